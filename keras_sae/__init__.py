@@ -1,0 +1,9 @@
+"""Supervised and contractive autoencoders for much data and few labels.
+
+Importing the package registers its classes, so `keras.saving.load_model` opens its models.
+"""
+
+from keras_sae import datasets, layers, models, zoo
+
+__all__ = ["datasets", "layers", "models", "zoo"]
+__version__ = "0.1.0"

@@ -1,0 +1,125 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_sae import _replicas
+from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae.layers import _autodiff, _jacobians, _structure
+
+_ONE_PASS = (
+    *_structure.ROW_WISE,
+    keras.layers.AveragePooling2D,
+    keras.layers.Conv1D,
+    keras.layers.Conv2D,
+    keras.layers.MaxPooling2D,
+)
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class ContractivePenalty(keras.layers.Layer):
+    """Runs a layer or model, and in training penalises how fast its output follows its input.
+
+        loss += strength · mean over the batch of ‖∂ layer(x) / ∂x‖²
+
+    The norm is Frobenius's. The Jacobian is that of the layer in inference mode, so dropout does
+    not enter it and batch normalisation uses its moving statistics.
+
+    Args:
+        layer: Any differentiable layer or model with one input and one output.
+        strength: The weight of the penalty. At 0 nothing is computed.
+        probes: How many random ±1 projections estimate the norm, without bias. `None` computes it
+            exactly: in closed form for one Dense layer, two, or a `TransformedTanh`, and
+            otherwise with one backward pass for each output.
+        seed: Seeds the projections.
+
+    Example:
+        >>> encoder = ContractivePenalty(keras.layers.Dense(8, activation="tanh"), strength=0.1)
+        >>> codes = encoder(keras.ops.ones((4, 20)), training=True)
+        >>> len(encoder.losses)
+        1
+
+    Reference:
+        Schulz, Cho, Raiko and Behnke (2013), Eq. 7 and 8.
+    """
+
+    _passes_through = True
+
+    def __init__(
+        self,
+        layer: keras.Layer,
+        strength: float = 0.1,
+        *,
+        probes: int | None = 1,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(layer, keras.Layer):
+            raise ValueError(f"`layer` must be a Keras layer or model. Received: layer={layer!r}")
+        # The penalty keeps the precision of the weights, even when the layer computes in 16 bits.
+        kwargs.setdefault("dtype", next(_structure.leaves(layer), layer).variable_dtype)
+        super().__init__(**kwargs)
+        self.layer = layer
+        self.strength = non_negative("strength", strength)
+        self.probes = None if probes is None else positive_int("probes", probes)
+        self.seed = seed
+        self._seed_generator = keras.random.SeedGenerator(seed)
+
+    def build(self, input_shape: Shape) -> None:
+        outputs = _structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
+        if not isinstance(outputs, keras.KerasTensor):
+            raise ValueError(f"`layer` must have a single output. Received: {outputs}")
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if not training or self.strength == 0:
+            return self.layer(inputs, training=training)
+        x = ops.cast(inputs, self.compute_dtype)
+        if self.probes is not None and self._needs_one_pass():
+            outputs, pullback = _autodiff.vjp(lambda x: self.layer(x, training=True), x, self.layer)
+            norm = self._estimate(outputs, pullback)
+        else:
+            # First, because Keras hands the latest `training` flag on to later layers. The copies
+            # in `in_inference` keep torch's backward pass safe from the updates that follow.
+            norm = self._norm_in_inference(x)
+            outputs = self.layer(x, training=True)
+        # Replicas' losses are averaged, and their batches may differ in size or be empty.
+        rows = _replicas.total(ops.cast(ops.shape(x)[0], x.dtype)) / _replicas.count()
+        self.add_loss(self.strength * ops.divide_no_nan(norm, rows))
+        return outputs
+
+    def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        return self.layer.compute_output_spec(inputs)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.layer.compute_output_shape(input_shape)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "layer": keras.saving.serialize_keras_object(self.layer),
+            "strength": self.strength,
+            "probes": self.probes,
+            "seed": self.seed,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "ContractivePenalty":
+        return cls(**{**config, "layer": keras.saving.deserialize_keras_object(config["layer"])})
+
+    def _needs_one_pass(self) -> bool:
+        """Whether the training pass has the Jacobian of inference, and adds no loss of its own."""
+        nested = any(isinstance(part, ContractivePenalty) for part in self.layer._flatten_layers())
+        return not nested and all(
+            type(leaf) in _ONE_PASS and leaf.activity_regularizer is None
+            for leaf in _structure.leaves(self.layer)
+        )
+
+    def _norm_in_inference(self, x: Tensor) -> Tensor:
+        if self.probes is None:
+            return _jacobians.exact_norm(self.layer, x)
+        return self._estimate(*_autodiff.vjp(_jacobians.in_inference(self.layer), x))
+
+    def _estimate(self, outputs: Tensor, pullback: _autodiff.Pullback) -> Tensor:
+        return _jacobians.projected_norm(
+            outputs, pullback, self.probes or 1, self._seed_generator, self.compute_dtype
+        )

@@ -1,0 +1,112 @@
+import math
+import random
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_sae import _arrays
+from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class GaussianKernel(keras.layers.Layer):
+    """The similarity of each row to a fixed set of training rows.
+
+        φⱼ(x) = exp(-‖x - cⱼ‖² / (2 wⱼ²))
+
+    `adapt` draws the centres c and sets each width w to `bandwidth` times the distance from that
+    centre to its `neighbors`-th nearest other centre, so that widths follow the data's density.
+
+    Args:
+        centers: Number of centres, and so of outputs. With fewer distinct rows, centres repeat.
+        bandwidth: A factor on every width.
+        neighbors: Which neighbour sets a centre's width.
+        seed: Seeds the choice of centres.
+
+    Reference:
+        Le, Patterson and White (2018), section 4.
+    """
+
+    def __init__(
+        self,
+        centers: int,
+        *,
+        bandwidth: float = 1.0,
+        neighbors: int = 5,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Distances by inner products cancel too many digits for 16 bits.
+        kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
+        super().__init__(**kwargs)
+        self.units = positive_int("centers", centers)
+        self.bandwidth = non_negative("bandwidth", bandwidth)
+        if self.bandwidth == 0:
+            raise ValueError("`bandwidth` must be above 0. Received: bandwidth=0")
+        self.neighbors = positive_int("neighbors", neighbors)
+        self.seed = seed
+
+    def build(self, input_shape: Shape) -> None:
+        shape = (self.units, math.prod(input_shape[1:]))
+        self.centers = self.add_weight(shape, "zeros", trainable=False, name="centers")
+        self.widths = self.add_weight((self.units,), "ones", trainable=False, name="widths")
+
+    def adapt(self, x: Any) -> None:
+        """Draw the centres from the distinct rows of the array `x`, and set the widths."""
+        x = _arrays.to_numpy(x)
+        if not self.built:
+            self.build(x.shape)
+        rng = np.random.default_rng(random.getrandbits(64) if self.seed is None else self.seed)
+        distinct: dict[bytes, np.ndarray] = {}
+        for index in rng.permutation(len(x)):
+            distinct.setdefault(x[index].tobytes(), x[index].ravel())
+            if len(distinct) == self.units:
+                break
+        centers = np.array(list(distinct.values()), "float64")
+        if centers.shape[1:] != self.centers.shape[1:] or not np.isfinite(centers).all():
+            raise ValueError(
+                f"`adapt` needs rows of {self.centers.shape[1]} finite values. "
+                f"Received: shape={x.shape}"
+            )
+        repeated = np.arange(self.units) % len(centers)
+        self.centers.assign(centers[repeated])
+        self.widths.assign(self.bandwidth * _neighbor_distances(centers, self.neighbors)[repeated])
+
+    def call(self, inputs: Tensor) -> Tensor:
+        origin = ops.mean(self.centers, axis=0)  # keeps far-off data from cancelling
+        x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, self.centers.shape[1])) - origin
+        centers = self.centers - origin
+        squared = (
+            ops.sum(x * x, axis=1, keepdims=True)
+            - 2 * ops.matmul(x, ops.transpose(centers))
+            + ops.sum(centers * centers, axis=1)
+        )
+        return ops.exp(ops.relu(squared) * (-0.5 / ops.square(self.widths)))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "centers": self.units,
+            "bandwidth": self.bandwidth,
+            "neighbors": self.neighbors,
+            "seed": self.seed,
+        }
+
+
+def _neighbor_distances(centers: np.ndarray, neighbors: int) -> np.ndarray:
+    rank = min(neighbors, len(centers) - 1)  # rank 0 is the centre itself
+    centers = centers - centers.mean(0)
+    norms = np.square(centers).sum(1)
+    if not norms.any():
+        return np.ones(len(centers))
+    squared = [
+        np.partition(np.square(part).sum(1)[:, None] - 2 * part @ centers.T + norms, rank)[:, rank]
+        for part in _arrays.slices(centers, 256)
+    ]
+    # Below this floor a width would drown in float32's rounding of the distances.
+    return np.sqrt(np.maximum(np.concatenate(squared), 1e-4 * norms.mean()))

@@ -1,0 +1,46 @@
+"""Looking inside the layers that users hand us."""
+
+from collections.abc import Iterator
+
+import keras
+
+from keras_sae._arguments import Tensor
+from keras_sae.layers._transformed_tanh import TransformedTanh
+
+# Layers that treat each row alone, and alike in training and in inference.
+ROW_WISE = (
+    keras.layers.Activation,
+    keras.layers.Dense,
+    keras.layers.Flatten,
+    keras.layers.Identity,
+    keras.layers.ReLU,
+    keras.layers.Reshape,
+    TransformedTanh,
+)
+
+
+def chain(layer: keras.Layer) -> Iterator[keras.Layer]:
+    """The layers that run one after another; any other kind of model is one link."""
+    if isinstance(layer, keras.Sequential):
+        for part in layer.layers:
+            yield from chain(part)
+    elif getattr(layer, "_passes_through", False):
+        yield from chain(layer.layer)
+    else:
+        yield layer
+
+
+def leaves(layer: keras.Layer) -> Iterator[keras.Layer]:
+    """Like `chain`, but also opens Functional models."""
+    for link in chain(layer):
+        if isinstance(link, keras.Function):
+            for part in link.operations:
+                if isinstance(part, keras.Layer) and not isinstance(part, keras.layers.InputLayer):
+                    yield from leaves(part)
+        else:
+            yield link
+
+
+def trace(layer: keras.Layer, inputs: keras.KerasTensor) -> Tensor:
+    """Build a layer, if need be, and return a symbolic output."""
+    return layer(keras.KerasTensor((None, *inputs.shape[1:]), inputs.dtype))

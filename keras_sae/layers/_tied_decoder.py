@@ -1,0 +1,87 @@
+from types import SimpleNamespace
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_sae._arguments import Shape, Tensor
+from keras_sae.layers import _structure
+from keras_sae.layers._transformed_tanh import TransformedTanh
+
+_MIRRORED = (keras.layers.Dense, TransformedTanh)
+_SKIPPED = (keras.layers.Dropout, keras.layers.Flatten, keras.layers.GaussianNoise)
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class TiedDecoder(keras.layers.Layer):
+    """A decoder that runs the encoder's matrices backwards, transposed.
+
+    Give it to `SupervisedAutoencoder`, which ties it to the encoder, and ties it again in every
+    clone and reloaded copy. The encoder must be a chain of Dense and `TransformedTanh` layers,
+    perhaps with Flatten, Dropout, GaussianNoise and `ContractivePenalty`.
+
+    The decoder owns only what is not shared: its biases, and C, α and β for each transformed
+    block. These keep training when the encoder is frozen.
+
+    Args:
+        activation: Applied to the reconstruction.
+
+    Reference:
+        Schulz, Cho, Raiko and Behnke (2013), footnote 4.
+    """
+
+    def __init__(self, *, activation: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.activation = keras.activations.get(activation)
+        # Keras does not look inside a namespace, so the encoder stays its weights' one owner.
+        self._tie = SimpleNamespace(layers=[])
+
+    def _tie_to(self, encoder: keras.Layer) -> None:
+        links = [link for link in _structure.chain(encoder) if not isinstance(link, _SKIPPED)]
+        if not links or not all(isinstance(link, _MIRRORED) for link in links):
+            raise ValueError(
+                "A TiedDecoder can mirror only a chain of Dense and TransformedTanh layers. "
+                f"Received an encoder of: {[type(link).__name__ for link in links]}"
+            )
+        if self._tie.layers and self._tie.layers != links[::-1]:
+            raise ValueError("This TiedDecoder is tied to another encoder. Make a new one.")
+        self._tie.layers = links[::-1]
+
+    def build(self, input_shape: Shape) -> None:
+        if not self._tie.layers:
+            raise ValueError("A TiedDecoder works only as the decoder of a SupervisedAutoencoder.")
+        biases, transformations = [], []
+        for index, layer in enumerate(self._tie.layers):
+            features = _input_width(layer)
+            if isinstance(layer, TransformedTanh):
+                transformation = layer._new_transformation(layer.units, features, f"mirror_{index}")
+                transformation.trainable = self.trainable
+                transformations.append(transformation)
+            else:
+                biases.append(self.add_weight((features,), "zeros", name=f"bias_{index}"))
+        self._biases, self._transformations = biases, transformations
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        biases, transformations = iter(self._biases), iter(self._transformations)
+        activations = [layer.activation for layer in self._tie.layers[1:]] + [self.activation]
+        x = inputs
+        for layer, activation in zip(self._tie.layers, activations, strict=True):
+            if isinstance(layer, TransformedTanh):
+                x = next(transformations).apply_to(x, *layer._kernels(reverse=True), training)
+            else:
+                x = ops.matmul(x, ops.transpose(layer.kernel)) + next(biases)
+            x = activation(x)
+        return x
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], _input_width(self._tie.layers[-1]))
+
+    def get_build_config(self) -> None:
+        return None  # the model builds it, once it is tied
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "activation": keras.activations.serialize(self.activation)}
+
+
+def _input_width(layer: keras.Layer) -> int:
+    return (layer.hidden_kernel if isinstance(layer, TransformedTanh) else layer.kernel).shape[0]

@@ -1,0 +1,121 @@
+"""The state of one direction through a transformed block: α, β and the compensating shortcut."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_sae import _replicas
+from keras_sae._arguments import Shape, Tensor
+
+# Every replica computes the same update, from sums over all of them.
+_STATE = {"initializer": "zeros", "trainable": False, "aggregation": "only_first_replica"}
+
+
+class Shortcut(keras.layers.Dense):
+    """The matrix C: a Dense layer whose kernel and bias each have a non-trainable offset.
+
+    Compensation goes into the offsets, because an assignment to a trainable variable during a
+    forward pass is dropped on JAX and drifts under `MirroredStrategy`.
+    """
+
+    def __init__(self, units: int, *, total_regularizer: Any = None, **kwargs: Any) -> None:
+        super().__init__(units, kernel_initializer="zeros", **kwargs)
+        self._total_regularizer = total_regularizer
+
+    def add_weight(self, *args: Any, **kwargs: Any) -> keras.Variable:
+        # Kernel and offset largely cancel, so they are added before rounding to 16 bits.
+        return super().add_weight(*args, **{**kwargs, "autocast": False})
+
+    def build(self, input_shape: Shape) -> None:
+        super().build(input_shape)
+        self.kernel_offset = self.add_weight(name="kernel_offset", shape=self.kernel.shape, **_STATE)
+        self.bias_offset = self.add_weight(name="bias_offset", shape=self.bias.shape, **_STATE)
+        if self._total_regularizer is not None:
+            self.kernel.regularizer = lambda _: self._total_regularizer(self.total_kernel())
+
+    def total_kernel(self) -> Tensor:
+        """C as the paper means it."""
+        return ops.add(self.kernel, self.kernel_offset)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        kernel = ops.cast(self.total_kernel(), self.compute_dtype)
+        bias = ops.cast(ops.add(self.bias, self.bias_offset), self.compute_dtype)
+        return ops.matmul(inputs, kernel) + bias
+
+    # Dense's own methods would leave the offsets out.
+    save_own_variables = keras.layers.Layer.save_own_variables
+    load_own_variables = keras.layers.Layer.load_own_variables
+
+
+class Transformation(keras.layers.Layer):
+    """Computes `f(x B + b) A + shortcut(x)` for matrices B and A that another layer owns."""
+
+    def __init__(
+        self, hidden_units: int, units: int, *, momentum: float, regularizer: Any, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.hidden_units = hidden_units
+        self.momentum = momentum
+        self.shortcut = Shortcut(
+            units, total_regularizer=regularizer, dtype=self.dtype_policy, name="shortcut"
+        )
+
+    def build(self, input_shape: Shape) -> None:
+        per_unit = {"shape": (self.hidden_units,), "autocast": False}
+        self.hidden_bias = self.add_weight(name="hidden_bias", initializer="zeros", **per_unit)
+        self.alpha = self.add_weight(name="alpha", **per_unit, **_STATE)
+        self.beta = self.add_weight(name="beta", **per_unit, **_STATE)
+        self.shortcut.build((None, input_shape[-1]))
+
+    def apply_to(self, x: Tensor, first: Tensor, second: Tensor, training: bool | None) -> Tensor:
+        dtype = self.compute_dtype
+        x = ops.cast(x, dtype)
+        z = ops.matmul(x, ops.cast(first, dtype)) + ops.cast(self.hidden_bias, dtype)
+        tanh = ops.tanh(z)
+        if training and self.trainable:
+            self._track(z, tanh, first, second)
+        # torch keeps α for the backward pass, and a shared layer may update it before then.
+        alpha = ops.cast(self.alpha * 1.0, dtype)
+        hidden = tanh + alpha * z + ops.cast(self.beta, dtype)
+        return ops.matmul(hidden, ops.cast(second, dtype)) + self.shortcut(x)
+
+    def calibrate(self, batches: Iterable[Tensor], first: Tensor, second: Tensor) -> None:
+        sums, rows = np.zeros((3, self.hidden_units)), 0
+        for x in batches:
+            z = ops.matmul(ops.cast(x, self.variable_dtype), first) + self.hidden_bias
+            z = ops.convert_to_numpy(z).astype("float64").reshape(-1, self.hidden_units)
+            tanh = np.tanh(z)
+            sums += [(1 - tanh**2).sum(0), tanh.sum(0), z.sum(0)]
+            rows += len(z)
+        if rows == 0 or not np.isfinite(sums).all():
+            raise ValueError("`calibrate` needs at least one row, and no NaN or infinite value.")
+        slope, mean_tanh, mean_z = ops.convert_to_tensor(sums / rows, self.variable_dtype)
+        self._move(-slope - self.alpha, slope * mean_z - mean_tanh - self.beta, first, second)
+
+    def _track(self, z: Tensor, tanh: Tensor, first: Tensor, second: Tensor) -> None:
+        """Move α and β part of the way to this batch's solution of Eq. 3."""
+        z, tanh = (
+            ops.reshape(ops.cast(ops.stop_gradient(t), self.variable_dtype), (-1, self.hidden_units))
+            for t in (z, tanh)
+        )
+        rows = _replicas.total(ops.cast(ops.shape(z)[0], self.variable_dtype))
+        sums = _replicas.total(ops.stack([ops.sum(t, axis=0) for t in (tanh * tanh, tanh, z)]))
+        mean_square, mean_tanh, mean_z = ops.unstack(sums / ops.maximum(rows, 1.0))
+        rate = (1 - self.momentum) * ops.minimum(rows, 1.0)
+        alpha_step = rate * (mean_square - 1 - self.alpha)
+        beta_step = rate * (-mean_tanh - (alpha_step + self.alpha) * mean_z - self.beta)
+        self._move(alpha_step, beta_step, first, second)
+
+    def _move(self, alpha_step: Tensor, beta_step: Tensor, first: Tensor, second: Tensor) -> None:
+        """Change α and β, and take the effect out of the shortcut (Eq. 4)."""
+        first, second, bias = (
+            ops.stop_gradient(ops.convert_to_tensor(t)) for t in (first, second, self.hidden_bias)
+        )
+        self.shortcut.kernel_offset.assign_sub(ops.matmul(first, alpha_step[:, None] * second))
+        constant = alpha_step * bias + beta_step
+        self.shortcut.bias_offset.assign_sub(ops.sum(constant[:, None] * second, axis=0))
+        self.alpha.assign_add(alpha_step)
+        self.beta.assign_add(beta_step)

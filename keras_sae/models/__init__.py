@@ -1,0 +1,14 @@
+"""The supervised autoencoder, and builders that return it built and compiled."""
+
+from keras_sae.models._builders import conv_sae, dense_sae, kernel_sae, two_layer_sae
+from keras_sae.models._pretraining import pretrain_layerwise
+from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+
+__all__ = [
+    "SupervisedAutoencoder",
+    "conv_sae",
+    "dense_sae",
+    "kernel_sae",
+    "pretrain_layerwise",
+    "two_layer_sae",
+]

@@ -1,0 +1,53 @@
+"""Setting a model's scaling and kernel centres, in one pass over its training rows."""
+
+import random
+from collections.abc import Iterable
+
+import keras
+import numpy as np
+
+from keras_sae import _arrays
+from keras_sae.layers._scaler import Moments
+from keras_sae.models._rows import Rows
+
+_SAMPLE_ROWS = 2048
+
+
+def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
+    inputs, targets = Moments(), Moments()
+    sample = _Reservoir(max(_SAMPLE_ROWS, 2 * model.kernel.units)) if model.kernel else None
+    for rows in parts:
+        for x in _arrays.slices(rows.x):
+            x = x.reshape(-1, *model._row_shape)
+            inputs.add(x)
+            if sample:
+                sample.add(x)
+        if model.task == "regression" and "prediction" in rows.y:
+            targets.add(rows.y["prediction"].reshape(len(rows.x), -1))
+    if model.scaling:
+        model.scaler.adapt_to(inputs)
+    if sample:
+        scaled = _arrays.to_numpy(model.scaler(sample.rows))
+        model.kernel.adapt(scaled)
+        features = Moments()
+        for x in _arrays.slices(scaled, 512):
+            features.add(_arrays.to_numpy(model.kernel(x)))
+        model._feature_scaler.adapt_to(features)
+    if model._target_scaler and np.any(targets.count):
+        model._target_scaler.adapt_to(targets)
+
+
+class _Reservoir:
+    """A uniform sample of a stream's rows: those that drew the smallest random keys."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._rng = np.random.default_rng(random.getrandbits(64))
+        self._keys = np.empty(0)
+        self.rows = np.empty(0)
+
+    def add(self, rows: np.ndarray) -> None:
+        keys = np.concatenate([self._keys, self._rng.random(len(rows))])
+        rows = np.concatenate([self.rows, rows]) if len(self.rows) else rows
+        kept = np.argsort(keys)[: self._size]
+        self._keys, self.rows = keys[kept], rows[kept]

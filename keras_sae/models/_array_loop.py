@@ -1,0 +1,169 @@
+"""Keras's training loop for arrays on TensorFlow, without its cost per step and per epoch.
+
+Stock `fit` builds a new iterator each epoch and returns to Python after each step, which takes
+longer than the step itself in a small model. Here NumPy gathers a block of batches at a time and
+one compiled loop trains on it. The model's own `train_step` and `test_step` do the work.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_sae.models._batches import Batches
+
+Logs = dict[str, Any]
+_BLOCK_STEPS = 32
+_BLOCK_BYTES = 2**24
+
+
+class Runner:
+    """Runs a step function over batches. It holds the traces, so later fits reuse them."""
+
+    def __init__(self, model: keras.Model, step: Callable[[Any], Logs]) -> None:
+        self._model, self._step = model, step
+        self._functions: dict[str, tuple[Any, Any]] = {}
+
+    def run(self, batches: Batches, first: int, count: int, block_steps: int) -> Logs:
+        """Run `count` steps from `first` on, and return the logs so far."""
+        block: list[np.ndarray] = []
+        for step in range(first, first + count):
+            index = batches.indices(step)
+            is_full = len(index) == batches.batch_size or batches.steps_per_pass == 1
+            if is_full:
+                block.append(index)
+            if block and (not is_full or step == first + count - 1):
+                # Padding gives every block one shape, and so XLA one compilation.
+                padded = np.stack(block + block[:1] * (block_steps - len(block)))
+                data = batches.rows.take(padded).as_batch()
+                logs = self._traced(data, leading_axes=2)[0](data, tf.constant(len(block)))
+                block = []
+            if not is_full:
+                data = batches.rows.take(index).as_batch()
+                logs = self._traced(data, leading_axes=1)[1](data)
+        return logs
+
+    def _traced(self, data: Any, leading_axes: int) -> tuple[Any, Any]:
+        spec = tf.nest.map_structure(
+            lambda a: tf.TensorSpec((None, *a.shape[leading_axes:]), a.dtype), data
+        )
+        if repr(spec) not in self._functions:
+            self._functions[repr(spec)] = self._trace(spec)
+        return self._functions[repr(spec)]
+
+    def _trace(self, spec: Any) -> tuple[Any, Any]:
+        # Without XLA, because compiling for the one short batch of an epoch would not pay.
+        one_step = tf.function(self._step, input_signature=[spec], autograph=False)
+
+        def many_steps(block: Any, count: tf.Tensor) -> Logs:
+            def body(index: tf.Tensor) -> tuple[tf.Tensor]:
+                one_step(tf.nest.map_structure(lambda t: tf.gather(t, index), block))
+                return (index + 1,)
+
+            tf.while_loop(lambda index: index < count, body, (0,))
+            return self._model.get_metrics_result()
+
+        stacked = tf.nest.map_structure(lambda s: tf.TensorSpec((None, *s.shape), s.dtype), spec)
+        return tf.function(
+            many_steps,
+            input_signature=[stacked, tf.TensorSpec((), "int32")],
+            autograph=False,
+            jit_compile=bool(self._model.jit_compile),
+        ), one_step
+
+
+def fit(
+    model: keras.Model,
+    runner: Runner,
+    batches: Batches,
+    *,
+    validate: Callable[[int, keras.callbacks.CallbackList], Logs],
+    callbacks: Any,
+    verbose: Any,
+    initial_epoch: int,
+    epochs: int,
+) -> keras.callbacks.History:
+    epochs = min(epochs, keras.config.max_epochs() or epochs)
+    callbacks = _callback_list(callbacks, model, verbose, epochs, batches.steps, add_history=True)
+    if not model.optimizer.built:
+        model.optimizer.build(model.trainable_variables)
+    model.stop_training = False
+    callbacks.on_train_begin()
+    logs = None
+    # BackupAndRestore leaves the epoch to resume from in this attribute.
+    for epoch in range(getattr(model, "_initial_epoch", None) or initial_epoch, epochs):
+        model.reset_metrics()
+        callbacks.on_epoch_begin(epoch)
+        logs = _epoch(runner, batches, epoch, callbacks, "train", lambda: model.stop_training)
+        logs |= {f"val_{name}": value for name, value in validate(epoch, callbacks).items()}
+        callbacks.on_epoch_end(epoch, logs)
+        if model.stop_training:
+            break
+    if epochs > 0:
+        model.optimizer.finalize_variable_values(model.trainable_weights)
+    callbacks.on_train_end(logs=logs)
+    return model.history
+
+
+def evaluate(
+    model: keras.Model, runner: Runner, batches: Batches, *, callbacks: Any, verbose: Any
+) -> Logs:
+    callbacks = _callback_list(callbacks, model, verbose, 1, batches.steps, add_history=False)
+    model.stop_evaluating = False
+    callbacks.on_test_begin()
+    model.reset_metrics()
+    logs = _epoch(runner, batches, 0, callbacks, "test", lambda: model.stop_evaluating)
+    callbacks.on_test_end(logs)
+    return logs
+
+
+def _callback_list(
+    callbacks: Any, model: keras.Model, verbose: Any, epochs: int, steps: int, add_history: bool
+) -> keras.callbacks.CallbackList:
+    if isinstance(callbacks, keras.callbacks.CallbackList):
+        return callbacks
+    params = {"verbose": verbose, "epochs": epochs, "steps": steps}
+    return keras.callbacks.CallbackList(callbacks, add_history, verbose != 0, model, **params)
+
+
+def _epoch(
+    runner: Runner,
+    batches: Batches,
+    epoch: int,
+    callbacks: keras.callbacks.CallbackList,
+    mode: str,
+    stopped: Callable[[], bool],
+) -> Logs:
+    listeners = [callback for callback in callbacks.callbacks if _hears_batches(callback, mode)]
+    if all(type(callback) is keras.callbacks.ProgbarLogger for callback in listeners):
+        batch_bytes = batches.rows.x[:1].nbytes * batches.batch_size
+        blocks = math.ceil(batches.steps / max(1, min(_BLOCK_STEPS, _BLOCK_BYTES // batch_bytes)))
+        size = math.ceil(batches.steps / blocks)
+    else:
+        size = 1
+    for begin in range(0, batches.steps, size):
+        count = min(size, batches.steps - begin)
+        if listeners:
+            getattr(callbacks, f"on_{mode}_batch_begin")(begin)
+        logs = runner.run(batches, epoch * batches.steps + begin, count, size)
+        if listeners:
+            getattr(callbacks, f"on_{mode}_batch_end")(begin + count - 1, logs)
+        if stopped():
+            break
+    return {name: float(value) if value.ndim == 0 else value for name, value in logs.items()}
+
+
+def _hears_batches(callback: keras.callbacks.Callback, mode: str) -> bool:
+    savers = (keras.callbacks.ModelCheckpoint, keras.callbacks.BackupAndRestore)
+    if type(callback) in savers and callback.save_freq == "epoch":
+        return False
+    hooks = [f"on_{mode}_batch_begin", f"on_{mode}_batch_end"]
+    hooks += ["on_batch_begin", "on_batch_end"] if mode == "train" else []
+    return any(
+        getattr(getattr(callback, hook), "__func__", None)
+        is not getattr(keras.callbacks.Callback, hook)
+        for hook in hooks
+    )

@@ -1,0 +1,71 @@
+"""Greedy layer-wise pretraining."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_sae import _arrays
+from keras_sae._arguments import non_negative
+from keras_sae.layers import _structure
+from keras_sae.models._builders import dense_sae
+from keras_sae.models._rows import Rows
+from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+
+
+def pretrain_layerwise(
+    model: SupervisedAutoencoder,
+    x: Any,
+    *,
+    contraction: float = 0.1,
+    learning_rate: Any = 1e-3,
+    **fit_options: Any,
+) -> list[keras.callbacks.History]:
+    """Pretrain each Dense layer of the encoder in turn, as a tied contractive autoencoder.
+
+    This is the strategy 2C of Schulz et al. (2013). Each layer learns to reconstruct the output
+    of the one before. The head and the decoder's own weights are left as they are.
+
+    Args:
+        model: A model whose encoder has only Dense layers for weights. It is adapted on `x`,
+            unless it was before.
+        x: An array of raw inputs. Each layer's inputs are held in memory as floats.
+        contraction: The strength of the exact penalty, against summed squared error.
+        learning_rate: Adam's.
+        **fit_options: For each layer's `fit`: `epochs`, `batch_size`, `validation_split` and so on.
+
+    Returns:
+        One history for each layer.
+    """
+    non_negative("contraction", contraction)
+    if "validation_data" in fit_options:
+        raise ValueError("Each layer has its own inputs, so use `validation_split` here.")
+    x = model._inputs(x)
+    stack = [link for link in _structure.chain(model.encoder) if link.weights]
+    if not all(type(link) is keras.layers.Dense and link.use_bias for link in stack):
+        raise ValueError(
+            "Layer-wise pretraining needs an encoder of Dense layers with biases, such as "
+            f"`two_layer_sae(transformed=False)`. Received: {[type(n).__name__ for n in stack]}"
+        )
+    model._adapt_once(Rows(x, {}, {}), is_whole=True)
+    features = [_arrays.to_numpy(model._features(part)) for part in _arrays.slices(x)]
+    inputs = np.concatenate(features).reshape(len(x), -1)
+    histories = []
+    for layer in stack:
+        stage = dense_sae(
+            inputs.shape[1],
+            num_targets=1,
+            units=layer.units,
+            activation=layer.activation,
+            tied=True,
+            contraction=contraction,
+            probes=None,
+            scaling=None,
+            learning_rate=learning_rate,
+        )
+        stage.encoder.set_weights(layer.get_weights())
+        histories.append(stage.fit(inputs, **fit_options))
+        layer.set_weights(stage.encoder.get_weights())
+        if layer is not stack[-1]:
+            inputs = stage.encode(inputs)
+    return histories
