@@ -96,7 +96,7 @@ def _two_dense_norm(first: keras.layers.Dense, second: keras.layers.Dense, x: Te
 
 def _transformed_norm(block: TransformedTanh, x: Tensor) -> Tensor:
     """Eq. 8 of Schulz et al., expanded into its two-layer, cross and shortcut terms."""
-    first, second = block._kernels(reverse=False)
+    first, second, _ = block._kernels(reverse=False)
     shortcut = block.shortcut.total_kernel()
     alpha = block.alpha * 1.0  # a copy, as torch keeps it for the backward pass
     z = ops.matmul(x, first) + block.hidden_bias

@@ -67,7 +67,7 @@ class TiedDecoder(keras.layers.Layer):
         x = inputs
         for layer, activation in zip(self._tie.layers, activations, strict=True):
             if isinstance(layer, TransformedTanh):
-                x = next(transformations).apply_to(x, *layer._kernels(reverse=True), training)
+                x = next(transformations).apply_to(x, layer._kernels(reverse=True), training)
             else:
                 x = ops.matmul(x, ops.transpose(layer.kernel)) + next(biases)
             x = activation(x)

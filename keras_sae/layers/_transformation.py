@@ -1,7 +1,7 @@
 """The state of one direction through a transformed block: α, β and the compensating shortcut."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -12,6 +12,30 @@ from keras_sae._arguments import Shape, Tensor
 
 # Every replica computes the same update, from sums over all of them.
 _STATE = {"initializer": "zeros", "trainable": False, "aggregation": "only_first_replica"}
+
+
+class Kernels(NamedTuple):
+    """B and A in the order of use. They keep their owner's layout, so XLA need not copy them."""
+
+    first: Tensor
+    second: Tensor
+    transposed: bool = False
+
+    def times_first(self, x: Tensor) -> Tensor:
+        return self._product(x, self.first)
+
+    def times_second(self, hidden: Tensor) -> Tensor:
+        return self._product(hidden, self.second)
+
+    def through(self, slopes: Tensor) -> Tensor:
+        """The linear map from input to output, when the hidden units have these slopes."""
+        if self.transposed:
+            return ops.transpose(ops.matmul(self.second, slopes[:, None] * self.first))
+        return ops.matmul(self.first, slopes[:, None] * self.second)
+
+    def _product(self, x: Tensor, kernel: Tensor) -> Tensor:
+        kernel = ops.cast(kernel, x.dtype)
+        return ops.matmul(x, ops.transpose(kernel) if self.transposed else kernel)
 
 
 class Shortcut(keras.layers.Dense):
@@ -70,22 +94,22 @@ class Transformation(keras.layers.Layer):
         self.beta = self.add_weight(name="beta", **per_unit, **_STATE)
         self.shortcut.build((None, input_shape[-1]))
 
-    def apply_to(self, x: Tensor, first: Tensor, second: Tensor, training: bool | None) -> Tensor:
+    def apply_to(self, x: Tensor, kernels: Kernels, training: bool | None) -> Tensor:
         dtype = self.compute_dtype
         x = ops.cast(x, dtype)
-        z = ops.matmul(x, ops.cast(first, dtype)) + ops.cast(self.hidden_bias, dtype)
+        z = kernels.times_first(x) + ops.cast(self.hidden_bias, dtype)
         tanh = ops.tanh(z)
         if training and self.trainable:
-            self._track(z, tanh, first, second)
+            self._track(z, tanh, kernels)
         # torch keeps α for the backward pass, and a shared layer may update it before then.
         alpha = ops.cast(self.alpha * 1.0, dtype)
         hidden = tanh + alpha * z + ops.cast(self.beta, dtype)
-        return ops.matmul(hidden, ops.cast(second, dtype)) + self.shortcut(x)
+        return kernels.times_second(hidden) + self.shortcut(x)
 
-    def calibrate(self, batches: Iterable[Tensor], first: Tensor, second: Tensor) -> None:
+    def calibrate(self, batches: Iterable[Tensor], kernels: Kernels) -> None:
         sums, rows = np.zeros((3, self.hidden_units)), 0
         for x in batches:
-            z = ops.matmul(ops.cast(x, self.variable_dtype), first) + self.hidden_bias
+            z = kernels.times_first(ops.cast(x, self.variable_dtype)) + self.hidden_bias
             z = ops.convert_to_numpy(z).astype("float64").reshape(-1, self.hidden_units)
             tanh = np.tanh(z)
             sums += [(1 - tanh**2).sum(0), tanh.sum(0), z.sum(0)]
@@ -93,9 +117,9 @@ class Transformation(keras.layers.Layer):
         if rows == 0 or not np.isfinite(sums).all():
             raise ValueError("`calibrate` needs at least one row, and no NaN or infinite value.")
         slope, mean_tanh, mean_z = ops.convert_to_tensor(sums / rows, self.variable_dtype)
-        self._move(-slope - self.alpha, slope * mean_z - mean_tanh - self.beta, first, second)
+        self._move(-slope - self.alpha, slope * mean_z - mean_tanh - self.beta, kernels)
 
-    def _track(self, z: Tensor, tanh: Tensor, first: Tensor, second: Tensor) -> None:
+    def _track(self, z: Tensor, tanh: Tensor, kernels: Kernels) -> None:
         """Move α and β part of the way to this batch's solution of Eq. 3."""
         z, tanh = (
             ops.reshape(ops.cast(ops.stop_gradient(t), self.variable_dtype), (-1, self.hidden_units))
@@ -107,15 +131,12 @@ class Transformation(keras.layers.Layer):
         rate = (1 - self.momentum) * ops.minimum(rows, 1.0)
         alpha_step = rate * (mean_square - 1 - self.alpha)
         beta_step = rate * (-mean_tanh - (alpha_step + self.alpha) * mean_z - self.beta)
-        self._move(alpha_step, beta_step, first, second)
+        self._move(alpha_step, beta_step, kernels)
 
-    def _move(self, alpha_step: Tensor, beta_step: Tensor, first: Tensor, second: Tensor) -> None:
+    def _move(self, alpha_step: Tensor, beta_step: Tensor, kernels: Kernels) -> None:
         """Change α and β, and take the effect out of the shortcut (Eq. 4)."""
-        first, second, bias = (
-            ops.stop_gradient(ops.convert_to_tensor(t)) for t in (first, second, self.hidden_bias)
-        )
-        self.shortcut.kernel_offset.assign_sub(ops.matmul(first, alpha_step[:, None] * second))
-        constant = alpha_step * bias + beta_step
-        self.shortcut.bias_offset.assign_sub(ops.sum(constant[:, None] * second, axis=0))
+        constant = kernels.times_second((alpha_step * self.hidden_bias + beta_step)[None])[0]
+        self.shortcut.kernel_offset.assign_sub(ops.stop_gradient(kernels.through(alpha_step)))
+        self.shortcut.bias_offset.assign_sub(ops.stop_gradient(constant))
         self.alpha.assign_add(alpha_step)
         self.beta.assign_add(beta_step)

@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_sae import _arrays
 from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
-from keras_sae.layers._transformation import Shortcut, Transformation
+from keras_sae.layers._transformation import Kernels, Shortcut, Transformation
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -92,7 +92,7 @@ class TransformedTanh(keras.layers.Layer):
 
     def call(self, inputs: Tensor, reverse: bool = False, training: bool | None = None) -> Tensor:
         outputs = self._direction(inputs.shape, reverse).apply_to(
-            inputs, *self._kernels(reverse), training
+            inputs, self._kernels(reverse), training
         )
         return outputs if reverse else self.activation(outputs)
 
@@ -117,7 +117,7 @@ class TransformedTanh(keras.layers.Layer):
         if not self.built:
             raise ValueError("Build or call the layer before you calibrate it on these inputs.")
         direction = self._direction(None, reverse)
-        direction.calibrate(map(checked, x), *self._kernels(reverse))
+        direction.calibrate(map(checked, x), self._kernels(reverse))
 
     def compute_output_spec(
         self, inputs: Tensor, reverse: bool = False, training: bool | None = None
@@ -152,10 +152,9 @@ class TransformedTanh(keras.layers.Layer):
         transformation.trainable = self.trainable
         return transformation
 
-    def _kernels(self, reverse: bool) -> tuple[Tensor, Tensor]:
-        if reverse:
-            return ops.transpose(self.output_kernel), ops.transpose(self.hidden_kernel)
-        return ops.convert_to_tensor(self.hidden_kernel), ops.convert_to_tensor(self.output_kernel)
+    def _kernels(self, reverse: bool) -> Kernels:
+        hidden, output = map(ops.convert_to_tensor, (self.hidden_kernel, self.output_kernel))
+        return Kernels(output, hidden, transposed=True) if reverse else Kernels(hidden, output)
 
     def _direction(self, input_shape: Shape | None, reverse: bool) -> Transformation:
         if reverse and not self.reversible:

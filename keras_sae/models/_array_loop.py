@@ -5,19 +5,26 @@ longer than the step itself in a small model. Here NumPy gathers a block of batc
 one compiled loop trains on it. The model's own `train_step` and `test_step` do the work.
 """
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_sae.models._batches import Batches
+from keras_sae.models._rows import Rows
 
 Logs = dict[str, Any]
 _BLOCK_STEPS = 32
 _BLOCK_BYTES = 2**24
+
+
+class _Traces(NamedTuple):
+    block: Callable[..., Any]
+    batch: Callable[..., Any]
 
 
 class Runner:
@@ -25,54 +32,68 @@ class Runner:
 
     def __init__(self, model: keras.Model, step: Callable[[Any], Logs]) -> None:
         self._model, self._step = model, step
-        self._functions: dict[str, tuple[Any, Any]] = {}
+        self._traces: dict[Any, _Traces] = {}
+        # Users' own metrics may keep Python state, which a trace would reset only once.
+        known = all(type(m).__module__.startswith(("keras.", "keras_sae.")) for m in model.metrics)
+        self.reset = _lazily_traced(model.reset_metrics, []) if known else model.reset_metrics
 
     def run(self, batches: Batches, first: int, count: int, block_steps: int) -> Logs:
         """Run `count` steps from `first` on, and return the logs so far."""
         block: list[np.ndarray] = []
         for step in range(first, first + count):
             index = batches.indices(step)
-            is_full = len(index) == batches.batch_size or batches.steps_per_pass == 1
+            is_full = len(index) == batches.batch_size
             if is_full:
                 block.append(index)
             if block and (not is_full or step == first + count - 1):
                 # Padding gives every block one shape, and so XLA one compilation.
-                padded = np.stack(block + block[:1] * (block_steps - len(block)))
-                data = batches.rows.take(padded).as_batch()
-                logs = self._traced(data, leading_axes=2)[0](data, tf.constant(len(block)))
+                data = batches.rows.take(np.stack(block + block[:1] * (block_steps - len(block))))
+                logs = self._call("block", data, np.int32(len(block)))
                 block = []
             if not is_full:
-                data = batches.rows.take(index).as_batch()
-                logs = self._traced(data, leading_axes=1)[1](data)
+                logs = self._call("batch", batches.rows.take(index))
         return logs
 
-    def _traced(self, data: Any, leading_axes: int) -> tuple[Any, Any]:
-        spec = tf.nest.map_structure(
-            lambda a: tf.TensorSpec((None, *a.shape[leading_axes:]), a.dtype), data
-        )
-        if repr(spec) not in self._functions:
-            self._functions[repr(spec)] = self._trace(spec)
-        return self._functions[repr(spec)]
+    def _call(self, kind: str, rows: Rows, *extra: Any) -> Logs:
+        batch = rows.as_batch()
+        arrays = tf.nest.flatten(batch)
+        leading_axes = 2 if kind == "block" else 1
+        specs = tuple((array.shape[leading_axes:], array.dtype) for array in arrays)
+        key = (specs, tuple(rows.y), tuple(rows.weights))
+        if key not in self._traces:
+            structure = tf.nest.map_structure(lambda _: None, batch)
+            self._traces[key] = self._trace(structure, specs)
+        return getattr(self._traces[key], kind)(*map(tf.constant, (*extra, *arrays)))
 
-    def _trace(self, spec: Any) -> tuple[Any, Any]:
+    def _trace(self, structure: Any, specs: tuple[Any, ...]) -> _Traces:
+        def signature(*leading: None) -> list[tf.TensorSpec]:
+            return [tf.TensorSpec((*leading, *shape), dtype) for shape, dtype in specs]
+
+        def one_step(*arrays: tf.Tensor) -> Logs:
+            return self._step(tf.nest.pack_sequence_as(structure, arrays))
+
         # Without XLA, because compiling for the one short batch of an epoch would not pay.
-        one_step = tf.function(self._step, input_signature=[spec], autograph=False)
+        batch = _lazily_traced(one_step, signature(None))
 
-        def many_steps(block: Any, count: tf.Tensor) -> Logs:
+        def many_steps(count: tf.Tensor, *arrays: tf.Tensor) -> Logs:
             def body(index: tf.Tensor) -> tuple[tf.Tensor]:
-                one_step(tf.nest.map_structure(lambda t: tf.gather(t, index), block))
+                batch(*(tf.gather(array, index) for array in arrays))
                 return (index + 1,)
 
             tf.while_loop(lambda index: index < count, body, (0,))
             return self._model.get_metrics_result()
 
-        stacked = tf.nest.map_structure(lambda s: tf.TensorSpec((None, *s.shape), s.dtype), spec)
-        return tf.function(
-            many_steps,
-            input_signature=[stacked, tf.TensorSpec((), "int32")],
-            autograph=False,
-            jit_compile=bool(self._model.jit_compile),
-        ), one_step
+        stacked = [tf.TensorSpec((), "int32"), *signature(None, None)]
+        return _Traces(_lazily_traced(many_steps, stacked, bool(self._model.jit_compile)), batch)
+
+
+def _lazily_traced(
+    function: Callable[..., Any], signature: list[tf.TensorSpec], xla: bool = False
+) -> Callable[..., Any]:
+    """Calling the concrete function skips a millisecond of `tf.function`'s dispatch."""
+    traced = tf.function(function, autograph=False, jit_compile=xla)
+    concrete = functools.cache(lambda: traced.get_concrete_function(*signature))
+    return lambda *tensors: concrete()(*tensors)
 
 
 def fit(
@@ -95,7 +116,7 @@ def fit(
     logs = None
     # BackupAndRestore leaves the epoch to resume from in this attribute.
     for epoch in range(getattr(model, "_initial_epoch", None) or initial_epoch, epochs):
-        model.reset_metrics()
+        runner.reset()
         callbacks.on_epoch_begin(epoch)
         logs = _epoch(runner, batches, epoch, callbacks, "train", lambda: model.stop_training)
         logs |= {f"val_{name}": value for name, value in validate(epoch, callbacks).items()}
@@ -114,7 +135,7 @@ def evaluate(
     callbacks = _callback_list(callbacks, model, verbose, 1, batches.steps, add_history=False)
     model.stop_evaluating = False
     callbacks.on_test_begin()
-    model.reset_metrics()
+    runner.reset()
     logs = _epoch(runner, batches, 0, callbacks, "test", lambda: model.stop_evaluating)
     callbacks.on_test_end(logs)
     return logs
@@ -153,7 +174,11 @@ def _epoch(
             getattr(callbacks, f"on_{mode}_batch_end")(begin + count - 1, logs)
         if stopped():
             break
-    return {name: float(value) if value.ndim == 0 else value for name, value in logs.items()}
+    return {name: _plain(value.numpy()) for name, value in logs.items()}
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if value.ndim == 0 else value
 
 
 def _hears_batches(callback: keras.callbacks.Callback, mode: str) -> bool:

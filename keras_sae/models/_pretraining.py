@@ -7,8 +7,7 @@ import numpy as np
 
 from keras_sae import _arrays
 from keras_sae._arguments import non_negative
-from keras_sae.layers import _structure
-from keras_sae.models._builders import dense_sae
+from keras_sae.layers import ContractivePenalty, TiedDecoder, _structure
 from keras_sae.models._rows import Rows
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
@@ -24,7 +23,8 @@ def pretrain_layerwise(
     """Pretrain each Dense layer of the encoder in turn, as a tied contractive autoencoder.
 
     This is the strategy 2C of Schulz et al. (2013). Each layer learns to reconstruct the output
-    of the one before. The head and the decoder's own weights are left as they are.
+    of the one before. A tied decoder becomes the stack of the layers' decoders; any other
+    decoder, and the head, are left as they are.
 
     Args:
         model: A model whose encoder has only Dense layers for weights. It is adapted on `x`,
@@ -50,22 +50,24 @@ def pretrain_layerwise(
     model._adapt_once(Rows(x, {}, {}), is_whole=True)
     features = [_arrays.to_numpy(model._features(part)) for part in _arrays.slices(x)]
     inputs = np.concatenate(features).reshape(len(x), -1)
-    histories = []
-    for layer in stack:
-        stage = dense_sae(
-            inputs.shape[1],
-            num_targets=1,
-            units=layer.units,
-            activation=layer.activation,
-            tied=True,
-            contraction=contraction,
-            probes=None,
-            scaling=None,
-            learning_rate=learning_rate,
+    histories, decoder_biases = [], []
+    activations = [getattr(model.decoder, "activation", None), *(n.activation for n in stack)]
+    for layer, input_activation in zip(stack, activations, strict=False):
+        copy = keras.layers.Dense(layer.units, layer.activation)
+        stage = SupervisedAutoencoder(
+            ContractivePenalty(copy, contraction / inputs.shape[1], probes=None),
+            keras.layers.Dense(1),  # never trained, as there are no labels
+            TiedDecoder(activation=input_activation),
+            task="regression",
         )
-        stage.encoder.set_weights(layer.get_weights())
+        stage.build(inputs.shape)
+        stage.compile(keras.optimizers.Adam(learning_rate))
+        copy.set_weights(layer.get_weights())
         histories.append(stage.fit(inputs, **fit_options))
-        layer.set_weights(stage.encoder.get_weights())
+        layer.set_weights(copy.get_weights())
+        decoder_biases = stage.decoder.get_weights() + decoder_biases
         if layer is not stack[-1]:
             inputs = stage.encode(inputs)
+    if isinstance(model.decoder, TiedDecoder):
+        model.decoder.set_weights(decoder_biases)
     return histories

@@ -281,6 +281,7 @@ class SupervisedAutoencoder(TrainingMethods):
         objects = {
             name: keras.saving.deserialize_keras_object(config[name], custom_objects)
             for name in (*_PARTS, "reconstruction_loss")
+            if isinstance(config[name], dict)
         }
         return cls(**{**config, **objects})
 
@@ -300,6 +301,16 @@ class SupervisedAutoencoder(TrainingMethods):
         self.compile(**arguments)
         if optimizer_built:
             self.optimizer.build(self.trainable_variables)
+
+    def _with_head(self, head: keras.Layer, task: str) -> "SupervisedAutoencoder":
+        """A compiled model that takes over this one's encoder, decoder and scaling."""
+        parts = {"encoder": self.encoder, "decoder": self.decoder, "kernel": self.kernel}
+        model = self.from_config({**self.get_config(), **parts, "head": head, "task": task})
+        model.build((None, *self._row_shape))
+        model.scaler.set_weights(self.scaler.get_weights())
+        model._output_scaler().set_weights(self._output_scaler().get_weights())
+        model.compile(self.optimizer.from_config(self.optimizer.get_config()))
+        return model
 
     def _features(self, inputs: Tensor) -> Tensor:
         """What the encoder sees."""

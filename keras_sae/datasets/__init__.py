@@ -1,0 +1,6 @@
+"""The papers' data sets, and helpers for training with few labels."""
+
+from keras_sae.datasets._few_labels import hide_labels, mix
+from keras_sae.datasets._loading import load
+
+__all__ = ["hide_labels", "load", "mix"]

@@ -1,0 +1,125 @@
+"""The search of Schulz et al.: first the pretraining, then the fine-tuning."""
+
+import os
+from typing import Any, NamedTuple
+
+import keras_tuner
+import numpy as np
+
+from keras_sae._arguments import non_negative
+from keras_sae.models import SupervisedAutoencoder, pretrain_layerwise
+from keras_sae.models._options import BuilderOptions
+from keras_sae.models._rows import is_labeled, numeric
+from keras_sae.tuning import _failures
+from keras_sae.tuning._hypermodel import SAEHyperModel, keep
+
+# Fine-tuning searches these afresh; pretraining settles everything else.
+_RETUNED = ("learning_rate", "contraction", "l2", "noise")
+_OUTPUT_ARGUMENTS = ("num_classes", "num_labels", "num_targets")
+
+
+class TwoStageResult(NamedTuple):
+    """The best model of each stage, and the tuner that found it."""
+
+    model: SupervisedAutoencoder
+    pretrained: SupervisedAutoencoder
+    pretraining: keras_tuner.Tuner
+    finetuning: keras_tuner.Tuner
+
+
+def two_stage_search(
+    x: Any,
+    y: Any,
+    *,
+    directory: str | os.PathLike[str],
+    kind: str = "two_layer",
+    layerwise: bool = False,
+    trials: tuple[int, int] = (10, 10),
+    epochs: tuple[int, int] = (10, 50),
+    hyperparameters: tuple[Any, Any] = (None, None),
+    batch_size: int = 128,
+    validation_split: float = 1 / 6,
+    folds: Any = 5,
+    seed: int = 0,
+    verbose: int = 1,
+    **fixed: Any,
+) -> TwoStageResult:
+    """Tune pretraining on validation reconstruction, then fine-tuning by cross-validation.
+
+    Pretraining uses no label. Every fine-tuning fold starts from the best pretrained weights and
+    trains on labeled rows alone, with a reconstruction weight of 0 unless `fixed` gives another.
+    Calling it again with the same `directory` resumes.
+
+    Args:
+        x: An array of raw inputs.
+        y: Labels, with -1 (NaN in regression) where there is none.
+        directory: Where both searches keep their trials.
+        kind: As in `SAEHyperModel`.
+        layerwise: Pretrain greedily, with `models.pretrain_layerwise`. Needs a tied dense model.
+        trials: How many, for (pretraining, fine-tuning).
+        epochs: Likewise.
+        hyperparameters: Likewise, each a `keras_tuner.HyperParameters` that overrides defaults.
+        batch_size: In both stages.
+        validation_split: The share of rows, drawn at random, that scores pretraining.
+        folds: As in `SAEHyperModel`.
+        seed: Seeds the searches and the splits.
+        verbose: 0 for silence.
+        **fixed: The builder's arguments, such as `num_classes`. They hold in both stages.
+    """
+    x, y = numeric("x", x), numeric("y", y)
+    task = BuilderOptions(**{name: fixed.get(name) for name in _OUTPUT_ARGUMENTS}).task()
+    labeled = is_labeled(task, y)
+    if len(y) != len(x) or not labeled.any():
+        raise ValueError(f"`y` needs an entry for each of the {len(x)} rows, and some labels.")
+
+    def search(stage: int, hypermodel: SAEHyperModel, objective: Any, *data: Any, **more: Any) -> Any:
+        tuner = keras_tuner.RandomSearch(
+            hypermodel,
+            objective,
+            max_trials=trials[stage],
+            hyperparameters=hyperparameters[stage],
+            seed=seed + 1,  # KerasTuner takes 0 for no seed
+            directory=directory,
+            project_name=("pretraining", "finetuning")[stage],
+        )
+        tuner.search(*data, epochs=epochs[stage], batch_size=batch_size, verbose=verbose, **more)
+        _failures.require_success(tuner.oracle)
+        return tuner
+
+    # Dropout on the head and the weight of the only loss mean nothing without labels.
+    unsupervised = {"dropout": 0.0, **fixed, "reconstruction_weight": 1.0}
+    first = (_Layerwise if layerwise else SAEHyperModel)(x.shape[1:], kind=kind, **unsupervised)
+    held_out = max(1, round(len(x) * non_negative("validation_split", validation_split, below=1)))
+    validation, training = np.split(np.random.default_rng(seed).permutation(len(x)), [held_out])
+    lowest_error = keras_tuner.Objective("val_reconstruction_loss", "min")
+    pretraining = search(0, first, lowest_error, x[training], validation_data=(x[validation],))
+    pretrained = pretraining.get_best_models()[0]
+
+    chosen = first._arguments(pretraining.get_best_hyperparameters()[0])
+    kept = {name: chosen[name] for name in chosen if name not in (*_RETUNED, "dropout")}
+    supervised = {**kept, "reconstruction_weight": 0.0, **fixed}
+    second = SAEHyperModel(
+        x.shape[1:], kind=kind, folds=folds, pretrained=pretrained, seed=seed, **supervised
+    )
+    objective = ("val_mae", "min") if task == "regression" else ("val_accuracy", "max")
+    finetuning = search(1, second, keras_tuner.Objective(*objective), x[labeled], y[labeled])
+    return TwoStageResult(finetuning.get_best_models()[0], pretrained, pretraining, finetuning)
+
+
+class _Layerwise(SAEHyperModel):
+    """Pretrains greedily, and scores the reconstruction through the whole stack."""
+
+    def __init__(self, input_shape: Any, **options: Any) -> None:
+        super().__init__(input_shape, **{"noise": 0.0, "l2": 0.0, **options, "tied": True})
+
+    def fit(self, hp: Any, model: SupervisedAutoencoder, x: Any = None, y: Any = None, **options: Any) -> Any:
+        callbacks, validation = options.pop("callbacks"), options.pop("validation_data")
+        _failures.watch(next(c.tuner for c in callbacks if hasattr(c, "tuner")))
+        chosen = self._arguments(hp)
+        strengths = {name: chosen[name] for name in ("contraction", "learning_rate")}
+        try:
+            pretrain_layerwise(model, x, callbacks=[_failures.FailOnDivergence()], **strengths, **options)
+        except ValueError as error:
+            raise keras_tuner.errors.FatalValueError(str(error)) from error
+        logs = model.evaluate(*validation, batch_size=options["batch_size"], verbose=0, return_dict=True)
+        return keep(model, {f"val_{name}": value for name, value in logs.items()}, callbacks)
