@@ -78,10 +78,10 @@ class ContractivePenalty(keras.layers.Layer):
             outputs, pullback = _autodiff.vjp(lambda x: self.layer(x, training=True), x, self.layer)
             norm = self._estimate(outputs, pullback)
         else:
-            # First, because Keras hands the latest `training` flag on to later layers. The copies
-            # in `in_inference` keep torch's backward pass safe from the updates that follow.
+            outputs = self.layer(x, training=True)  # first, so the Jacobian sees its updates
             norm = self._norm_in_inference(x)
-            outputs = self.layer(x, training=True)
+            # Keras hands the latest `training` flag on to later layers, so set it back.
+            keras.layers.Identity()(x, training=True)
         # Replicas' losses are averaged, and their batches may differ in size or be empty.
         rows = _replicas.total(ops.cast(ops.shape(x)[0], x.dtype)) / _replicas.count()
         self.add_loss(self.strength * ops.divide_no_nan(norm, rows))

@@ -41,6 +41,21 @@ def leaves(layer: keras.Layer) -> Iterator[keras.Layer]:
             yield link
 
 
+def shared_names(owner: keras.Layer, other: keras.Layer) -> list[str]:
+    owned = {id(leaf) for leaf in leaves(owner)}
+    return [leaf.name for leaf in leaves(other) if id(leaf) in owned]
+
+
+def share(owner: keras.Layer, other: keras.Layer, names: list[str]) -> keras.Layer:
+    """Rebuild `other` around the owner's layers of these names: serialising makes two of each."""
+    shared = {leaf.name: leaf for leaf in leaves(owner) if leaf.name in names}
+    if not isinstance(other, keras.Sequential | keras.Function):
+        return shared.get(other.name, other)
+    return keras.models.clone_model(
+        other, clone_function=lambda layer: shared.get(layer.name, layer), recursive=True
+    )
+
+
 def trace(layer: keras.Layer, inputs: keras.KerasTensor) -> Tensor:
     """Build a layer, if need be, and return a symbolic output."""
     return layer(keras.KerasTensor((None, *inputs.shape[1:]), inputs.dtype))

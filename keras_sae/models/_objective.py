@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import keras
 from keras import ops
+from keras.src.trainers.compile_utils import MetricsList
 
 from keras_sae import _replicas
 from keras_sae._arguments import Tensor, non_negative
@@ -77,11 +78,15 @@ class Objective:
             metrics = _DEFAULT_METRIC[task]
         self._track(metrics, weighted=False)
         self._track(weighted_metrics, weighted=True)
+        self._directions = _directions(
+            {f"{name}_loss": "down" for name in OUTPUTS}
+            | {name: getattr(t.metric, "_direction", None) for name, t in self.tracked.items()}
+        )
         self.has_labels = True  # without labels, the logs leave the prediction out
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
-        return [self.totals, *(entry.metric for entry in self.tracked.values())]
+        return [self.totals, self._directions, *(entry.metric for entry in self.tracked.values())]
 
     def loss(
         self, pairs: dict[str, tuple[Tensor, Tensor]], sample_weight: Any, penalties: Tensor
@@ -179,6 +184,16 @@ class Objective:
         if self.task == "multilabel":
             return keras.metrics.BinaryAccuracy(name=metric)
         return keras.metrics.SparseCategoricalAccuracy(name=metric)
+
+
+def _directions(by_name: dict[str, str | None]) -> keras.metrics.Metric:
+    """Empty metrics, in the one container where callbacks look up which way is better."""
+    stand_ins = []
+    for name, direction in by_name.items():
+        if direction:
+            stand_ins.append(keras.metrics.Metric(name=name))
+            stand_ins[-1]._direction = direction
+    return MetricsList(stand_ins)
 
 
 def _weigh(present: Tensor, weight: Tensor | None) -> Tensor:

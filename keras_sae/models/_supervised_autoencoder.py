@@ -268,6 +268,7 @@ class SupervisedAutoencoder(TrainingMethods):
             "trainable": self.trainable,
             "dtype": keras.dtype_policies.serialize(self.dtype_policy),
             **{name: serialize(getattr(self, name)) for name in (*_PARTS, "reconstruction_loss")},
+            "shared_layers": _structure.shared_names(self.encoder, self.decoder),
             "task": self.task,
             "scaling": self.scaling,
             "reconstruction_weight": self.reconstruction_weight,
@@ -283,7 +284,10 @@ class SupervisedAutoencoder(TrainingMethods):
             for name in (*_PARTS, "reconstruction_loss")
             if isinstance(config[name], dict)
         }
-        return cls(**{**config, **objects})
+        config = {**config, **objects}
+        if names := config.pop("shared_layers"):
+            config["decoder"] = _structure.share(config["encoder"], config["decoder"], names)
+        return cls(**config)
 
     def get_build_config(self) -> dict[str, Any] | None:
         return {"input_shape": (None, *self._row_shape)} if self.built else None

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 
 from keras_sae import _arrays
-from keras_sae._arguments import non_negative
+from keras_sae._arguments import non_negative, positive_int
 from keras_sae.models import _streams
 from keras_sae.models._batches import Batches, BatchesDataset
 from keras_sae.models._rows import Rows, is_labeled
@@ -49,6 +49,8 @@ class TrainingMethods(keras.Model):
         weights weigh the prediction only. The first fit on arrays also calls `adapt`.
         """
         self._require_compiled("fit")
+        if batch_size is not None:
+            positive_int("batch_size", batch_size)
         sample, stream = self._read(x, y, sample_weight, class_weight)
         if validation_split and validation_data is None:
             if stream is not None:

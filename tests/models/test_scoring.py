@@ -1,0 +1,77 @@
+"""Users' own losses and metrics, against NumPy and scikit-learn."""
+
+import keras
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from keras_sae import models
+from tests.helpers import blobs, normal
+
+
+def scored(y, arguments, **output):
+    x = blobs()[0]
+    model = models.dense_sae(6, units=8, **output)
+    model.adapt(x, y)
+    model.compile(**arguments)
+    return model.evaluate(x, y, 20, 0, return_dict=True), model.predict(x, verbose=0)
+
+
+def test_binary_metrics_take_the_two_column_head():
+    y = np.where(np.arange(96) % 5 == 0, -1, np.arange(96) % 2)
+    given = [keras.metrics.AUC(5000, name="auc"), "precision", keras.metrics.F1Score("macro")]
+    logs, out = scored(y, {"metrics": given}, num_classes=2)
+    y, positive = y[y >= 0], out["prediction"][y >= 0, 1]
+    assert logs["auc"] == pytest.approx(metrics.roc_auc_score(y, positive), abs=0.002)
+    assert logs["precision"] == pytest.approx(metrics.precision_score(y, positive > 0.5))
+    assert logs["f1_score"] == pytest.approx(metrics.f1_score(y, positive > 0.5, average="macro"))
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_categorical_loss_takes_ids_or_one_hot_rows(one_hot):
+    ids = np.where(np.arange(96) < 30, -1, blobs()[1])
+    y = np.where(ids[:, None] < 0, -1, np.eye(3)[ids]) if one_hot else ids
+    loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.3)
+    logs, out = scored(y, {"loss": loss}, num_classes=3)
+    p, ids = out["prediction"][30:], ids[30:]
+    expected = -((0.7 * np.eye(3)[ids] + 0.1) * np.log(p)).sum(1).mean()
+    assert logs["prediction_loss"] == pytest.approx(expected, rel=1e-4)
+    assert logs["accuracy"] == pytest.approx((p.argmax(1) == ids).mean())
+
+
+def test_multilabel_masks_single_cells():
+    y = np.random.default_rng(0).integers(-1, 2, (96, 4))
+    logs, out = scored(y, {}, num_labels=4)
+    y, p = y[y >= 0], out["prediction"][y >= 0]
+    assert logs["prediction_loss"] == pytest.approx(metrics.log_loss(y, p), rel=1e-4)
+    assert logs["accuracy"] == pytest.approx(((p > 0.5) == y).mean())
+
+
+def test_regression_masks_nan_and_keeps_the_users_units():
+    y = normal(96, 2) * [1000, 3] - 1
+    y[::3, 0] = y[::4, 1] = np.nan
+    y[1] = -1  # a value like any other
+    logs, out = scored(y, {}, num_targets=2)
+    error = out["prediction"] - y
+    assert logs["mae"] == pytest.approx(np.nanmean(np.abs(error)), rel=1e-4)
+    standardised = np.nanmean(np.square(error / np.nanstd(y, axis=0)))
+    assert logs["prediction_loss"] == pytest.approx(standardised, rel=1e-4)
+
+    logs, out = scored(y, {"loss": "mse", "metrics": [keras.metrics.R2Score()]}, num_targets=2)
+    whole = ~np.isnan(y).any(1)
+    assert logs["prediction_loss"] == pytest.approx(np.nanmean((out["prediction"] - y) ** 2), 1e-4)
+    expected = metrics.r2_score(y[whole], out["prediction"][whole])
+    assert logs["r2_score"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_dicts_name_the_outputs():
+    x, y = blobs()
+    arguments = {
+        "loss": {"reconstruction": "mae"},
+        "metrics": {"prediction": ["accuracy"], "reconstruction": "mse"},
+    }
+    logs, out = scored(y, arguments, num_classes=3)
+    error = out["reconstruction"] - x
+    assert logs["reconstruction_loss"] == pytest.approx(np.abs(error / x.std(0)).mean(), rel=1e-4)
+    assert logs["reconstruction_mse"] == pytest.approx(np.square(error).mean(), rel=1e-4)
+    assert logs["prediction_accuracy"] == pytest.approx((out["prediction"].argmax(1) == y).mean())
