@@ -52,5 +52,7 @@ def load(
     model = keras.saving.load_model(path)
     if (num_classes, num_labels, num_targets) == (None, None, None):
         return model
-    options = BuilderOptions(num_classes=num_classes, num_labels=num_labels, num_targets=num_targets)
+    options = BuilderOptions(
+        num_classes=num_classes, num_labels=num_labels, num_targets=num_targets
+    )
     return model._with_head(options.head(), options.task())

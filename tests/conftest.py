@@ -23,17 +23,13 @@ def seeded():
 
 @pytest.fixture
 def float64():
-    if keras.backend.backend() == "jax":
-        import jax
-
-        jax.config.update("jax_enable_x64", True)
-    keras.config.set_floatx("float64")
-    keras.config.set_dtype_policy("float64")
+    """On TensorFlow only: on the other backends Keras rounds 64-bit results to 32."""
+    if keras.backend.backend() == "tensorflow":
+        keras.config.set_floatx("float64")
+        keras.config.set_dtype_policy("float64")
     yield
     keras.config.set_floatx("float32")
     keras.config.set_dtype_policy("float32")
-    if keras.backend.backend() == "jax":
-        jax.config.update("jax_enable_x64", False)
 
 
 @pytest.fixture(params=["mixed_bfloat16", "mixed_float16"])

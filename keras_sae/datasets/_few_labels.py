@@ -7,7 +7,9 @@ import numpy as np
 from keras_sae._arguments import non_negative, positive_int
 
 
-def hide_labels(y: Any, keep: int, *, seed: int | None = None, stratify: bool = False) -> np.ndarray:
+def hide_labels(
+    y: Any, keep: int, *, seed: int | None = None, stratify: bool = False
+) -> np.ndarray:
     """Return a copy of `y` in which only `keep` random rows still have their label.
 
     The others become -1 where `y` holds integers, and NaN where it holds floats. So give

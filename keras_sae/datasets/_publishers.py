@@ -45,7 +45,9 @@ def _read_images(folder: Path) -> list[np.ndarray]:
         in_order = tfds.ReadConfig(interleave_cycle_length=1)
         arrays: list[Any] = []
         for split in ("train", "test"):
-            dataset = builder.as_dataset(split, batch_size=-1, as_supervised=True, read_config=in_order)
+            dataset = builder.as_dataset(
+                split, batch_size=-1, as_supervised=True, read_config=in_order
+            )
             images, labels = tfds.as_numpy(dataset)
             arrays += [images[..., 0] if images.shape[-1] == 1 else images, labels]
     return arrays

@@ -55,7 +55,9 @@ class Shortcut(keras.layers.Dense):
 
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)
-        self.kernel_offset = self.add_weight(name="kernel_offset", shape=self.kernel.shape, **_STATE)
+        self.kernel_offset = self.add_weight(
+            name="kernel_offset", shape=self.kernel.shape, **_STATE
+        )
         self.bias_offset = self.add_weight(name="bias_offset", shape=self.bias.shape, **_STATE)
         if self._total_regularizer is not None:
             self.kernel.regularizer = lambda _: self._total_regularizer(self.total_kernel())
@@ -122,7 +124,9 @@ class Transformation(keras.layers.Layer):
     def _track(self, z: Tensor, tanh: Tensor, kernels: Kernels) -> None:
         """Move α and β part of the way to this batch's solution of Eq. 3."""
         z, tanh = (
-            ops.reshape(ops.cast(ops.stop_gradient(t), self.variable_dtype), (-1, self.hidden_units))
+            ops.reshape(
+                ops.cast(ops.stop_gradient(t), self.variable_dtype), (-1, self.hidden_units)
+            )
             for t in (z, tanh)
         )
         rows = _replicas.total(ops.cast(ops.shape(z)[0], self.variable_dtype))

@@ -138,7 +138,10 @@ def conv_sae(
     up: list[keras.Layer] = [layers.Reshape(shape)]
     height, width, channels = image
     for depth, count in enumerate(filters):
-        down += [layers.Conv2D(count, activation=activation, **style), layers.MaxPool2D(2, **layout)]
+        down += [
+            layers.Conv2D(count, activation=activation, **style),
+            layers.MaxPool2D(2, **layout),
+        ]
         last = activation if depth else recipe.output_activation()
         mirror = [layers.Conv2DTranspose(channels, strides=2, activation=last, **style)]
         if height % 2 or width % 2:

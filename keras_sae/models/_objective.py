@@ -89,7 +89,7 @@ class Objective:
         return [self.totals, self._directions, *(entry.metric for entry in self.tracked.values())]
 
     def loss(
-        self, pairs: dict[str, tuple[Tensor, Tensor]], sample_weight: Any, penalties: Tensor
+        self, pairs: dict[str, tuple[Tensor, ...]], sample_weight: Any, penalties: Tensor
     ) -> Tensor:
         """This replica's part of the loss, given a (target, output) pair for each output."""
         weights = by_output(sample_weight)
@@ -110,7 +110,7 @@ class Objective:
         self.totals.update_state([*sums, penalties * rows], [*counts, rows])
         return loss
 
-    def update_metrics(self, pairs: dict[str, tuple[Tensor, Tensor]], sample_weight: Any) -> None:
+    def update_metrics(self, pairs: dict[str, tuple[Tensor, ...]], sample_weight: Any) -> None:
         weights = by_output(sample_weight)
         for output, scorer, metric, weighted in self.tracked.values():
             if output not in pairs:
@@ -140,7 +140,9 @@ class Objective:
                 logs |= result if isinstance(result, dict) else {name: result}
         return logs | {f"{name}_loss": means[name] for name in outputs}
 
-    def _align(self, output: str, scorer: Any, y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, ...]:
+    def _align(
+        self, output: str, scorer: Any, y_true: Tensor, y_pred: Tensor
+    ) -> tuple[Tensor, ...]:
         if output == "prediction":
             return align(self.task, scorer, y_true, y_pred)
         return y_true, y_pred, ops.ones((ops.shape(y_pred)[0], 1), y_pred.dtype)

@@ -125,5 +125,3 @@ class BuilderOptions:
         model.build((None, *shape))
         model.compile(keras.optimizers.Adam(self.learning_rate))
         return model
-
-

@@ -65,7 +65,9 @@ def numeric(name: str, data: Any) -> np.ndarray:
         except (TypeError, ValueError) as error:
             raise ValueError(f"`{name}` must hold numbers only, but: {error}") from None
     if array.ndim == 0:
-        raise ValueError(f"`{name}` must be an array with an entry for each row. Received: {data!r}")
+        raise ValueError(
+            f"`{name}` must be an array with an entry for each row. Received: {data!r}"
+        )
     return array
 
 

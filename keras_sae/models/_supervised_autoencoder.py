@@ -165,7 +165,9 @@ class SupervisedAutoencoder(TrainingMethods):
         self._inputs(first[0], check_values=False, check_range=False)
         regression = self.task == "regression"
         parts = itertools.chain([first], batches)
-        _adaptation.adapt(self, (self._schema.rows(x, y if regression else None) for x, y, _ in parts))
+        _adaptation.adapt(
+            self, (self._schema.rows(x, y if regression else None) for x, y, _ in parts)
+        )
 
     def compile(
         self,
@@ -218,7 +220,11 @@ class SupervisedAutoencoder(TrainingMethods):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        objective, pairs = self._objective, self._pairs(x, y, y_pred)
+        objective = self._objective
+        pairs = {"reconstruction": self._reconstruction_pair(x, y, y_pred)}
+        # Not in `compute_metrics`: on JAX that cannot read the kernel, which gives the target.
+        objective.update_metrics(pairs, sample_weight)
+        pairs |= _prediction_pair(y, y_pred)
         scalers = {"reconstruction": self._output_scaler()}
         if self._target_scaler and objective.has_default_loss and "prediction" in pairs:
             scalers["prediction"] = self._target_scaler
@@ -240,7 +246,7 @@ class SupervisedAutoencoder(TrainingMethods):
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
     ) -> dict[str, Tensor]:
-        self._objective.update_metrics(self._pairs(x, y, y_pred), sample_weight)
+        self._objective.update_metrics(_prediction_pair(y, y_pred), sample_weight)
         return self.get_metrics_result()
 
     @property
@@ -331,18 +337,13 @@ class SupervisedAutoencoder(TrainingMethods):
             return tensor
         return ops.cast(tensor, self.variable_dtype)
 
-    def _pairs(self, x: Any, y: Any, y_pred: Any) -> dict[str, Any]:
-        """A (target, output) pair, in the user's units, for each output that has a target."""
-        targets = by_output(y)
-        wanted = ops.cast(targets.get("reconstruction", x), self.variable_dtype)
+    def _reconstruction_pair(self, x: Any, y: Any, y_pred: Any) -> tuple[Tensor, ...]:
+        """The target and the output, in the user's units."""
+        wanted = ops.cast(by_output(y).get("reconstruction", x), self.variable_dtype)
         if self.kernel:
             wanted = self.kernel.call(self.scaler.call(ops.reshape(wanted, (-1, *self._row_shape))))
         reconstruction = y_pred["reconstruction"]
-        wanted = ops.reshape(wanted, (-1, *reconstruction.shape[1:]))
-        pairs = {"reconstruction": (wanted, reconstruction)}
-        if "prediction" in targets:
-            pairs["prediction"] = (targets["prediction"], y_pred["prediction"])
-        return pairs
+        return ops.reshape(wanted, (-1, *reconstruction.shape[1:])), reconstruction
 
     def _gains_from_xla(self) -> bool:
         parts = (self.encoder, self.head, self.decoder)
@@ -402,6 +403,11 @@ class SupervisedAutoencoder(TrainingMethods):
                 self._target_scaler.adapted.assign(1.0)  # the head learns raw targets from now on
             elif np.any(targets.count):
                 self._target_scaler.adapt_to(targets)
+
+
+def _prediction_pair(y: Any, y_pred: Any) -> dict[str, tuple[Tensor, ...]]:
+    labels = by_output(y).get("prediction")
+    return {} if labels is None else {"prediction": (labels, y_pred["prediction"])}
 
 
 def _is_adapted(scaler: Scaler) -> bool:

@@ -134,7 +134,9 @@ class TrainingMethods(keras.Model):
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         self._require_compiled("test_on_batch")
-        return self._on_batch(super().test_on_batch, self._read(x, y, sample_weight)[0], return_dict)
+        return self._on_batch(
+            super().test_on_batch, self._read(x, y, sample_weight)[0], return_dict
+        )
 
     def predict(
         self,
@@ -232,7 +234,11 @@ class TrainingMethods(keras.Model):
         from keras_sae.models import _array_loop
 
         def validate(epoch: int, callbacks: keras.callbacks.CallbackList) -> dict[str, Any]:
-            due = (epoch + 1) % frequency == 0 if isinstance(frequency, int) else epoch + 1 in frequency
+            due = (
+                (epoch + 1) % frequency == 0
+                if isinstance(frequency, int)
+                else epoch + 1 in frequency
+            )
             return self._score(validation, callbacks, 0) if validation and due else {}
 
         return _array_loop.fit(

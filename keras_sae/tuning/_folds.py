@@ -34,7 +34,9 @@ def split(folds: Any, rows: Rows, task: str, groups: Any, seed: int) -> list[Fol
     labeled = is_labeled(task, y)
     if isinstance(folds, Integral):
         if groups is not None:
-            raise ValueError("`groups` needs a splitter that uses them, such as folds=GroupKFold().")
+            raise ValueError(
+                "`groups` needs a splitter that uses them, such as folds=GroupKFold()."
+            )
         pairs = _over_labeled_rows(int(folds), y, labeled, task, seed)
     else:
         pairs = folds.split(rows.x, np.nan_to_num(y, nan=-1), groups)

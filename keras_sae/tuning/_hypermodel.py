@@ -96,13 +96,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
     ) -> Any:
         """Train and score one trial. Takes what `model.fit` takes, and `groups` for a splitter."""
         options |= _spaces.declared(hp, ("batch_size", "epochs"))
-        callbacks = [_failures.FailOnDivergence(), *callbacks]
-        for callback in list(callbacks):
-            if tuner := getattr(callback, "tuner", None):
-                _failures.watch(tuner)
-                # Its idle batch hooks would force a return to Python after every step.
-                if not any(_overrides(tuner, hook) for hook in _TUNER_HOOKS):
-                    callbacks.remove(callback)
+        callbacks = prepared(callbacks)
         try:
             if self._folds is not None:
                 return self._cross_validate(hp, model, x, y, groups, callbacks, options)
@@ -137,21 +131,34 @@ class SAEHyperModel(keras_tuner.HyperModel):
             blank.build(model.trainable_variables)
             model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
         reset = _folds.remember(model.variables + model.optimizer.variables)
-        others = [callback for callback in callbacks if not _is_checkpoint(callback)]
+        others = [callback for callback in callbacks if not is_checkpoint(callback)]
         scores = _folds.cross_validate(model, reset, rows, folds, others, {**options, "verbose": 0})
         return keep(model, scores, callbacks)
+
+
+def prepared(callbacks: Sequence[keras.callbacks.Callback]) -> list[keras.callbacks.Callback]:
+    """A trial's callbacks, with its failures watched."""
+    kept = [_failures.FailOnDivergence()]
+    for callback in callbacks:
+        tuner = getattr(callback, "tuner", None)
+        if tuner:
+            _failures.watch(tuner)
+        # The tuner's idle batch hooks would force a return to Python after every step.
+        if not tuner or any(_overrides(tuner, hook) for hook in _TUNER_HOOKS):
+            kept.append(callback)
+    return kept
 
 
 def keep(model: keras.Model, scores: dict[str, float], callbacks: list[Any]) -> dict[str, float]:
     """Make the model, as it is now, the trial's checkpoint, with these scores."""
     _failures.require_finite(scores)
-    for checkpoint in filter(_is_checkpoint, callbacks):
+    for checkpoint in filter(is_checkpoint, callbacks):
         checkpoint.set_model(model)
         checkpoint.on_epoch_end(0, scores)
     return scores
 
 
-def _is_checkpoint(callback: keras.callbacks.Callback) -> bool:
+def is_checkpoint(callback: keras.callbacks.Callback) -> bool:
     return type(callback).__name__ == "SaveBestEpoch"  # KerasTuner does not export the class
 
 
@@ -163,7 +170,7 @@ def _require_validation(callbacks: list[Any], groups: Any, options: dict[str, An
     if groups is not None:
         raise ValueError("`groups` needs a splitter that uses them, such as folds=GroupKFold().")
     validates = options.get("validation_data") is not None or options.get("validation_split")
-    for checkpoint in filter(_is_checkpoint, callbacks):
+    for checkpoint in filter(is_checkpoint, callbacks):
         if checkpoint.objective.name.startswith("val_") and not validates:
             raise ValueError(
                 f"The objective {checkpoint.objective.name!r} needs validation rows. Give `search` "

@@ -11,7 +11,7 @@ from keras_sae.models import SupervisedAutoencoder, pretrain_layerwise
 from keras_sae.models._options import BuilderOptions
 from keras_sae.models._rows import is_labeled, numeric
 from keras_sae.tuning import _failures
-from keras_sae.tuning._hypermodel import SAEHyperModel, keep
+from keras_sae.tuning._hypermodel import SAEHyperModel, is_checkpoint, keep, prepared
 
 # Fine-tuning searches these afresh; pretraining settles everything else.
 _RETUNED = ("learning_rate", "contraction", "l2", "noise")
@@ -37,6 +37,7 @@ def two_stage_search(
     trials: tuple[int, int] = (10, 10),
     epochs: tuple[int, int] = (10, 50),
     hyperparameters: tuple[Any, Any] = (None, None),
+    callbacks: tuple[Any, Any] = ((), ()),
     batch_size: int = 128,
     validation_split: float = 1 / 6,
     folds: Any = 5,
@@ -59,6 +60,7 @@ def two_stage_search(
         trials: How many, for (pretraining, fine-tuning).
         epochs: Likewise.
         hyperparameters: Likewise, each a `keras_tuner.HyperParameters` that overrides defaults.
+        callbacks: Likewise, each a list.
         batch_size: In both stages.
         validation_split: The share of rows, drawn at random, that scores pretraining.
         folds: As in `SAEHyperModel`.
@@ -72,7 +74,9 @@ def two_stage_search(
     if len(y) != len(x) or not labeled.any():
         raise ValueError(f"`y` needs an entry for each of the {len(x)} rows, and some labels.")
 
-    def search(stage: int, hypermodel: SAEHyperModel, objective: Any, *data: Any, **more: Any) -> Any:
+    def search(
+        stage: int, hypermodel: SAEHyperModel, objective: Any, *data: Any, **more: Any
+    ) -> Any:
         tuner = keras_tuner.RandomSearch(
             hypermodel,
             objective,
@@ -82,7 +86,8 @@ def two_stage_search(
             directory=directory,
             project_name=("pretraining", "finetuning")[stage],
         )
-        tuner.search(*data, epochs=epochs[stage], batch_size=batch_size, verbose=verbose, **more)
+        more |= {"epochs": epochs[stage], "callbacks": list(callbacks[stage])}
+        tuner.search(*data, batch_size=batch_size, verbose=verbose, **more)
         _failures.require_success(tuner.oracle)
         return tuner
 
@@ -112,14 +117,18 @@ class _Layerwise(SAEHyperModel):
     def __init__(self, input_shape: Any, **options: Any) -> None:
         super().__init__(input_shape, **{"noise": 0.0, "l2": 0.0, **options, "tied": True})
 
-    def fit(self, hp: Any, model: SupervisedAutoencoder, x: Any = None, y: Any = None, **options: Any) -> Any:
+    def fit(
+        self, hp: Any, model: SupervisedAutoencoder, x: Any = None, y: Any = None, **options: Any
+    ) -> Any:
         callbacks, validation = options.pop("callbacks"), options.pop("validation_data")
-        _failures.watch(next(c.tuner for c in callbacks if hasattr(c, "tuner")))
+        options["callbacks"] = [c for c in prepared(callbacks) if not is_checkpoint(c)]
         chosen = self._arguments(hp)
         strengths = {name: chosen[name] for name in ("contraction", "learning_rate")}
         try:
-            pretrain_layerwise(model, x, callbacks=[_failures.FailOnDivergence()], **strengths, **options)
+            pretrain_layerwise(model, x, **strengths, **options)
         except ValueError as error:
             raise keras_tuner.errors.FatalValueError(str(error)) from error
-        logs = model.evaluate(*validation, batch_size=options["batch_size"], verbose=0, return_dict=True)
+        logs = model.evaluate(
+            *validation, batch_size=options["batch_size"], verbose=0, return_dict=True
+        )
         return keep(model, {f"val_{name}": value for name, value in logs.items()}, callbacks)

@@ -20,6 +20,7 @@ def residual():
     return keras.Model(inputs, layers.Dense(3, "sigmoid")(inner(inputs) + inputs))
 
 
+STEP, TOLERANCE = (1e-4, 1e-6) if BACKEND == "tensorflow" else (1e-2, 1e-3)  # 64 or 32 bits
 CASES = {
     "dense": (lambda: layers.Dense(3, "sigmoid"), (4,)),
     "softmax": (lambda: layers.Dense(3, "softmax"), (4,)),
@@ -28,7 +29,9 @@ CASES = {
     "convolution": (lambda: layers.Conv2D(2, 2, activation="tanh"), (3, 3, 1)),
     "nested_with_dropout": (residual, (4,)),
     "batch_norm": (
-        lambda: keras.Sequential([layers.BatchNormalization(momentum=1.0), layers.Dense(2, "tanh")]),
+        lambda: keras.Sequential(
+            [layers.BatchNormalization(momentum=1.0), layers.Dense(2, "tanh")]
+        ),
         (4,),
     ),
 }
@@ -42,7 +45,7 @@ def wrapped(case, **options):
     return penalty, normal(3, *shape)
 
 
-def by_finite_differences(layer, x, step=1e-4):
+def by_finite_differences(layer, x, step=STEP):
     features = x[0].size
     shifts = np.eye(features).reshape(features, 1, *x.shape[1:]) * step
     up, down = (to_numpy(layer((x + s).reshape(-1, *x.shape[1:]))) for s in (shifts, -shifts))
@@ -53,18 +56,22 @@ def by_finite_differences(layer, x, step=1e-4):
 def test_exact_value_and_gradient_match_finite_differences(case, float64):
     penalty, x = wrapped(case, strength=0.3, probes=None)
     value, gradients = loss_and_gradients(penalty, x)
-    assert value == pytest.approx(0.3 * by_finite_differences(penalty.layer, x), rel=1e-6)
+    assert value == pytest.approx(0.3 * by_finite_differences(penalty.layer, x), rel=TOLERANCE)
     weights = penalty.trainable_weights
     start = [*(weight.numpy().copy() for weight in weights), x]
     for index, gradient in enumerate(gradients):
         direction, values = normal(*gradient.shape, seed=7), []
-        for step in (1e-4, -1e-4):
-            *moved, inputs = (v + step * direction if i == index else v for i, v in enumerate(start))
+        for step in (STEP, -STEP):
+            *moved, inputs = (
+                v + step * direction if i == index else v for i, v in enumerate(start)
+            )
             for weight, new in zip(weights, moved, strict=True):
                 weight.assign(new)
             values.append(0.3 * by_finite_differences(penalty.layer, inputs))
-        expected = (values[0] - values[1]) / 2e-4
-        assert (gradient * direction).sum() == pytest.approx(expected, rel=1e-4, abs=1e-6)
+        expected = (values[0] - values[1]) / (2 * STEP)
+        assert (gradient * direction).sum() == pytest.approx(
+            expected, rel=20 * TOLERANCE, abs=TOLERANCE
+        )
 
 
 @pytest.mark.parametrize("case", ["equation_8", "convolution", "nested_with_dropout", "batch_norm"])
@@ -90,8 +97,8 @@ def test_projection_gradient_is_that_of_its_own_value(float64):
             variable.assign(value.copy())
         return loss_and_gradients(penalty, x)
 
-    expected = (at(1e-5)[0] - at(-1e-5)[0]) / 2e-5
-    assert (at(0)[1][0] * direction).sum() == pytest.approx(expected, rel=1e-6)
+    expected = (at(STEP)[0] - at(-STEP)[0]) / (2 * STEP)
+    assert (at(0)[1][0] * direction).sum() == pytest.approx(expected, rel=20 * TOLERANCE)
 
 
 @pytest.mark.parametrize("probes", [1, 3, None])

@@ -168,7 +168,9 @@ def test_stock_callbacks(tmp_path):
     model = small()
     callbacks = [
         keras.callbacks.EarlyStopping("val_accuracy", patience=2, restore_best_weights=True),
-        keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", "val_accuracy", save_best_only=True),
+        keras.callbacks.ModelCheckpoint(
+            tmp_path / "best.keras", "val_accuracy", save_best_only=True
+        ),
         keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate * 0.9),
         keras.callbacks.CSVLogger(tmp_path / "log.csv"),
     ]

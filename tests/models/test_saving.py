@@ -58,5 +58,8 @@ def test_a_layer_shared_by_encoder_and_decoder_stays_shared(tmp_path):
     model = models.SupervisedAutoencoder(encoder, layers.Dense(3, "softmax"), decoder)
     model.build((None, 15))
     model.save(tmp_path / "model.keras")
-    for copy in (keras.saving.load_model(tmp_path / "model.keras"), keras.models.clone_model(model)):
+    for copy in (
+        keras.saving.load_model(tmp_path / "model.keras"),
+        keras.models.clone_model(model),
+    ):
         assert copy.encoder.layers[1] is copy.decoder.layers[1] is not block

@@ -11,7 +11,7 @@ from tests.helpers import blobs, normal
 
 def scored(y, arguments, **output):
     x = blobs()[0]
-    model = models.dense_sae(6, units=8, **output)
+    model = models.dense_sae(6, units=8, activation="tanh", **output)
     model.adapt(x, y)
     model.compile(**arguments)
     return model.evaluate(x, y, 20, 0, return_dict=True), model.predict(x, verbose=0)

@@ -1,0 +1,201 @@
+import keras
+import keras_tuner
+import numpy as np
+import pytest
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+
+from keras_sae import models
+from keras_sae.tuning import SAEHyperModel, two_stage_search
+from tests.helpers import assert_same_weights, blobs
+
+pytestmark = pytest.mark.tensorflow
+X, Y = blobs(rows=60)
+FEW = np.where(np.arange(60) < 30, Y, -1)
+# Batches wider than the data are never compiled, which keeps these searches short.
+QUICK = {"batch_size": 128, "verbose": 0}
+TINY = {"num_classes": 3, "units": 8, "contraction": 0.0, "learning_rate": 0.05}
+
+
+def tuner_for(hypermodel, folder, kind=keras_tuner.RandomSearch, **options):
+    limit = {} if kind is keras_tuner.Hyperband else {"max_trials": 1}
+    options = {"objective": "val_accuracy", "seed": 1, **limit, **options}
+    return kind(hypermodel, directory=folder, **options)
+
+
+def trials(tuner):
+    return [tuner.oracle.trials[name] for name in tuner.oracle.end_order]
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Each call of `fit`: its data, and the weights and step count that it started from."""
+    calls, original = [], models.SupervisedAutoencoder.fit
+
+    def fit(model, x, y=None, **options):
+        steps = int(model.optimizer.iterations.numpy())
+        calls.append({"x": x, "y": y, "start": model.get_weights(), "steps": steps, **options})
+        return original(model, x, y, **options)
+
+    monkeypatch.setattr(models.SupervisedAutoencoder, "fit", fit)
+    return calls
+
+
+def row_numbers(x):
+    return [int(np.flatnonzero((row == X).all(1))[0]) for row in x]
+
+
+@pytest.mark.parametrize("kind", ["dense", "two_layer", "kernel", "conv"])
+def test_default_space_of_every_builder_searches_and_reloads(kind, tmp_path):
+    x = X.reshape(-1, 2, 3)
+    tuner = tuner_for(SAEHyperModel((2, 3), num_classes=3, kind=kind), tmp_path)
+    tuner.search(x, FEW, epochs=3, validation_data=(x, Y), **QUICK)
+    (trial,) = trials(tuner)
+    assert {"learning_rate", "units", "reconstruction_weight", "contraction", "noise", "l2"} <= set(
+        trial.hyperparameters.values
+    )
+    best = tuner.get_best_models()[0]
+    assert (np.argmax(best(x)["prediction"], axis=1) == Y).mean() == pytest.approx(trial.score)
+
+
+def test_bayesian_search_with_the_users_own_hyperparameters(tmp_path):
+    space = keras_tuner.HyperParameters()
+    space.Fixed("units", 12)
+    space.Fixed("depth", 2)
+    space.Choice("activation", ["elu", "silu"])
+    space.Fixed("epochs", 2)
+    tuner = tuner_for(
+        SAEHyperModel(6, num_classes=3, contraction=0.0),
+        tmp_path,
+        keras_tuner.BayesianOptimization,
+        hyperparameters=space,
+        max_trials=3,
+        num_initial_points=2,
+    )
+    tuner.search(X, Y, validation_split=0.3, **QUICK)
+    assert [trial.status for trial in trials(tuner)] == ["COMPLETED"] * 3
+    layers = tuner.get_best_models()[0].encoder.layers[-1].layer.layers
+    dense = [layer for layer in layers if isinstance(layer, keras.layers.Dense)]
+    assert [layer.units for layer in dense] == [12, 6]
+    assert dense[0].activation in (keras.activations.elu, keras.activations.silu)
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_hyperband_resumes_weights_unless_they_saw_the_folds(folds, tmp_path, fits):
+    hypermodel = SAEHyperModel(6, folds=folds, **TINY)
+    tuner = tuner_for(hypermodel, tmp_path, keras_tuner.Hyperband, max_epochs=2, factor=2)
+    tuner.search(X, Y, validation_split=0.0 if folds else 0.3, **QUICK)
+    assert {trial.status for trial in trials(tuner)} == {"COMPLETED"}
+    assert any("tuner/trial_id" in trial.hyperparameters.values for trial in trials(tuner))
+    assert any(call["start"][0].any() or call["steps"] for call in fits) == (folds is None)
+
+
+def test_folds_are_stratified_start_afresh_and_end_in_a_refit(tmp_path, fits):
+    weights = np.arange(60) + 1.0
+    tuner = tuner_for(SAEHyperModel(6, folds=5, **TINY), tmp_path)
+    tuner.search(X, FEW, sample_weight=weights, epochs=10, **QUICK)
+    *folds, refit = fits
+    held_out = [sorted(set(range(60)) - set(row_numbers(call["x"]))) for call in folds]
+    assert sorted(np.concatenate(held_out)) == list(range(30))
+    assert all(np.bincount(Y[rows]).tolist() == [2, 2, 2] for rows in held_out)
+    assert len(refit["x"]) == 60
+    for call in fits:
+        assert_same_weights(call["start"], fits[0]["start"])
+        assert call["steps"] == 0 and "validation_data" not in call
+        np.testing.assert_array_equal(
+            call["sample_weight"]["prediction"], weights[row_numbers(call["x"])]
+        )
+    assert trials(tuner)[0].score > 0.8
+    restarted = tuner_for(SAEHyperModel(6, folds=5, **TINY), tmp_path).get_best_models()[0]
+    np.testing.assert_allclose(restarted.scaler.center.numpy(), X.mean(0), rtol=1e-5)
+
+
+def test_a_splitter_divides_unlabeled_rows_too(tmp_path, fits):
+    groups, y = np.arange(60) // 20, np.where(np.arange(60) % 2, Y, -1)
+    tuner_for(SAEHyperModel(6, folds=GroupKFold(3), **TINY), tmp_path / "a").search(
+        X, y, groups=groups, **QUICK
+    )
+    assert [len(set(groups[row_numbers(call["x"])])) for call in fits] == [2, 2, 2, 3]
+    fits.clear()
+    tuner_for(SAEHyperModel(6, folds=TimeSeriesSplit(2), **TINY), tmp_path / "b").search(
+        X, y, **QUICK
+    )
+    assert [row_numbers(call["x"]) for call in fits] == [list(range(n)) for n in (20, 40, 60)]
+
+
+def test_shuffled_labels_score_at_chance(tmp_path):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(120, 20)), rng.permutation(np.arange(120) % 3)
+    hypermodel = SAEHyperModel(20, folds=4, **{**TINY, "units": 64, "dropout": 0.0, "noise": 0.0})
+    tuner = tuner_for(hypermodel, tmp_path)
+    tuner.search(x, y, epochs=40, **QUICK)
+    assert trials(tuner)[0].score < 0.45
+    assert tuner.get_best_models()[0].evaluate(x, y, verbose=0)[1] > 0.9  # it can memorise them
+
+
+@pytest.mark.parametrize(
+    ("options", "objective", "y", "direction"),
+    [
+        ({"num_targets": 1}, "val_mae", X[:, 0], "min"),
+        ({"num_classes": 2, "metrics": [keras.metrics.AUC(name="AUC")]}, "val_AUC", Y == 0, "max"),
+    ],
+)
+def test_users_choose_the_metric(options, objective, y, direction, tmp_path):
+    hypermodel = SAEHyperModel(6, folds=2, **{**TINY, "num_classes": None, **options})
+    tuner = tuner_for(hypermodel, tmp_path, objective=objective)
+    tuner.search(X, y, epochs=40, **QUICK)
+    score = trials(tuner)[0].score
+    assert tuner.oracle.objective.direction == direction
+    assert score > 0.9 if direction == "max" else score < 0.7 * X[:, 0].std()
+
+
+def diverging(folder, rates, folds=None):
+    space = keras_tuner.HyperParameters()
+    space.Choice("learning_rate", rates)
+    fixed = {"activation": "relu", "noise": 0, "l2": 0, "dropout": 0, "reconstruction_weight": 1}
+    hypermodel = SAEHyperModel(6, num_classes=3, units=8, contraction=0, folds=folds, **fixed)
+    return tuner_for(
+        hypermodel, folder, keras_tuner.GridSearch, hyperparameters=space, max_trials=9
+    )
+
+
+def test_diverging_trials_fail_and_the_search_goes_on(tmp_path):
+    tuner = diverging(tmp_path, [1e30, 2e30, 3e30, 4e30, 0.01])
+    tuner.search(X, Y, epochs=3, validation_split=0.3, **QUICK)
+    assert [trial.status for trial in trials(tuner)] == ["FAILED"] * 4 + ["COMPLETED"]
+
+
+def test_a_search_in_which_every_trial_failed_raises(tmp_path):
+    with pytest.raises(RuntimeError, match=r"All 2 trials.*diverged"):
+        diverging(tmp_path, [1e30, 2e30], folds=2).search(X, Y, epochs=3, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("folds", "options", "message"),
+    [
+        (None, {}, "needs validation rows"),
+        (2, {"validation_data": (X, Y)}, "no `validation_data`"),
+        (2, {"groups": Y}, "needs a splitter"),
+        (40, {}, "as many labeled rows"),
+    ],
+)
+def test_a_mistake_stops_the_search_at_once(folds, options, message, tmp_path):
+    tuner = tuner_for(SAEHyperModel(6, folds=folds, **TINY), tmp_path, max_trials=5)
+    with pytest.raises(ValueError, match=message):
+        tuner.search(X, FEW, **options, **QUICK)
+    assert len(tuner.oracle.trials) == 1
+
+
+@pytest.mark.parametrize("layerwise", [False, True])
+def test_two_stages_fine_tune_every_fold_from_the_pretrained_weights(layerwise, tmp_path, fits):
+    fixed = {**TINY, "units": (8, 4), "transformed": not layerwise, "learning_rate": 0.02}
+    options = {"directory": tmp_path, "trials": (1, 1), "epochs": (15, 25), "layerwise": layerwise}
+    result = two_stage_search(X, FEW, verbose=0, **options, **fixed)
+    assert result.pretraining.oracle.objective.name == "val_reconstruction_loss"
+    assert all(call["y"] is None and len(call["x"]) == 50 for call in fits[:-6])
+    assert [len(call["x"]) for call in fits[-6:]] == [24] * 5 + [30]
+    for call in fits[-6:]:
+        assert_same_weights(call["start"], result.pretrained)
+    assert result.model.evaluate(X, Y, verbose=0)[1] > 0.85
+    fits.clear()
+    assert_same_weights(two_stage_search(X, FEW, verbose=0, **options, **fixed).model, result.model)
+    assert not fits

@@ -1,0 +1,1 @@
+"""The searches and recipes behind the zoo and the papers' tables."""

@@ -1,0 +1,60 @@
+"""The kernel SAE on Deterding's vowels, with a search of its own inside each reshuffled split."""
+
+import keras_tuner
+import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+from keras_sae import datasets
+from keras_sae.tuning import SAEHyperModel
+from tuning.common import Experiment, accuracy, from_values, linear_decay, parser
+
+FIT = {"epochs": 50, "batch_size": 44}
+
+
+def space() -> keras_tuner.HyperParameters:
+    hp = keras_tuner.HyperParameters()
+    hp.Float("bandwidth", 0.55, 1.0, sampling="log")
+    hp.Float("learning_rate", 3e-3, 2e-2, sampling="log")
+    hp.Float("reconstruction_weight", 1.0, 30.0, sampling="log")
+    hp.Choice("dropout", [0.1, 0.2, 0.3])
+    return hp
+
+
+def main() -> None:
+    options = parser(__doc__).parse_args()
+    splits, trials, folds = (20, 30, 10) if options.full else (10, 4, 5)
+    experiment = Experiment("vowel_kernel", options.out, options.full)
+    x, y = map(np.concatenate, zip(*datasets.load("vowel"), strict=True))
+    # The ten columns share a unit, so they get one scale, as they do in the SVM.
+    fixed = {
+        "centers": 528,
+        "units": 64,
+        "scaling": "global",
+        "contraction": 0,
+        "noise": 0,
+        "l2": 0,
+    }
+    hypermodel = SAEHyperModel(10, num_classes=11, kind="kernel", folds=folds, **fixed)
+    for seed in experiment.missing("accuracy", "split", range(splits)):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(x)), [528])
+        data = x[train], y[train]
+        values = experiment.search(f"split_{seed}", hypermodel, space(), trials, *data, **FIT)
+        model = from_values(hypermodel, values)
+        model.fit(*data, callbacks=[linear_decay(FIT["epochs"])], verbose=0, **FIT)
+        widths = {"gamma": np.geomspace(0.1, 1.0, trials)}
+        svm = GridSearchCV(SVC(C=10), widths, cv=folds).fit(*data)
+        scores = {
+            "sae": accuracy(model, x[test], y[test]),
+            "svm": 100 * svm.score(x[test], y[test]),
+        }
+        experiment.record("accuracy", split=seed, **scores)
+    for name in ("sae", "svm"):
+        found = [float(row[name]) for row in experiment.rows("accuracy")]
+        print(
+            f"{name}: {np.mean(found):.2f}% ± {np.std(found, ddof=1):.2f} over {len(found)} splits"
+        )
+
+
+if __name__ == "__main__":
+    main()
