@@ -20,6 +20,7 @@ CASES = {
     "precision": "speed",
     "scale": "memory",
     "search_memory": "memory",
+    "search_memory_xla": "memory",
 }
 
 

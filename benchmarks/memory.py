@@ -39,7 +39,11 @@ def scale(rounds: int) -> Result:
     return result
 
 
-def search_memory(rounds: int) -> Result:
+def search_memory_xla(rounds: int) -> Result:
+    return search_memory(rounds, jit_compile=True)
+
+
+def search_memory(rounds: int, jit_compile: bool | str = "auto") -> Result:
     """Resident megabytes after every tenth of 50 trials."""
     import keras_tuner
 
@@ -53,6 +57,6 @@ def search_memory(rounds: int) -> Result:
             sizes.append(round(psutil.Process().memory_info().rss / 1e6))
 
     with tempfile.TemporaryDirectory() as folder:
-        hypermodel = SAEHyperModel(10, num_classes=11, folds=2)
+        hypermodel = SAEHyperModel(10, num_classes=11, folds=2, jit_compile=jit_compile)
         Tuner(hypermodel, "val_accuracy", 50, 1, directory=folder).search(*table(), verbose=0)
     return {str(trial): sizes[trial - 1] for trial in (1, 10, 20, 30, 40, 50)}

@@ -134,7 +134,7 @@ def ten_fold_search(rounds: int) -> Result:
     from keras_sae.tuning import SAEHyperModel
 
     (x, y), fit = table(), {"epochs": 30, "batch_size": 32}
-    fixed = {"activation": "relu", "contraction": 0, "noise": 0, "l2": 0, "dropout": 0}
+    fixed: Result = {"activation": "relu", "contraction": 0, "noise": 0, "l2": 0, "dropout": 0}
 
     def search(hypermodel: Any, **arguments: Any) -> float:
         space = keras_tuner.HyperParameters()
@@ -167,7 +167,7 @@ def xla(rounds: int) -> Result:
         "kernel": (models.kernel_sae, (28, 28), 64, {}),
         "conv": (models.conv_sae, (32, 32, 3), 4, {"units": (256, 64)}),
     }
-    result = {}
+    result: Result = {}
     for kind, (builder, shape, steps, options) in builders.items():
         contenders = {}
         for name, jit_compile in (("with XLA", True), ("without", False)):

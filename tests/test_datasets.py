@@ -12,7 +12,9 @@ import pytest
 from keras_sae import datasets
 from keras_sae.datasets._publishers import PUBLISHERS
 
-VOWEL_ROWS = [[flag, 3, 1, *(np.arange(10) / 4 - label), label] for flag, label in [(0, 2), (1, 5), (0, 7)]]
+VOWEL_ROWS = [
+    [flag, 3, 1, *(np.arange(10) / 4 - label), label] for flag, label in [(0, 2), (1, 5), (0, 7)]
+]
 VOWEL_TEXT = "".join("  ".join(f"{value:g}" for value in row) + "\n" for row in VOWEL_ROWS)
 
 

@@ -43,13 +43,20 @@ class Experiment:
         path = self.folder / f"{table}.csv"
         return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
 
+    def column(self, table: str, name: str) -> np.ndarray:
+        return np.array([float(row[name]) for row in self.rows(table)])
+
     def missing(self, table: str, column: str, wanted: Iterable[int]) -> list[int]:
         done = {int(row[column]) for row in self.rows(table)}
         return [value for value in wanted if value not in done]
 
     def record(self, table: str, **row: Any) -> None:
         row = {name: float(f"{v:.6g}") if isinstance(v, float) else v for name, v in row.items()}
-        lines = [row.keys(), *(old.values() for old in self.rows(table)), row.values()]
+        lines: list[Iterable[Any]] = [
+            row.keys(),
+            *(old.values() for old in self.rows(table)),
+            row.values(),
+        ]
         self._write(f"{table}.csv", "".join(",".join(map(str, line)) + "\n" for line in lines))
         print(table, row, flush=True)
 

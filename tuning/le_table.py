@@ -14,6 +14,14 @@ from tuning.common import Experiment, Restartable, accuracy, from_values, linear
 
 ARCHITECTURES = ("linear", "sigmoid", "relu", "kernel")
 ROWS_A_SPEAKER = 66
+PAPER = {  # test accuracy of the SAE and of the plain network
+    data: dict(zip(ARCHITECTURES, pairs, strict=True))
+    for data, pairs in {
+        "vowel": [(54.98, 52.50), (90.67, 87.00), (85.47, 72.29), (92.52, 74.85)],
+        "susy": [(76.48, 76.41), (77.79, 76.90), (71.99, 65.27), (77.27, 77.38)],
+        "mnist": [(92.20, 91.20), (94.50, 92.50), (98.00, 97.30), (96.70, 95.50)],
+    }.items()
+}
 
 
 class Protocol(NamedTuple):

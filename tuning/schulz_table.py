@@ -1,6 +1,7 @@
 """Schulz et al. (2013), Table 1: six ways to train on MNIST with 1,200 labels."""
 
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
@@ -44,7 +45,7 @@ class Run:
         self.full = full
         self.trials, self.epochs = ((30, 30), (40, 200)) if full else ((3, 5), (8, 60))
         (self.x, self.y), self.test = datasets.load("mnist")
-        self.fixed = {
+        self.fixed: Settings = {
             "num_classes": 10,
             "transformed": self.strategy.transformed,
             "noise": 0.0,
@@ -68,7 +69,11 @@ class Run:
             keras.utils.set_random_seed(0)
             model, epochs = self._build(values), self.epochs[0]
             x = self.x[np.random.default_rng(0).permutation(len(self.x))[10000:]]
-            fit = {"batch_size": BATCH_SIZE, "epochs": epochs, "callbacks": [linear_decay(epochs)]}
+            fit: Settings = {
+                "batch_size": BATCH_SIZE,
+                "epochs": epochs,
+                "callbacks": [linear_decay(epochs)],
+            }
             if self.strategy.pretraining == "layerwise":
                 rates = {name: values[name] for name in ("contraction", "learning_rate")}
                 models.pretrain_layerwise(model, x, verbose=0, **rates, **fit)
@@ -80,11 +85,11 @@ class Run:
 
     def fine_tuned(self, draw: int) -> models.SupervisedAutoencoder:
         rows, model = self.labeled_rows(draw), self._start(draw)
-        model.fit(self.x[rows], self.y[rows], BATCH_SIZE, self._stopping_epoch, 0, [DECAY])
+        model.fit(self.x[rows], self.y[rows], BATCH_SIZE, self.stopping_epoch, 0, [DECAY])
         return model
 
     @property
-    def _checkpoint(self) -> Any:
+    def _checkpoint(self) -> Path:
         return self.experiment.scratch / f"{self.name}_pretrained.npz"
 
     def _keep(self, model: models.SupervisedAutoencoder) -> None:
@@ -92,7 +97,9 @@ class Run:
         np.savez(self._checkpoint, *model.get_weights())
 
     def _build(self, values: Settings, **options: Any) -> models.SupervisedAutoencoder:
-        shape = self.settings.get("pretraining", self.settings["finetuning"])["values"]
+        shape = self.settings["pretraining" if self.strategy.pretraining else "finetuning"][
+            "values"
+        ]
         rates = {
             name: values[name] for name in ("learning_rate", "contraction", "l2") if name in values
         }
@@ -113,7 +120,7 @@ class Run:
         return model
 
     @cached_property
-    def _stopping_epoch(self) -> int:
+    def stopping_epoch(self) -> int:
         """Early stopping on the mean of five folds: one fold's 240 labels are too noisy."""
 
         def find() -> Settings:

@@ -7,9 +7,9 @@ from sklearn.svm import SVC
 
 from keras_sae import datasets
 from keras_sae.tuning import SAEHyperModel
-from tuning.common import Experiment, accuracy, from_values, linear_decay, parser
+from tuning.common import Experiment, Settings, accuracy, from_values, linear_decay, parser
 
-FIT = {"epochs": 50, "batch_size": 44}
+FIT: Settings = {"epochs": 50, "batch_size": 44}
 
 
 def space() -> keras_tuner.HyperParameters:
@@ -27,7 +27,7 @@ def main() -> None:
     experiment = Experiment("vowel_kernel", options.out, options.full)
     x, y = map(np.concatenate, zip(*datasets.load("vowel"), strict=True))
     # The ten columns share a unit, so they get one scale, as they do in the SVM.
-    fixed = {
+    fixed: Settings = {
         "centers": 528,
         "units": 64,
         "scaling": "global",
@@ -50,7 +50,7 @@ def main() -> None:
         }
         experiment.record("accuracy", split=seed, **scores)
     for name in ("sae", "svm"):
-        found = [float(row[name]) for row in experiment.rows("accuracy")]
+        found = experiment.column("accuracy", name)
         print(
             f"{name}: {np.mean(found):.2f}% ± {np.std(found, ddof=1):.2f} over {len(found)} splits"
         )

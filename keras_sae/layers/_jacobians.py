@@ -111,7 +111,7 @@ def _transformed_norm(block: TransformedTanh, x: Tensor) -> Tensor:
 
 
 def _gram_norm(first: Tensor, hidden_slopes: Tensor, second: Tensor, weights: Tensor) -> Tensor:
-    """Σ over rows t and outputs n of weights[t, n] · uᵀ(BᵀB)u, where u = hidden_slopes[t] A[:, n]."""
+    """Σ over rows t and outputs n of weights[t, n] · uᵀBᵀBu, with u = hidden_slopes[t] A[:, n]."""
     hidden_units, units = second.shape
     groups = math.ceil(units / _UNITS_AT_ONCE)
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from keras_sae import _arrays
-from keras_sae.layers._scaler import Moments
+from keras_sae.layers._scaler import Moments, Scaler
 from keras_sae.models._rows import Rows
 
 _SAMPLE_ROWS = 2048
@@ -35,6 +35,29 @@ def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
         model._feature_scaler.adapt_to(features)
     if model._target_scaler and np.any(targets.count):
         model._target_scaler.adapt_to(targets)
+
+
+def adapt_once(model: keras.Model, rows: Rows, *, is_whole: bool) -> None:
+    """Adapt what is not adapted yet, if `rows` are all the training rows."""
+    scaler = model._output_scaler() if model.scaling or model.kernel else None
+    if scaler and not _is_adapted(scaler):
+        if not is_whole:
+            raise ValueError(
+                "This model sets its scaling or kernel centres from the training rows, and "
+                "cannot see them all in a stream or a batch. Call `model.adapt(data)` first."
+            )
+        adapt(model, [rows])
+    if model._target_scaler and "prediction" in rows.y and not _is_adapted(model._target_scaler):
+        targets = Moments()
+        targets.add(rows.y["prediction"].reshape(len(rows.x), -1))
+        if not is_whole:
+            model._target_scaler.adapted.assign(1.0)  # the head learns raw targets from now on
+        elif np.any(targets.count):
+            model._target_scaler.adapt_to(targets)
+
+
+def _is_adapted(scaler: Scaler) -> bool:
+    return bool(keras.ops.convert_to_numpy(scaler.adapted))
 
 
 class _Reservoir:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import keras
 from keras import layers
 
-from keras_sae._arguments import Shape, non_negative, positive_int
-from keras_sae.layers import ContractivePenalty, GaussianKernel, TiedDecoder, TransformedTanh
+from keras_sae._arguments import Shape, positive_int
+from keras_sae.layers import GaussianKernel, TransformedTanh
 from keras_sae.models._options import BuilderOptions
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 

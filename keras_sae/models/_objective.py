@@ -107,6 +107,7 @@ class Objective:
             sums.append(total * share)
             counts.append(count * share)
         rows = ops.cast(ops.shape(pairs["reconstruction"][1])[0], dtype) * share
+        rows = _replicas.total(rows) / _replicas.count()  # as the replicas' penalties are averaged
         self.totals.update_state([*sums, penalties * rows], [*counts, rows])
         return loss
 

@@ -8,6 +8,7 @@ import numpy as np
 from keras_sae import _arrays
 from keras_sae._arguments import non_negative
 from keras_sae.layers import ContractivePenalty, TiedDecoder, _structure
+from keras_sae.models._adaptation import adapt_once
 from keras_sae.models._rows import Rows
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
@@ -47,7 +48,7 @@ def pretrain_layerwise(
             "Layer-wise pretraining needs an encoder of Dense layers with biases, such as "
             f"`two_layer_sae(transformed=False)`. Received: {[type(n).__name__ for n in stack]}"
         )
-    model._adapt_once(Rows(x, {}, {}), is_whole=True)
+    adapt_once(model, Rows(x, {}, {}), is_whole=True)
     features = [_arrays.to_numpy(model._features(part)) for part in _arrays.slices(x)]
     inputs = np.concatenate(features).reshape(len(x), -1)
     histories, decoder_biases = [], []

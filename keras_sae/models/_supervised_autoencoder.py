@@ -1,4 +1,3 @@
-import contextlib
 import itertools
 import warnings
 from types import SimpleNamespace
@@ -11,11 +10,11 @@ from keras import ops
 from keras_sae import _arrays
 from keras_sae._arguments import Shape, Tensor, non_negative, one_of
 from keras_sae.layers import GaussianKernel, TiedDecoder, _structure
-from keras_sae.layers._scaler import MODES, Moments, Scaler
+from keras_sae.layers._scaler import MODES, Scaler
 from keras_sae.models import _adaptation, _streams
 from keras_sae.models._objective import Objective
-from keras_sae.models._rows import Rows, Schema, check_shape, numeric, same_rows
-from keras_sae.models._targets import TASKS, by_output, wants_class_ids
+from keras_sae.models._rows import check_shape, same_rows
+from keras_sae.models._targets import TASKS, by_output
 from keras_sae.models._training import TrainingMethods
 
 _PARTS = ("encoder", "head", "decoder", "kernel")
@@ -351,64 +350,7 @@ class SupervisedAutoencoder(TrainingMethods):
         on_tensorflow = keras.backend.backend() == "tensorflow"
         return on_tensorflow and all(type(leaf) in _FASTER_WITH_XLA for leaf in leaves)
 
-    def _scope(self) -> Any:
-        strategy = getattr(self, "distribute_strategy", None)
-        distributed = strategy is not None and strategy.num_replicas_in_sync > 1
-        return strategy.scope() if distributed else contextlib.nullcontext()
-
-    @property
-    def _schema(self) -> Schema:
-        sparse = self.compiled and wants_class_ids(self._objective.losses["prediction"])
-        return Schema(self._row_shape, self.task, self._prediction_width, sparse)
-
-    def _inputs(self, x: Any, *, check_values: bool = True, check_range: bool = True) -> np.ndarray:
-        """Check an array of raw inputs, and get the model ready for it."""
-        x = numeric("x", x)
-        if not self.built:
-            check_shape("x", x.shape, x.shape[1:] or ("features",))
-            with self._scope():
-                self.build((None, *x.shape[1:]))
-        check_shape("x", x.shape, self._row_shape)
-        if check_values:
-            self._schema.inputs(x)
-        if self._session.input_shape not in (None, x.shape[1:]):
-            # TensorFlow would widen the old traces to inputs of unknown rank.
-            self.train_function = self.test_function = self.predict_function = None
-        self._session.input_shape = x.shape[1:]
-        is_image = len(self._row_shape) > 1
-        if check_range and is_image and x.size and x.dtype.kind == "f":
-            largest = float(ops.convert_to_numpy(self.scaler.largest))
-            if largest > 100 and 0 < x.max() <= 1 and x.min() >= 0:
-                warnings.warn(
-                    f"These pixels lie in 0-1, but the model was trained on 0-{largest:g}. "
-                    "It scales its inputs itself: pass them unscaled.",
-                    stacklevel=3,
-                )
-        return x
-
-    def _adapt_once(self, rows: Rows, *, is_whole: bool) -> None:
-        """Adapt what is not adapted yet, if `rows` are all the training rows."""
-        scaler = self._output_scaler() if self.scaling or self.kernel else None
-        if scaler and not _is_adapted(scaler):
-            if not is_whole:
-                raise ValueError(
-                    "This model sets its scaling or kernel centres from the training rows, and "
-                    "cannot see them all in a stream or a batch. Call `model.adapt(data)` first."
-                )
-            _adaptation.adapt(self, [rows])
-        if self._target_scaler and "prediction" in rows.y and not _is_adapted(self._target_scaler):
-            targets = Moments()
-            targets.add(rows.y["prediction"].reshape(len(rows.x), -1))
-            if not is_whole:
-                self._target_scaler.adapted.assign(1.0)  # the head learns raw targets from now on
-            elif np.any(targets.count):
-                self._target_scaler.adapt_to(targets)
-
 
 def _prediction_pair(y: Any, y_pred: Any) -> dict[str, tuple[Tensor, ...]]:
     labels = by_output(y).get("prediction")
     return {} if labels is None else {"prediction": (labels, y_pred["prediction"])}
-
-
-def _is_adapted(scaler: Scaler) -> bool:
-    return bool(ops.convert_to_numpy(scaler.adapted))

@@ -4,16 +4,19 @@ import contextlib
 import itertools
 import math
 import types
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_sae import _arrays
 from keras_sae._arguments import non_negative, positive_int
-from keras_sae.models import _streams
+from keras_sae.models import _adaptation, _streams
 from keras_sae.models._batches import Batches, BatchesDataset
-from keras_sae.models._rows import Rows, is_labeled
+from keras_sae.models._rows import Rows, Schema, check_shape, is_labeled, numeric
+from keras_sae.models._targets import wants_class_ids
 
 _NO_LABELS = (
     "None of the {} rows has a label, so the prediction cannot be scored. Pass rows with labels; "
@@ -65,7 +68,7 @@ class TrainingMethods(keras.Model):
             validation = self._validation(
                 validation_data, validation_batch_size or batch_size, validation_steps, has_labels
             )
-        self._adapt_once(sample, is_whole=stream is None)
+        _adaptation.adapt_once(self, sample, is_whole=stream is None)
         common = {"verbose": verbose, "epochs": epochs, "initial_epoch": initial_epoch}
         if stream is None:
             labeled = is_labeled(self.task, sample.y["prediction"]) if has_labels else None
@@ -127,7 +130,7 @@ class TrainingMethods(keras.Model):
     ) -> Any:
         self._require_compiled("train_on_batch")
         rows, _ = self._read(x, y, sample_weight, class_weight)
-        self._adapt_once(rows, is_whole=False)
+        _adaptation.adapt_once(self, rows, is_whole=False)
         return self._on_batch(super().train_on_batch, rows, return_dict)
 
     def test_on_batch(
@@ -156,6 +159,41 @@ class TrainingMethods(keras.Model):
 
     def predict_on_batch(self, x: Any) -> dict[str, Any]:
         return super().predict_on_batch(self._inputs(x))
+
+    def _scope(self) -> Any:
+        strategy = getattr(self, "distribute_strategy", None)
+        distributed = strategy is not None and strategy.num_replicas_in_sync > 1
+        return strategy.scope() if distributed else contextlib.nullcontext()
+
+    @property
+    def _schema(self) -> Schema:
+        sparse = self.compiled and wants_class_ids(self._objective.losses["prediction"])
+        return Schema(self._row_shape, self.task, self._prediction_width, sparse)
+
+    def _inputs(self, x: Any, *, check_values: bool = True, check_range: bool = True) -> np.ndarray:
+        """Check an array of raw inputs, and get the model ready for it."""
+        x = numeric("x", x)
+        if not self.built:
+            check_shape("x", x.shape, x.shape[1:] or ("features",))
+            with self._scope():
+                self.build((None, *x.shape[1:]))
+        check_shape("x", x.shape, self._row_shape)
+        if check_values:
+            self._schema.inputs(x)
+        if self._session.input_shape not in (None, x.shape[1:]):
+            # TensorFlow would widen the old traces to inputs of unknown rank.
+            self.train_function = self.test_function = self.predict_function = None
+        self._session.input_shape = x.shape[1:]
+        is_image = len(self._row_shape) > 1
+        if check_range and is_image and x.size and x.dtype.kind == "f":
+            largest = float(keras.ops.convert_to_numpy(self.scaler.largest))
+            if largest > 100 and 0 < x.max() <= 1 and x.min() >= 0:
+                warnings.warn(
+                    f"These pixels lie in 0-1, but the model was trained on 0-{largest:g}. "
+                    "It scales its inputs itself: pass them unscaled.",
+                    stacklevel=3,
+                )
+        return x
 
     def _read(
         self, x: Any, y: Any, sample_weight: Any, class_weight: Any = None

@@ -11,6 +11,8 @@ from keras_sae.models import SupervisedAutoencoder
 from keras_sae.tuning import _failures, _folds, _spaces
 
 _TUNER_HOOKS = ("on_epoch_begin", "on_epoch_end", "on_batch_begin", "on_batch_end")
+# Rough seconds on a CPU. Compiling takes one or two, so only a clear gain is worth its memory.
+_XLA_SAVES_A_STEP, _XLA_SAVES_A_WEIGHT, _WORTH_IT = 2e-4, 3e-9, 3.0
 
 
 class SAEHyperModel(keras_tuner.HyperModel):
@@ -26,6 +28,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
         metrics: As in `compile`. The objective is `val_` and a metric's name.
         weighted_metrics: As in `compile`.
         pretrained: A model of the same architecture, whose weights every trial starts from.
+        jit_compile: As in `compile`. TensorFlow never frees what XLA has compiled, so `"auto"`
+            also leaves XLA out of trials that are too short to gain from it.
         seed: Seeds the division into a number of folds.
         **fixed: The builder's arguments, such as `num_classes`. What is given is not searched.
 
@@ -46,6 +50,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
         metrics: Any = None,
         weighted_metrics: Any = None,
         pretrained: SupervisedAutoencoder | None = None,
+        jit_compile: bool | str = "auto",
         seed: int = 0,
         **fixed: Any,
     ) -> None:
@@ -56,6 +61,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
                 f"`folds` must be None, 2 or more, or a scikit-learn splitter. Received: {folds!r}"
             )
         self._input_shape, self._folds, self._seed, self._fixed = input_shape, folds, seed, fixed
+        self._jit_compile = jit_compile
         self._kind = one_of("kind", kind, _spaces.BUILDERS)
         # Serialised, so that no two trials share a metric's state.
         self._metrics = keras.saving.serialize_keras_object(
@@ -72,7 +78,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
     def build(self, hp: keras_tuner.HyperParameters) -> SupervisedAutoencoder:
         model = _spaces.BUILDERS[self._kind](self._input_shape, **self._arguments(hp))
         metrics = keras.saving.deserialize_keras_object(self._metrics, self._custom_metrics)
-        model.compile(model.optimizer, **metrics)
+        model.compile(model.optimizer, jit_compile=self._jit_compile, **metrics)
         model.optimizer.build(model.trainable_variables)  # so that checkpoints load whole
         if self._pretrained is not None:
             if [w.shape for w in self._pretrained] != [w.shape for w in model.weights]:
@@ -98,6 +104,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
         options |= _spaces.declared(hp, ("batch_size", "epochs"))
         callbacks = prepared(callbacks)
         try:
+            if self._jit_compile == "auto" and self._is_short(model, x, options):
+                model.jit_compile = False
             if self._folds is not None:
                 return self._cross_validate(hp, model, x, y, groups, callbacks, options)
             _require_validation(callbacks, groups, options)
@@ -107,6 +115,13 @@ class SAEHyperModel(keras_tuner.HyperModel):
 
     def _arguments(self, hp: keras_tuner.HyperParameters) -> dict[str, Any]:
         return _spaces.choose(hp, self._kind, self._fixed)
+
+    def _is_short(self, model: SupervisedAutoencoder, x: Any, options: dict[str, Any]) -> bool:
+        if keras.backend.backend() != "tensorflow" or not _arrays.is_array(x):
+            return False
+        fits = self._folds if isinstance(self._folds, Integral) else 5 if self._folds else 1
+        steps = fits * options.get("epochs", 1) * len(x) / (options.get("batch_size") or 32)
+        return steps * (_XLA_SAVES_A_STEP + _XLA_SAVES_A_WEIGHT * model.count_params()) < _WORTH_IT
 
     def _cross_validate(
         self,

@@ -129,6 +129,6 @@ class _Layerwise(SAEHyperModel):
         except ValueError as error:
             raise keras_tuner.errors.FatalValueError(str(error)) from error
         logs = model.evaluate(
-            *validation, batch_size=options["batch_size"], verbose=0, return_dict=True
+            validation[0], batch_size=options["batch_size"], verbose=0, return_dict=True
         )
         return keep(model, {f"val_{name}": value for name, value in logs.items()}, callbacks)

@@ -1,0 +1,37 @@
+import doctest
+import re
+
+import pytest
+
+from keras_sae import layers, tuning
+from tests.helpers import ROOT
+from tuning import report
+
+pytestmark = pytest.mark.tensorflow
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# An example marked `python title=...` is a whole script, which needs other processes around it.
+EXAMPLES = {
+    page: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES
+}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(EXAMPLES[page]), page.name, "exec"), {"__name__": "example"})
+
+
+@pytest.mark.parametrize(
+    "owner", [layers.TransformedTanh, layers.ContractivePenalty, tuning.SAEHyperModel]
+)
+def test_docstring_examples_are_true(owner):
+    (example,) = [found for found in doctest.DocTestFinder().find(owner) if found.examples]
+    assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_match_the_results_and_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    assert report.with_current_tables(text) == text, "run `python -m tuning.report`"
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists()

@@ -1,0 +1,43 @@
+"""The package as a user gets it: built into a wheel, and run away from the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from matplotlib import image
+
+from keras_sae import zoo
+from tests.helpers import ROOT, run_python
+
+pytestmark = pytest.mark.tensorflow
+
+
+def test_a_wheel_carries_the_zoo(tmp_path):
+    builders = pytest.importorskip("hatchling.builders.wheel")
+    (wheel,) = builders.WheelBuilder(str(ROOT)).build(
+        directory=str(tmp_path), versions=["standard"]
+    )
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    program = (
+        "from keras_sae import zoo; zoo.load('mnist_c_t_u_s'); print(zoo.__file__, *zoo.names())"
+    )
+    path, *names = run_python(
+        "-c", program, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")
+    ).split()
+    assert path.startswith(str(tmp_path)) and names == zoo.names()
+
+
+def test_the_demo_prints_both_accuracies_draws_and_keeps_tensorflow_quiet(tmp_path):
+    environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
+    command = [sys.executable, ROOT / "_keras_sae_launcher.py", "demo"]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    accuracies = re.findall(r"(plain network|SAE): ([\d.]+)%", result.stdout)
+    assert len(accuracies) == 2 and all(float(value) > 80 for _, value in accuracies)
+    progress = [line for line in result.stderr.splitlines() if line.strip()]
+    assert progress and all("epoch" in line for line in progress)
+    assert image.imread(tmp_path / "keras_sae_demo.png").std() > 0.05

@@ -1,0 +1,62 @@
+"""Files that earlier releases wrote, on TensorFlow, must open whole on every backend."""
+
+import json
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+from tests.fixtures import make
+from tests.helpers import BACKEND, ROOT, run_python, to_numpy
+
+pytestmark = pytest.mark.filterwarnings("error:Skipping variable loading")
+each_format = pytest.mark.parametrize(
+    "folder", sorted((ROOT / "tests" / "fixtures").glob("format_*")), ids=lambda path: path.name
+)
+
+
+def assert_outputs(found, folder, name):
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    for output, values in found.items():
+        np.testing.assert_allclose(values, expected[output], rtol=1e-4, atol=1e-4)
+
+
+@each_format
+@pytest.mark.parametrize("name", make.BUILDERS)
+def test_models_open_with_their_optimizer(folder, name):
+    model = keras.saving.load_model(folder / f"{name}.keras")
+    assert_outputs(make.outputs(model), folder, name)
+    assert int(to_numpy(model.optimizer.iterations)) == 3
+
+
+@each_format
+def test_weights_load_into_a_newly_built_model(folder):
+    model = make.BUILDERS["two_layer"]()
+    model.optimizer.build(model.trainable_variables)
+    model.load_weights(folder / "two_layer.weights.h5")
+    assert_outputs(make.outputs(model), folder, "two_layer")
+
+
+@each_format
+@pytest.mark.tensorflow
+def test_searches_reopen(folder, tmp_path):
+    shutil.copytree(folder / "search", tmp_path / "search")
+    assert_outputs(make.outputs(make.tuner(tmp_path).get_best_models()[0]), folder, "search")
+
+
+@pytest.mark.parametrize("other", ["jax", "torch"] if BACKEND == "tensorflow" else [BACKEND])
+def test_a_file_saved_in_a_fresh_process_of_any_backend_opens_here(other, tmp_path):
+    pytest.importorskip(other)
+    program = """
+import json, keras
+from tests.fixtures import make
+model = keras.saving.load_model(make.Path(make.__file__).parent / "format_1" / "two_layer.keras")
+model.fit(make.X, make.Y, verbose=0)
+model.save("model.keras")
+make.Path("expected.json").write_text(json.dumps({"model": make.outputs(model)}))
+"""
+    run_python("-c", program, cwd=tmp_path, KERAS_BACKEND=other)
+    assert_outputs(
+        make.outputs(keras.saving.load_model(tmp_path / "model.keras")), tmp_path, "model"
+    )

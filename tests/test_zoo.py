@@ -1,0 +1,91 @@
+import shutil
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+from keras_sae import cli, datasets, zoo
+from tests.helpers import ROOT, assert_same_weights, to_numpy
+from tuning.cards import golden_outputs
+
+FLAGSHIP = "mnist_c_t_u_s"
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 28, 28), "uint8")
+
+
+@pytest.mark.filterwarnings("error:Skipping variable loading")
+@pytest.mark.parametrize("name", zoo.names())
+def test_every_entry_loads_safely_and_matches_its_golden_outputs(name):
+    model, card = zoo.load(name), zoo.info(name)
+    assert model.compiled and not model.optimizer.built
+    assert model.encoder.trainable_weights and model.decoder.trainable_weights
+    for output, values in golden_outputs(model, card).items():
+        np.testing.assert_allclose(values, card["golden_outputs"][output], rtol=2e-3, atol=2e-3)
+    with zipfile.ZipFile(ROOT / "zoo" / name / "model.keras") as archive:
+        assert set(archive.namelist()) == {"config.json", "metadata.json", "model.weights.h5"}
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", zoo.names())
+def test_every_entry_scores_what_its_card_says(name):
+    card = zoo.info(name)
+    x, y = datasets.load(card["data"]["name"])[1]
+    if card["data"]["name"] == "susy" and len(x) != 10000:
+        pytest.skip("the card's score is for the 20,000-row subset")
+    out = {key: to_numpy(value) for key, value in zoo.load(name)(x).items()}
+    scores = {"test_accuracy": 100 * (out["prediction"].argmax(1) == y).mean()}
+    if "test_summed_squared_error_0_1" in card["measured"]:
+        error = (out["reconstruction"] - x) / 255
+        scores["test_summed_squared_error_0_1"] = np.square(error).sum() / len(x)
+    assert scores == pytest.approx(card["measured"], abs=0.03)
+
+
+def test_the_schulz_entries_share_their_1200_labels_and_the_zoo_stays_small():
+    draws = {str(zoo.info(n)["labeled_rows"]) for n in zoo.names() if zoo.info(n)["labels"] == 1200}
+    assert len(draws) == 1 and len(set(zoo.info(FLAGSHIP)["labeled_rows"])) == 1200
+    assert sum(path.stat().st_size for path in (ROOT / "zoo").glob("*/*")) < 30e6
+
+
+@pytest.mark.parametrize("output", [{"num_classes": 5}, {"num_targets": 5}])
+def test_a_fresh_head_keeps_the_encoder_and_its_scaling(output):
+    original, model = zoo.load(FLAGSHIP), zoo.load(FLAGSHIP, **output)
+    np.testing.assert_array_equal(model.encode(PIXELS), original.encode(PIXELS))
+    assert model.encode(PIXELS).shape == (6, 100)
+    losses = model.fit(
+        PIXELS, np.eye(6, 5) if "num_targets" in output else np.arange(6) % 5, epochs=5, verbose=0
+    )
+    assert losses.history["prediction_loss"][-1] < losses.history["prediction_loss"][0]
+    assert tuple(model(PIXELS)["prediction"].shape) == (6, 5)
+    assert_same_weights(model.scaler, original.scaler)
+
+
+@pytest.mark.filterwarnings("error:These pixels")
+def test_unit_range_pixels_draw_a_warning():
+    model = zoo.load(FLAGSHIP)
+    model.encode(PIXELS.astype("float32"))
+    for method in (model, model.encode, lambda x: model.predict(x, verbose=0)):
+        with pytest.warns(UserWarning, match="0-1, but the model was trained on 0-255"):
+            method(PIXELS.reshape(6, 784) / 255)
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(ValueError, match=f"no model '../zoo'.*{FLAGSHIP}"):
+        zoo.load("../zoo")
+
+
+def test_a_damaged_file_is_refused(tmp_path, monkeypatch):
+    path = shutil.copytree(ROOT / "zoo" / FLAGSHIP, tmp_path / FLAGSHIP) / "model.keras"
+    path.write_bytes(path.read_bytes()[:-1])
+    monkeypatch.setattr(zoo, "_FOLDER", tmp_path)
+    monkeypatch.setattr(keras.saving, "load_model", lambda _: pytest.fail("opened the file"))
+    with pytest.raises(ValueError, match="damaged"):
+        zoo.load(FLAGSHIP)
+
+
+def test_the_command_lists_every_entry_with_its_score(capsys):
+    assert cli.main(["zoo"]) == 0
+    lines = capsys.readouterr().out.splitlines()[1:]
+    for line, name in zip(lines, zoo.names(), strict=True):
+        assert (
+            line.startswith(name) and f"{zoo.info(name)['measured']['test_accuracy']:.2f}%" in line
+        )

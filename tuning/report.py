@@ -1,0 +1,118 @@
+"""Write the docs' tables and plots from the committed results and the zoo's cards."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy import stats
+
+from keras_sae import zoo
+from tuning import le_table, plots, schulz_table
+from tuning.common import ROOT, Experiment
+
+Table = list[list[str]]
+
+
+def _spread(values: np.ndarray, *, of_mean: bool, sign: str = "") -> str:
+    spread = stats.sem(values) if of_mean else values.std(ddof=1)
+    return f"{values.mean():{sign}.2f} ± {spread:.2f}"
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def schulz() -> Table:
+    experiment = Experiment("schulz_table")
+    ours = experiment.column("c_t_u_s", "error")
+    table = [["Strategy", "Paper", "Ours", "Less C+T+U+S, paired", "p"]]
+    for name, strategy in schulz_table.STRATEGIES.items():
+        errors = experiment.column(name, "error")
+        paired = ["", ""]
+        if name != "c_t_u_s":
+            difference = _spread(errors - ours, of_mean=True, sign="+")
+            paired = [difference, _p(stats.ttest_rel(errors, ours).pvalue)]
+        paper = "{:g} ± {:.2f}".format(*strategy.paper)
+        table.append(
+            [name.upper().replace("_", "+"), paper, _spread(errors, of_mean=False), *paired]
+        )
+    return table
+
+
+def le(data: str) -> Table:
+    experiment = Experiment("le_table")
+    table = [["Model", "SAE train", "NN train", "SAE test", "NN test", "p", "Paper, SAE / NN"]]
+    for architecture in le_table.ARCHITECTURES:
+        columns = [
+            experiment.column(f"{data}_{architecture}_{network}", part)
+            for part in ("train", "test")
+            for network in ("sae", "nn")
+        ]
+        paper = le_table.PAPER.get(data, {}).get(architecture)
+        table.append(
+            [
+                architecture,
+                *(_spread(column, of_mean=True) for column in columns),
+                _p(stats.ttest_rel(*columns[2:]).pvalue),
+                "{:.2f} / {:.2f}".format(*paper) if paper else "",
+            ]
+        )
+    return table if data in le_table.PAPER else [row[:-1] for row in table]
+
+
+def vowel_kernel() -> Table:
+    experiment = Experiment("vowel_kernel")
+    titles = {"sae": "Kernel SAE", "svm": "RBF SVM"}
+    rows = [
+        [t, _spread(experiment.column("accuracy", n), of_mean=False)] for n, t in titles.items()
+    ]
+    return [["Model", "Test accuracy"], *rows]
+
+
+def zoo_entries() -> Table:
+    table = [["Name", "Data", "Labels", "Test accuracy", "Paper", "Squared error", "MB"]]
+    for card in map(zoo.info, zoo.names()):
+        figures = (
+            card["measured"]["test_accuracy"],
+            card["published"].get("test_accuracy"),
+            card["measured"].get("test_summed_squared_error_0_1"),
+            (ROOT / "zoo" / card["name"] / "model.keras").stat().st_size / 1e6,
+        )
+        cells = ["" if figure is None else f"{figure:.2f}" for figure in figures]
+        table.append([f"`{card['name']}`", card["data"]["title"], f"{card['labels']:,}", *cells])
+    return table
+
+
+TABLES: dict[str, Callable[..., Table]] = {
+    "schulz": schulz,
+    "le": le,
+    "vowel_kernel": vowel_kernel,
+    "zoo": zoo_entries,
+}
+
+
+def _markdown(table: Table) -> str:
+    rows: Iterable[list[str]] = [table[0], ["---"] * len(table[0]), *table[1:]]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def with_current_tables(page: str) -> str:
+    """Rewrite each table that follows a line `<!-- table: NAME ARGUMENT... -->`."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        name, *arguments = match[1].split()
+        return f"<!-- table: {match[1]} -->\n{_markdown(TABLES[name](*arguments))}"
+
+    return re.sub(r"<!-- table: (.+) -->\n(?:\|.*\n)*", rewrite, page)
+
+
+def main() -> None:
+    for path in (ROOT / "docs").glob("*.md"):
+        path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")
+    (ROOT / "docs" / "images").mkdir(exist_ok=True)
+    for plot in (plots.convergence, plots.stability):
+        plot().savefig(ROOT / "docs" / "images" / f"{plot.__name__}.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""Rebuild zoo entries, from the settings that the tables' searches chose."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import keras
+import keras_tuner
+
+from keras_sae import datasets, models
+from keras_sae.tuning import SAEHyperModel
+from tuning import cards, le_table, schulz_table
+from tuning.common import ROOT, Experiment, Settings, from_values, linear_decay
+
+DECODER_FIT = {"epochs": 8, "learning_rate": 4e-3}
+
+
+def schulz(name: str, folder: Path) -> dict[str, Any]:
+    run = schulz_table.Run(Experiment("schulz_table"), name)
+    tuned = run.fine_tuned(draw=0)
+    # Fine-tuning moves the tied matrices so far that the decoder's few own weights cannot make up
+    # for it. So the decoder is untied, and refitted on the frozen encoder.
+    keras.utils.set_random_seed(0)
+    stack = [
+        keras.layers.Dense(160, "relu"),
+        keras.layers.Dense(784),
+        keras.layers.Reshape((28, 28)),
+    ]
+    model = models.SupervisedAutoencoder(
+        tuned.encoder, tuned.head, keras.Sequential(stack, name="decoder"), scaling="auto"
+    )
+    model.build((None, 28, 28))
+    model.scaler.set_weights(tuned.scaler.get_weights())
+    refit_decoder(model, run.x)
+    return cards.publish(
+        folder,
+        model,
+        "mnist",
+        description=(
+            f"Strategy {name.upper().replace('_', '+')} of Schulz et al. (2013): 784-500-100, "
+            "on the first draw of 1,200 labels. The decoder was untied and refitted afterwards."
+        ),
+        settings={**run.settings, "finetuning_epochs": run.stopping_epoch, "decoder": DECODER_FIT},
+        published={
+            "test_accuracy": round(100 - run.strategy.paper[0], 3),
+            "source": "Schulz et al. 2013, Table 1, mean of 10 draws",
+        },
+        labeled_rows=run.labeled_rows(0),
+    )
+
+
+def refit_decoder(model: models.SupervisedAutoencoder, x: Any) -> None:
+    """The encoder is frozen, so its codes are computed once."""
+    decoder = keras.Sequential([keras.Input((100,)), model.decoder])
+    decoder.compile(keras.optimizers.Adam(DECODER_FIT["learning_rate"]), "mse", jit_compile=True)
+    epochs = int(DECODER_FIT["epochs"])
+    scaled = keras.ops.convert_to_numpy(model.scaler(x))
+    decoder.fit(model.encode(x), scaled, 125, epochs, verbose=0, callbacks=[linear_decay(epochs)])
+
+
+def le(table: str, architecture: str, folder: Path) -> dict[str, Any]:
+    protocol = le_table.PROTOCOLS[table]
+    x, y = datasets.load(protocol.data)[0]
+    values = Experiment("le_table").settings(f"{table}_{architecture}_sae")["values"]
+    keras.utils.set_random_seed(0)
+    model = from_values(le_table.hypermodel(protocol, architecture, x, y), values)
+    le_table.fit(model, protocol, x, y)
+    paper = le_table.PAPER.get(table, {}).get(architecture)
+    return cards.publish(
+        folder,
+        model,
+        protocol.data,
+        description=f"The {architecture} supervised autoencoder of Le et al. (2018).",
+        settings={**values, "epochs": protocol.epochs, "batch_size": protocol.batch_size},
+        published=_from_table_1(paper[0]) if paper else {},
+    )
+
+
+def _from_table_1(accuracy: float) -> dict[str, Any]:
+    return {"test_accuracy": accuracy, "source": "Le et al. 2018, Table 1, reshuffled splits"}
+
+
+def mnist_relu(folder: Path) -> dict[str, Any]:
+    """Beyond the table's settings: input noise, and twice the epochs."""
+    x, y = datasets.load("mnist")[0]
+    fixed: Settings = {
+        "units": 512,
+        "activation": "relu",
+        "contraction": 0.0,
+        "l2": 0.0,
+        "dropout": 0.1,
+    }
+    hypermodel = SAEHyperModel((28, 28), num_classes=10, reconstruction_weight=1.0, **fixed)
+    space = keras_tuner.HyperParameters()
+    space.Choice("noise", [0.4, 0.8, 1.2])
+    space.Fixed("learning_rate", 2e-3)
+    fit: Settings = {"epochs": 20, "batch_size": 250}
+    values = Experiment("zoo").search(
+        folder.name, hypermodel, space, 3, x[:15000], y[:15000], validation_split=0.25, **fit
+    )
+    keras.utils.set_random_seed(0)
+    model = from_values(hypermodel, values)
+    model.fit(x, y, verbose=0, callbacks=[linear_decay(fit["epochs"])], **fit)
+    return cards.publish(
+        folder,
+        model,
+        "mnist",
+        description="The ReLU supervised autoencoder of Le et al. (2018), with input noise.",
+        settings={**fixed, **values, **fit},
+        published=_from_table_1(le_table.PAPER["mnist"]["relu"][0]),
+    )
+
+
+RECIPES: dict[str, Callable[[Path], dict[str, Any]]] = {
+    **{f"mnist_{name}": partial(schulz, name) for name in schulz_table.STRATEGIES},
+    **{f"mnist_sae_{name}": partial(le, "mnist", name) for name in ("linear", "sigmoid", "kernel")},
+    "mnist_sae_relu": mnist_relu,
+    "vowel_sae_kernel": partial(le, "vowel_speakers", "kernel"),
+    "susy_sae_sigmoid": partial(le, "susy", "sigmoid"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=RECIPES)
+    parser.add_argument("--out", type=Path, default=ROOT / "runs" / "zoo")
+    options = parser.parse_args()
+    for name in options.names:
+        # Users store a released model's codes, so its weights never change.
+        if (options.out / name / "card.json").exists():
+            print(f"{options.out / name} exists, and is left as it is.")
+        else:
+            print(name, RECIPES[name](options.out / name)["measured"], flush=True)
+
+
+if __name__ == "__main__":
+    main()
