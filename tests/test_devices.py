@@ -1,10 +1,13 @@
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from keras_sae import cli
 from keras_sae.cli import _check
-from tests.helpers import BACKEND, run_python
+from tests.helpers import BACKEND, python_environment, run_python
 
 
 @pytest.mark.skipif(BACKEND == "torch", reason="for MirroredStrategy and JAX's DataParallel")
@@ -41,3 +44,18 @@ def test_a_training_step_has_no_op_that_calls_back_to_the_host():
     program = step.experimental_get_compiler_ir((tf.ones((4, 6)), tf.ones(4)))("hlo")
     assert " dot(" in program
     assert not any(f" {op}(" in program for op in ("send", "recv", "infeed", "outfeed"))
+
+
+@pytest.mark.skipif(BACKEND != "jax", reason="for JAX's distributed runtime")
+def test_two_hosts_match_one():
+    # JAX's CPU collectives listen on the host name's address. A network namespace that has only
+    # the loopback device keeps all of it on 127.0.0.1.
+    private = ["unshare", "--net", "--uts", "sh", "-ec"]
+    set_up = "ip link set lo up; hostname localhost"
+    if not shutil.which("unshare") or subprocess.run([*private, set_up]).returncode:
+        pytest.skip("needs the right to make a network namespace, and `ip`")
+    host = 'timeout 200 "$0" "$1" 127.0.0.1:8476'
+    script = Path(__file__).parent / "two_hosts.py"
+    command = [*private, f"{set_up}; {host} 1 & {host} 0; wait $!", sys.executable, script]
+    result = subprocess.run(command, env=python_environment(), capture_output=True, text=True)
+    assert result.stdout.count("the runs match") == 2, result.stderr[-4000:]

@@ -100,7 +100,7 @@ class Objective:
         for name in OUTPUTS:
             total = count = ops.zeros((), dtype)
             if name in pairs:
-                total, count = self._sum_and_count(name, *pairs[name], weights.get(name))
+                total, count = self._sum_and_count(name, pairs[name], weights.get(name))
                 total, count = ops.cast(total, dtype), ops.cast(count, dtype)
                 if self.weights[name]:
                     loss += self.weights[name] * ops.divide_no_nan(total, _replicas.total(count))
@@ -149,10 +149,10 @@ class Objective:
         return y_true, y_pred, ops.ones((ops.shape(y_pred)[0], 1), y_pred.dtype)
 
     def _sum_and_count(
-        self, output: str, y_true: Tensor, y_pred: Tensor, weight: Tensor | None
+        self, output: str, pair: tuple[Tensor, ...], weight: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         loss = self.losses[output]
-        y_true, y_pred, present = self._align(output, loss, y_true, y_pred)
+        y_true, y_pred, present = self._align(output, loss, *pair)
         values = (loss.call if isinstance(loss, keras.Loss) else loss)(y_true, y_pred)
         if len(values.shape) == 0:
             raise ValueError(f"The {output} loss must return a value for each row, not one in all.")

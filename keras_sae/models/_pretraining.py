@@ -51,7 +51,8 @@ def pretrain_layerwise(
     adapt_once(model, Rows(x, {}, {}), is_whole=True)
     features = [_arrays.to_numpy(model._features(part)) for part in _arrays.slices(x)]
     inputs = np.concatenate(features).reshape(len(x), -1)
-    histories, decoder_biases = [], []
+    histories = []
+    decoder_biases: list[np.ndarray] = []
     activations = [getattr(model.decoder, "activation", None), *(n.activation for n in stack)]
     for layer, input_activation in zip(stack, activations, strict=False):
         copy = keras.layers.Dense(layer.units, layer.activation)

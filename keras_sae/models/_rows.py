@@ -51,8 +51,8 @@ def check_shape(name: str, shape: Shape, expected: Shape) -> None:
 def is_labeled(task: str, y: np.ndarray) -> np.ndarray:
     y = y.reshape(len(y), -1)
     if task == "regression":
-        return ~np.isnan(y).all(1)
-    return (y > 0 if task == "classification" and y.shape[1] > 1 else y >= 0).any(1)
+        return np.any(~np.isnan(y), axis=1)
+    return np.any(y > 0 if task == "classification" and y.shape[1] > 1 else y >= 0, axis=1)
 
 
 def numeric(name: str, data: Any) -> np.ndarray:

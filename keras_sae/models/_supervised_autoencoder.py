@@ -87,7 +87,7 @@ class SupervisedAutoencoder(TrainingMethods):
 
         self.scaler = scaler(scaling or "auto", "scaler")
         self.kernel = kernel
-        self._feature_scaler = scaler("global", "feature_scaler") if kernel else None
+        self._feature_scaler: Any = scaler("global", "feature_scaler") if kernel else None
         self.encoder, self.head, self.decoder = encoder, head, decoder
         scales_targets = scaling and task == "regression"
         self._target_scaler = scaler("columns", "target_scaler") if scales_targets else None

@@ -161,7 +161,7 @@ class TrainingMethods(keras.Model):
         return super().predict_on_batch(self._inputs(x))
 
     def _scope(self) -> Any:
-        strategy = getattr(self, "distribute_strategy", None)
+        strategy: Any = getattr(self, "distribute_strategy", None)
         distributed = strategy is not None and strategy.num_replicas_in_sync > 1
         return strategy.scope() if distributed else contextlib.nullcontext()
 

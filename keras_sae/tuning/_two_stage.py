@@ -69,7 +69,9 @@ def two_stage_search(
         **fixed: The builder's arguments, such as `num_classes`. They hold in both stages.
     """
     x, y = numeric("x", x), numeric("y", y)
-    task = BuilderOptions(**{name: fixed.get(name) for name in _OUTPUT_ARGUMENTS}).task()
+    task = BuilderOptions(
+        **{name: fixed[name] for name in _OUTPUT_ARGUMENTS if name in fixed}
+    ).task()
     labeled = is_labeled(task, y)
     if len(y) != len(x) or not labeled.any():
         raise ValueError(f"`y` needs an entry for each of the {len(x)} rows, and some labels.")
