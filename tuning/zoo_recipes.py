@@ -8,13 +8,14 @@ from typing import Any
 
 import keras
 import keras_tuner
+import numpy as np
 
 from keras_sae import datasets, models
 from keras_sae.tuning import SAEHyperModel
 from tuning import cards, le_table, schulz_table
 from tuning.common import ROOT, Experiment, Settings, from_values, linear_decay
 
-DECODER_FIT = {"epochs": 8, "learning_rate": 4e-3}
+DECODER: Settings = {"units": [200, 256], "epochs": 12, "learning_rate": 3e-3}
 
 
 def schulz(name: str, folder: Path) -> dict[str, Any]:
@@ -22,18 +23,10 @@ def schulz(name: str, folder: Path) -> dict[str, Any]:
     tuned = run.fine_tuned(draw=0)
     # Fine-tuning moves the tied matrices so far that the decoder's few own weights cannot make up
     # for it. So the decoder is untied, and refitted on the frozen encoder.
-    keras.utils.set_random_seed(0)
-    stack = [
-        keras.layers.Dense(160, "relu"),
-        keras.layers.Dense(784),
-        keras.layers.Reshape((28, 28)),
-    ]
-    model = models.SupervisedAutoencoder(
-        tuned.encoder, tuned.head, keras.Sequential(stack, name="decoder"), scaling="auto"
-    )
+    decoder = fitted_decoder(tuned, run.x)
+    model = models.SupervisedAutoencoder(tuned.encoder, tuned.head, decoder, scaling="auto")
     model.build((None, 28, 28))
     model.scaler.set_weights(tuned.scaler.get_weights())
-    refit_decoder(model, run.x)
     return cards.publish(
         folder,
         model,
@@ -42,7 +35,7 @@ def schulz(name: str, folder: Path) -> dict[str, Any]:
             f"Strategy {name.upper().replace('_', '+')} of Schulz et al. (2013): 784-500-100, "
             "on the first draw of 1,200 labels. The decoder was untied and refitted afterwards."
         ),
-        settings={**run.settings, "finetuning_epochs": run.stopping_epoch, "decoder": DECODER_FIT},
+        settings={**run.settings, "finetuning_epochs": run.stopping_epoch, "decoder": DECODER},
         published={
             "test_accuracy": round(100 - run.strategy.paper[0], 3),
             "source": "Schulz et al. 2013, Table 1, mean of 10 draws",
@@ -51,13 +44,22 @@ def schulz(name: str, folder: Path) -> dict[str, Any]:
     )
 
 
-def refit_decoder(model: models.SupervisedAutoencoder, x: Any) -> None:
-    """The encoder is frozen, so its codes are computed once."""
-    decoder = keras.Sequential([keras.Input((100,)), model.decoder])
-    decoder.compile(keras.optimizers.Adam(DECODER_FIT["learning_rate"]), "mse", jit_compile=True)
-    epochs = int(DECODER_FIT["epochs"])
-    scaled = keras.ops.convert_to_numpy(model.scaler(x))
-    decoder.fit(model.encode(x), scaled, 125, epochs, verbose=0, callbacks=[linear_decay(epochs)])
+def fitted_decoder(model: models.SupervisedAutoencoder, x: np.ndarray) -> keras.Sequential:
+    keras.utils.set_random_seed(0)
+    stack = [keras.layers.Dense(units, "relu") for units in DECODER["units"]]
+    stack += [keras.layers.Dense(784), keras.layers.Reshape((28, 28))]
+    trainer = keras.Sequential([keras.Input((100,)), *stack])
+    trainer.compile(keras.optimizers.Adam(DECODER["learning_rate"]), "mse", jit_compile=True)
+    # Fine-tuning shrinks all but the classes' directions of the code. So the decoder learns from
+    # nearly whitened codes, and the whitening is then folded into its first layer.
+    codes, scaled = model.encode(x), keras.ops.convert_to_numpy(model.scaler(x))
+    center, (variances, axes) = codes.mean(0), np.linalg.eigh(np.cov(codes.T))
+    whitening = axes / np.sqrt(variances + 1e-4 * variances.mean())
+    epochs, decay = DECODER["epochs"], linear_decay(DECODER["epochs"])
+    trainer.fit((codes - center) @ whitening, scaled, 250, epochs, verbose=0, callbacks=[decay])
+    kernel, bias = stack[0].get_weights()
+    stack[0].set_weights([whitening @ kernel, bias - center @ whitening @ kernel])
+    return keras.Sequential(stack, name="decoder")
 
 
 def le(table: str, architecture: str, folder: Path) -> dict[str, Any]:

@@ -62,15 +62,17 @@ class Scaler(keras.layers.Layer):
     def adapt_to(self, moments: Moments) -> None:
         is_table = len(self.center.shape) == 1
         low, high = moments.low, moments.high
+        by_column = self.mode == "columns" or (is_table and self.mode != "global")
         if self.mode == "range":
-            low, high = (low, high) if is_table else (low.min(), high.max())
+            low, high = (low, high) if by_column else (low.min(), high.max())
             center, scale = low, high - low
-        elif self.mode == "columns" or (self.mode == "auto" and is_table):
+        elif by_column:
             center, scale = moments.mean, np.sqrt(moments.variance)
         else:
             center, scale = moments.mean, np.sqrt(moments.variance.mean())
-        # A spread as small as the rounding error of the values is no spread.
-        constant = scale <= np.finfo(self.variable_dtype).eps * np.abs(center)
+        # Scaling by less than the values' rounding error would only magnify that error.
+        scale = np.maximum(scale, np.finfo(self.variable_dtype).eps * np.abs(center))
+        constant = np.all(low == high) | (scale == 0) | (by_column & (low == high))
         self.center.assign(np.broadcast_to(center, self.center.shape).copy())
         self.scale.assign(np.broadcast_to(np.where(constant, 1.0, scale), self.scale.shape).copy())
         self.largest.assign(float(np.max(high)))

@@ -66,6 +66,8 @@ class TiedDecoder(keras.layers.Layer):
         activations = [layer.activation for layer in self._tie.layers[1:]] + [self.activation]
         x = inputs
         for layer, activation in zip(self._tie.layers, activations, strict=True):
+            if layer.quantization_mode:
+                raise ValueError("A tied decoder cannot read a quantized encoder's kernels.")
             if isinstance(layer, TransformedTanh):
                 x = next(transformations).apply_to(x, layer._kernels(reverse=True), training)
             else:

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 
 from keras_sae._arguments import positive_int
-from keras_sae.models._objective import ROW_SHARE
 from keras_sae.models._rows import Rows
+from keras_sae.models._targets import ROW_SHARE
 
 
 class Batches:

@@ -1,34 +1,32 @@
-"""The losses and metrics of a compiled model, taken over the labeled rows only."""
+"""The losses of a compiled model, taken over the labeled rows only."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 from keras import ops
-from keras.src.trainers.compile_utils import MetricsList
 
 from keras_sae import _replicas
 from keras_sae._arguments import Tensor, non_negative
-from keras_sae.models._targets import OUTPUTS, align, by_output
-
-# The key, among a batch's sample weights, of how much each row counts in the logs.
-ROW_SHARE = "_row_share"
+from keras_sae.models import _targets
+from keras_sae.models._metrics import Bookkeeping, Metrics
+from keras_sae.models._targets import OUTPUTS, ROW_SHARE, by_output, for_outputs, weigh
 
 _DEFAULT_LOSS = {
     "classification": "sparse_categorical_crossentropy",
     "multilabel": "binary_crossentropy",
     "regression": "mean_squared_error",
 }
-_DEFAULT_METRIC = {"classification": "accuracy", "multilabel": "accuracy", "regression": "mae"}
 
 
-class _Totals(keras.metrics.Metric):
+class _Totals(Bookkeeping):
     """Sums behind the logged losses. A mean of batch means would count unlabeled batches as 0."""
+
+    _PARTS = (*OUTPUTS, "penalties", "batch_loss")
 
     def __init__(self) -> None:
         super().__init__(name="losses")
-        self.sums = self.add_variable((3,), "zeros", name="sums")
-        self.counts = self.add_variable((3,), "zeros", name="counts")
+        self.sums = self.add_variable((len(self._PARTS),), "zeros", name="sums")
+        self.counts = self.add_variable((len(self._PARTS),), "zeros", name="counts")
 
     def update_state(self, sums: list[Tensor], counts: list[Tensor]) -> None:
         for variable, values in ((self.sums, sums), (self.counts, counts)):
@@ -36,14 +34,7 @@ class _Totals(keras.metrics.Metric):
 
     def result(self) -> dict[str, Tensor]:
         means = ops.unstack(ops.divide_no_nan(self.sums, self.counts))
-        return dict(zip((*OUTPUTS, "penalties"), means, strict=True))
-
-
-class _Tracked(NamedTuple):
-    output: str
-    scorer: Any  # what the user gave, which decides the form of the labels
-    metric: keras.metrics.Metric
-    weighted: bool
+        return dict(zip(self._PARTS, means, strict=True))
 
 
 class Objective:
@@ -61,11 +52,11 @@ class Objective:
         reconstruction_weight: float,
     ) -> None:
         self.task = task
-        given = _for_outputs("loss", loss)
+        given = for_outputs("loss", loss)
         self.has_default_loss = "prediction" not in given
         given = {"prediction": _DEFAULT_LOSS[task], "reconstruction": reconstruction_loss, **given}
         weights = {"prediction": 1.0, "reconstruction": reconstruction_weight}
-        weights |= _for_outputs("loss_weights", loss_weights)
+        weights |= for_outputs("loss_weights", loss_weights)
         self.weights = {
             name: 0.0 if given[name] is None else non_negative("loss_weights", weights[name])
             for name in OUTPUTS
@@ -73,29 +64,21 @@ class Objective:
         given["prediction"] = given["prediction"] or _DEFAULT_LOSS[task]
         self.losses = {name: keras.losses.get(given[name] or "mse") for name in OUTPUTS}
         self.totals = _Totals()
-        self.tracked: dict[str, _Tracked] = {}
-        if metrics is None and weighted_metrics is None:
-            metrics = _DEFAULT_METRIC[task]
-        self._track(metrics, weighted=False)
-        self._track(weighted_metrics, weighted=True)
-        self._directions = _directions(
-            {f"{name}_loss": "down" for name in OUTPUTS}
-            | {name: getattr(t.metric, "_direction", None) for name, t in self.tracked.items()}
-        )
+        self.metrics = Metrics(task, metrics, weighted_metrics)
         self.has_labels = True  # without labels, the logs leave the prediction out
 
-    @property
-    def metrics(self) -> list[keras.metrics.Metric]:
-        return [self.totals, self._directions, *(entry.metric for entry in self.tracked.values())]
+    def is_all_from_keras(self) -> bool:
+        scorers = [*self.losses.values(), *(t.scorer for t in self.metrics.tracked.values())]
+        return all(_targets.is_from_keras(_targets.unwrap(scorer)) for scorer in scorers)
 
     def loss(
         self, pairs: dict[str, tuple[Tensor, ...]], sample_weight: Any, penalties: Tensor
     ) -> Tensor:
         """This replica's part of the loss, given a (target, output) pair for each output."""
         weights = by_output(sample_weight)
-        dtype = penalties.dtype
+        dtype, replicas = penalties.dtype, _replicas.count()
         share = ops.cast(ops.mean(weights[ROW_SHARE]), dtype) if ROW_SHARE in weights else 1.0
-        loss = penalties / _replicas.count()
+        loss = penalties / replicas
         sums, counts = [], []
         for name in OUTPUTS:
             total = count = ops.zeros((), dtype)
@@ -106,114 +89,40 @@ class Objective:
                     loss += self.weights[name] * ops.divide_no_nan(total, _replicas.total(count))
             sums.append(total * share)
             counts.append(count * share)
-        rows = ops.cast(ops.shape(pairs["reconstruction"][1])[0], dtype) * share
-        rows = _replicas.total(rows) / _replicas.count()  # as the replicas' penalties are averaged
-        self.totals.update_state([*sums, penalties * rows], [*counts, rows])
+        rows = ops.cast(ops.shape(pairs["reconstruction"][1])[0], dtype)
+        mean_rows = _replicas.total(rows * share) / replicas  # as the penalties are averaged
+        self.totals.update_state(
+            [*sums, penalties * mean_rows, loss * replicas * rows], [*counts, mean_rows, rows]
+        )
         return loss
-
-    def update_metrics(self, pairs: dict[str, tuple[Tensor, ...]], sample_weight: Any) -> None:
-        weights = by_output(sample_weight)
-        for output, scorer, metric, weighted in self.tracked.values():
-            if output not in pairs:
-                continue
-            y_true, y_pred, present = self._align(output, scorer, *pairs[output])
-            present = ops.cast(present > 0, present.dtype)
-            present = _weigh(present, weights.get(output) if weighted else None)
-            present = ops.reshape(_weigh(present, weights.get(ROW_SHARE)), (-1,))
-            metric.update_state(y_true, y_pred, sample_weight=present)
-
-    def build_metrics(self, labels: Tensor, width: int) -> None:
-        """Some metrics make their variables at first use, which is too late inside a step."""
-        for output, scorer, metric, _ in self.tracked.values():
-            if output == "prediction" and not metric.variables:
-                y_true, y_pred, _ = align(self.task, scorer, labels, ops.zeros((1, width)))
-                with keras.StatelessScope():
-                    metric.update_state(y_true, y_pred)
 
     def logs(self) -> dict[str, Tensor]:
         means = self.totals.result()
         outputs = OUTPUTS if self.has_labels else OUTPUTS[1:]
         weighted = [self.weights[name] * means[name] for name in outputs if self.weights[name]]
-        logs = {"loss": sum(weighted, means["penalties"])}
-        for name, entry in self.tracked.items():
-            if entry.output in outputs:
-                result = entry.metric.result()
-                logs |= result if isinstance(result, dict) else {name: result}
-        return logs | {f"{name}_loss": means[name] for name in outputs}
-
-    def _align(
-        self, output: str, scorer: Any, y_true: Tensor, y_pred: Tensor
-    ) -> tuple[Tensor, ...]:
-        if output == "prediction":
-            return align(self.task, scorer, y_true, y_pred)
-        return y_true, y_pred, ops.ones((ops.shape(y_pred)[0], 1), y_pred.dtype)
+        return {
+            "loss": sum(weighted, means["penalties"]),
+            **self.metrics.results(outputs),
+            **{f"{name}_loss": means[name] for name in outputs},
+        }
 
     def _sum_and_count(
         self, output: str, pair: tuple[Tensor, ...], weight: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         loss = self.losses[output]
-        y_true, y_pred, present = self._align(output, loss, *pair)
+        y_true, y_pred, present = _targets.align(self.task, output, loss, *pair)
+        is_sparse = isinstance(loss, keras.losses.SparseCategoricalCrossentropy)
+        if is_sparse and (ignored := loss.get_config()["ignore_class"]) is not None:
+            present = weigh(present, y_true != ignored)
         values = (loss.call if isinstance(loss, keras.Loss) else loss)(y_true, y_pred)
         if len(values.shape) == 0:
             raise ValueError(f"The {output} loss must return a value for each row, not one in all.")
         if len(values.shape) > 1:
             values = ops.mean(values, axis=tuple(range(1, len(values.shape))))
-        weighted = _weigh(present, weight)
+        weighted = weigh(present, weight)
         flat = ops.reshape(weighted, (-1,))
         total = ops.sum(ops.where(flat != 0, ops.cast(values, flat.dtype), 0.0) * flat)
         reduction = getattr(loss, "reduction", None)
         if reduction == "sum":
             return total, ops.convert_to_tensor(1 / _replicas.count(), total.dtype)
         return total, ops.sum(weighted if reduction == "mean_with_sample_weight" else present)
-
-    def _track(self, metrics: Any, *, weighted: bool) -> None:
-        by_name = known_keys("metrics", by_output(metrics))
-        for output, group in by_name.items():
-            for given in keras.tree.flatten(group or []):
-                scorer = self._scorer(given)
-                is_metric = isinstance(scorer, keras.metrics.Metric)
-                metric = scorer if is_metric else keras.metrics.MeanMetricWrapper(scorer)
-                name = given if isinstance(given, str) else getattr(given, "__name__", metric.name)
-                name = f"{output}_{name}" if isinstance(metrics, dict) else name
-                if name in self.tracked:
-                    name = f"weighted_{name}" if weighted else f"{name}_{len(self.tracked)}"
-                self.tracked[name] = _Tracked(output, scorer, metric, weighted)
-
-    def _scorer(self, metric: Any) -> Any:
-        if metric not in ("accuracy", "acc"):
-            return keras.metrics.get(metric)
-        if self.task == "regression":
-            raise ValueError("A regression has no accuracy. Use a metric such as 'mae'.")
-        if self.task == "multilabel":
-            return keras.metrics.BinaryAccuracy(name=metric)
-        return keras.metrics.SparseCategoricalAccuracy(name=metric)
-
-
-def _directions(by_name: dict[str, str | None]) -> keras.metrics.Metric:
-    """Empty metrics, in the one container where callbacks look up which way is better."""
-    stand_ins = []
-    for name, direction in by_name.items():
-        if direction:
-            stand_ins.append(keras.metrics.Metric(name=name))
-            stand_ins[-1]._direction = direction
-    return MetricsList(stand_ins)
-
-
-def _weigh(present: Tensor, weight: Tensor | None) -> Tensor:
-    if weight is None:
-        return present
-    return present * ops.reshape(ops.cast(weight, present.dtype), (-1, 1))
-
-
-def _for_outputs(argument: str, value: Any) -> dict[str, Any]:
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        if len(value) != len(OUTPUTS):
-            raise ValueError(f"A list given as `{argument}` needs one entry for each of {OUTPUTS}.")
-        return dict(zip(OUTPUTS, value, strict=True))
-    return known_keys(argument, by_output(value))
-
-
-def known_keys(argument: str, value: dict[str, Any]) -> dict[str, Any]:
-    if unknown := sorted(set(value) - set(OUTPUTS)):
-        raise ValueError(f"`{argument}` has the unknown key {unknown[0]!r}. Use {list(OUTPUTS)}.")
-    return value

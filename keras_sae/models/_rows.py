@@ -9,8 +9,7 @@ import numpy as np
 
 from keras_sae import _arrays
 from keras_sae._arguments import Shape
-from keras_sae.models._objective import known_keys
-from keras_sae.models._targets import by_output
+from keras_sae.models._targets import by_output, known_keys
 
 
 class Rows(NamedTuple):

@@ -93,15 +93,14 @@ class SupervisedAutoencoder(TrainingMethods):
         self._target_scaler = scaler("columns", "target_scaler") if scales_targets else None
         if isinstance(decoder, TiedDecoder):
             decoder._tie_to(encoder)
-        self._session = SimpleNamespace(runners={}, validation=None, input_shape=None)
+        self._session = SimpleNamespace(runners={}, validation=None, shapes={})
 
     def build(self, input_shape: Shape) -> None:
-        if self.scaler.built:  # KerasTuner builds a built model again
+        if hasattr(self, "_prediction_width"):  # KerasTuner builds a built model again
             return
         self._row_shape = tuple(input_shape[1:])
-        features = self.scaler(keras.KerasTensor((None, *self._row_shape), self.variable_dtype))
-        if self.kernel:
-            features = self._feature_scaler(self.kernel(features))
+        inputs = keras.KerasTensor((None, *self._row_shape), self.variable_dtype)
+        features = self._feature_scaler(self.kernel(inputs)) if self.kernel else inputs
         codes = _structure.trace(self.encoder, features)
         prediction = _structure.trace(self.head, codes)
         decoded = _structure.trace(self.decoder, codes)
@@ -116,6 +115,7 @@ class SupervisedAutoencoder(TrainingMethods):
                 "`head` must give one column for each class, label or target; two classes need two "
                 f"columns, or task='multilabel'. Received: shape={tuple(prediction.shape)}"
             )
+        self.scaler(inputs)  # last, so that a failed build leaves no wrong shape behind
         self._prediction_width = prediction.shape[1]
         if self._target_scaler:
             self._target_scaler(prediction)
@@ -203,10 +203,10 @@ class SupervisedAutoencoder(TrainingMethods):
             **scoring,
         )
         super().compile(optimizer, jit_compile=jit_compile, **running)
+        self._objective, self.loss = objective, loss
         if jit_compile == "auto" and not run_eagerly and self._gains_from_xla():
             with warnings.catch_warnings(action="ignore"):  # Keras declines where XLA cannot run
                 self.jit_compile = True
-        self._objective = objective
         # "auto" is saved as it is, since the file may be opened on another backend.
         self._session.compile_arguments = {**scoring, **running, "jit_compile": jit_compile}
         self._session.runners = {}
@@ -219,10 +219,12 @@ class SupervisedAutoencoder(TrainingMethods):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
+        if x is None:
+            raise ValueError("`compute_loss` needs `x`, which is the reconstruction's target.")
         objective = self._objective
         pairs = {"reconstruction": self._reconstruction_pair(x, y, y_pred)}
         # Not in `compute_metrics`: on JAX that cannot read the kernel, which gives the target.
-        objective.update_metrics(pairs, sample_weight)
+        objective.metrics.update(pairs, sample_weight)
         pairs |= _prediction_pair(y, y_pred)
         scalers = {"reconstruction": self._output_scaler()}
         if self._target_scaler and objective.has_default_loss and "prediction" in pairs:
@@ -231,32 +233,28 @@ class SupervisedAutoencoder(TrainingMethods):
         for name, scaler in scalers.items():
             shape = (-1, *scaler.center.shape)
             pairs[name] = tuple(scaler.call(ops.reshape(part, shape)) for part in pairs[name])
-        penalties = ops.zeros((), self.variable_dtype)
-        for penalty in self.losses:
-            penalties += ops.sum(ops.cast(penalty, self.variable_dtype))
-        loss = objective.loss(pairs, sample_weight, penalties)
-        # An idle part gets zero gradients; with none at all, the optimizer would warn.
-        for name, part in (("prediction", self.head), ("reconstruction", self.decoder)):
-            if training and not (name in pairs and objective.weights[name]):
-                for weight in part.trainable_weights:
-                    loss += 0 * ops.cast(ops.sum(weight), loss.dtype)
+        idle = self._idle_weights([name for name in pairs if objective.weights[name]])
+        loss = objective.loss(pairs, sample_weight, self._penalties(idle))
+        for weight in idle if training else []:  # with no gradient at all, the optimizer would warn
+            loss += 0 * ops.cast(ops.sum(weight), loss.dtype)
         return loss
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
     ) -> dict[str, Tensor]:
-        self._objective.update_metrics(_prediction_pair(y, y_pred), sample_weight)
+        self._objective.metrics.update(_prediction_pair(y, y_pred), sample_weight)
         return self.get_metrics_result()
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
-        return [*super().metrics, *(self._objective.metrics if self.compiled else [])]
+        own = [self._objective.totals, *self._objective.metrics.objects] if self.compiled else []
+        return [*super().metrics, *own]
 
     @property
     def metrics_names(self) -> list[str]:
         if not self.compiled:
             return []
-        return ["loss", *self._objective.tracked, "prediction_loss", "reconstruction_loss"]
+        return ["loss", *self._objective.metrics.tracked, "prediction_loss", "reconstruction_loss"]
 
     def get_metrics_result(self) -> dict[str, Tensor]:
         logs = self._objective.logs()
@@ -264,6 +262,9 @@ class SupervisedAutoencoder(TrainingMethods):
             if metric.name != "loss":
                 result = metric.result()
                 logs |= result if isinstance(result, dict) else {metric.name: result}
+            elif type(self).compute_loss is not SupervisedAutoencoder.compute_loss:
+                # Keras tracks what the subclass returned. Add whatever it added.
+                logs["loss"] += metric.result() - self._objective.totals.result()["batch_loss"]
         return logs
 
     def get_config(self) -> dict[str, Any]:
@@ -344,11 +345,33 @@ class SupervisedAutoencoder(TrainingMethods):
         reconstruction = y_pred["reconstruction"]
         return ops.reshape(wanted, (-1, *reconstruction.shape[1:])), reconstruction
 
+    def _idle_weights(self, trained_outputs: list[str]) -> list[keras.Variable]:
+        """The weights of a head or decoder that no loss reaches."""
+        parts = {"prediction": self.head, "reconstruction": self.decoder}
+        active = [self.encoder, *(parts[name] for name in trained_outputs)]
+        in_use = {id(weight) for part in active for weight in part.weights}
+        candidates = self.head.trainable_weights + self.decoder.trainable_weights
+        return [weight for weight in candidates if id(weight) not in in_use]
+
+    def _penalties(self, idle: list[keras.Variable]) -> Tensor:
+        """The layers' losses, less idle weights' regularizers, which would only erase them."""
+        regularized = [w for w in self.trainable_weights if w.regularizer is not None]
+        losses, idle_ids = self.losses, set(map(id, idle))
+        owners = [None] * (len(losses) - len(regularized)) + regularized  # Keras lists these last
+        total = ops.zeros((), self.variable_dtype)
+        for loss, owner in zip(losses, owners, strict=True):
+            if id(owner) not in idle_ids:
+                total += ops.sum(ops.cast(loss, self.variable_dtype))
+        return total
+
     def _gains_from_xla(self) -> bool:
         parts = (self.encoder, self.head, self.decoder)
         leaves = itertools.chain.from_iterable(map(_structure.leaves, parts))
-        on_tensorflow = keras.backend.backend() == "tensorflow"
-        return on_tensorflow and all(type(leaf) in _FASTER_WITH_XLA for leaf in leaves)
+        return (
+            keras.backend.backend() == "tensorflow"
+            and all(type(leaf) in _FASTER_WITH_XLA for leaf in leaves)
+            and self._objective.is_all_from_keras()  # a user's own may call back into Python
+        )
 
 
 def _prediction_pair(y: Any, y_pred: Any) -> dict[str, tuple[Tensor, ...]]:

@@ -1,31 +1,22 @@
-"""`fit`, `evaluate` and their kin: check the data, batch it, and choose the loop that runs it."""
+"""`fit`, `evaluate` and their kin: batch the data, and choose the loop that runs it."""
 
 import contextlib
-import itertools
 import math
-import types
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import keras
-import numpy as np
 
 from keras_sae import _arrays
 from keras_sae._arguments import non_negative, positive_int
 from keras_sae.models import _adaptation, _streams
 from keras_sae.models._batches import Batches, BatchesDataset
-from keras_sae.models._rows import Rows, Schema, check_shape, is_labeled, numeric
-from keras_sae.models._targets import wants_class_ids
-
-_NO_LABELS = (
-    "None of the {} rows has a label, so the prediction cannot be scored. Pass rows with labels; "
-    "note that `validation_split` takes the last rows, unshuffled."
-)
+from keras_sae.models._intake import DataIntake, ScoringData
+from keras_sae.models._rows import Rows, is_labeled
 
 
-class TrainingMethods(keras.Model):
-    """The part of `SupervisedAutoencoder` that handles data."""
+class TrainingMethods(DataIntake):
+    """The part of `SupervisedAutoencoder` that runs it over data."""
 
     def fit(
         self,
@@ -61,7 +52,9 @@ class TrainingMethods(keras.Model):
             sample, held_out = _split(self._schema.rows(x, y, sample_weight), validation_split)
             sample, validation_data = self._schema.rows(*sample, class_weight), tuple(held_out)
         has_labels = "prediction" in sample.y
-        if not has_labels and not self._objective.weights["reconstruction"]:
+        labeled = is_labeled(self.task, sample.y["prediction"]) if has_labels else None
+        no_label = labeled is None or (stream is None and not labeled.any())
+        if no_label and not self._objective.weights["reconstruction"]:
             raise ValueError("With no labels and a reconstruction weight of 0, nothing can train.")
         validation = None
         if validation_data is not None:
@@ -71,7 +64,6 @@ class TrainingMethods(keras.Model):
         _adaptation.adapt_once(self, sample, is_whole=stream is None)
         common = {"verbose": verbose, "epochs": epochs, "initial_epoch": initial_epoch}
         if stream is None:
-            labeled = is_labeled(self.task, sample.y["prediction"]) if has_labels else None
             batches = Batches(
                 sample,
                 batch_size,
@@ -90,6 +82,7 @@ class TrainingMethods(keras.Model):
                 callbacks = [*keras.tree.flatten(callbacks or []), stream.callback()]
         if validation is not None:
             common |= validation.as_arguments() | {"validation_freq": validation_freq}
+        self._expect("train", sample.x.shape)
         with self._logging(has_labels, validation):
             return super().fit(
                 stream,
@@ -131,15 +124,13 @@ class TrainingMethods(keras.Model):
         self._require_compiled("train_on_batch")
         rows, _ = self._read(x, y, sample_weight, class_weight)
         _adaptation.adapt_once(self, rows, is_whole=False)
-        return self._on_batch(super().train_on_batch, rows, return_dict)
+        return self._on_batch("train", rows, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         self._require_compiled("test_on_batch")
-        return self._on_batch(
-            super().test_on_batch, self._read(x, y, sample_weight)[0], return_dict
-        )
+        return self._on_batch("test", self._read(x, y, sample_weight)[0], return_dict)
 
     def predict(
         self,
@@ -151,98 +142,25 @@ class TrainingMethods(keras.Model):
     ) -> dict[str, Any]:
         """Return a dict of the arrays `prediction` and `reconstruction`."""
         if _arrays.is_array(x):
-            x = self._inputs(x)
+            x = sample = self._inputs(x)
         else:
             first, x = _streams.peek(x)
-            self._inputs(_streams.unpack(first)[0])
+            sample = self._inputs(_streams.unpack(first)[0])
+        self._expect("predict", sample.shape)
         return super().predict(x, batch_size, verbose, steps, callbacks)
 
     def predict_on_batch(self, x: Any) -> dict[str, Any]:
-        return super().predict_on_batch(self._inputs(x))
+        x = self._inputs(x)
+        self._expect("predict", x.shape)
+        return super().predict_on_batch(x)
 
-    def _scope(self) -> Any:
-        strategy: Any = getattr(self, "distribute_strategy", None)
-        distributed = strategy is not None and strategy.num_replicas_in_sync > 1
-        return strategy.scope() if distributed else contextlib.nullcontext()
+    def _expect(self, mode: str, shape: tuple[int, ...]) -> None:
+        """Drop a trace for rows of another shape, which TensorFlow would widen to unknown rank."""
+        if self._session.shapes.get(mode) not in (None, shape[1:]):
+            setattr(self, f"{mode}_function", None)
+        self._session.shapes[mode] = shape[1:]
 
-    @property
-    def _schema(self) -> Schema:
-        sparse = self.compiled and wants_class_ids(self._objective.losses["prediction"])
-        return Schema(self._row_shape, self.task, self._prediction_width, sparse)
-
-    def _inputs(self, x: Any, *, check_values: bool = True, check_range: bool = True) -> np.ndarray:
-        """Check an array of raw inputs, and get the model ready for it."""
-        x = numeric("x", x)
-        if not self.built:
-            check_shape("x", x.shape, x.shape[1:] or ("features",))
-            with self._scope():
-                self.build((None, *x.shape[1:]))
-        check_shape("x", x.shape, self._row_shape)
-        if check_values:
-            self._schema.inputs(x)
-        if self._session.input_shape not in (None, x.shape[1:]):
-            # TensorFlow would widen the old traces to inputs of unknown rank.
-            self.train_function = self.test_function = self.predict_function = None
-        self._session.input_shape = x.shape[1:]
-        is_image = len(self._row_shape) > 1
-        if check_range and is_image and x.size and x.dtype.kind == "f":
-            largest = float(keras.ops.convert_to_numpy(self.scaler.largest))
-            if largest > 100 and 0 < x.max() <= 1 and x.min() >= 0:
-                warnings.warn(
-                    f"These pixels lie in 0-1, but the model was trained on 0-{largest:g}. "
-                    "It scales its inputs itself: pass them unscaled.",
-                    stacklevel=3,
-                )
-        return x
-
-    def _read(
-        self, x: Any, y: Any, sample_weight: Any, class_weight: Any = None
-    ) -> tuple[Rows, Any]:
-        """Return checked arrays and no stream, or a stream's first batch and the checked stream."""
-        if _arrays.is_array(x):
-            self._inputs(x, check_values=False)
-            rows = self._schema.rows(x, y, sample_weight, class_weight)
-            if "prediction" in rows.y:
-                with self._scope():
-                    self._objective.build_metrics(rows.y["prediction"][:1], self._prediction_width)
-            return rows, None
-        if y is not None or sample_weight is not None:
-            raise ValueError("A stream yields its own labels and weights: pass only `x`.")
-        first, stream = _streams.peek(x)
-        inputs, targets, weights = _streams.unpack(first)
-        if not _arrays.is_array(inputs):
-            raise ValueError(f"Each batch's `x` must be one array. Received: {type(inputs)}")
-        rows, _ = self._read(inputs, targets, weights, class_weight)
-        return rows, _streams.checked(stream, self._schema, class_weight)
-
-    def _scoring_data(
-        self, x: Any, y: Any, weights: Any, batch_size: int | None, steps: int | None, role: str
-    ) -> "_ScoringData":
-        sample, stream = self._read(x, y, weights)
-        has_labels = "prediction" in sample.y
-        if has_labels and not is_labeled(self.task, sample.y["prediction"]).any():
-            if stream is None:
-                raise ValueError(_NO_LABELS.format(role))
-            if not isinstance(stream, types.GeneratorType):  # a search would use it up
-                later = itertools.islice(_streams.iterate(stream), steps)
-                labels = (self._schema.rows(*_streams.unpack(b)).y["prediction"] for b in later)
-                if not any(is_labeled(self.task, y).any() for y in labels):
-                    raise ValueError(_NO_LABELS.format(role))
-        if stream is None:
-            batches = Batches(sample, batch_size, steps)
-            batches.steps = min(batches.steps, batches.steps_per_pass)
-            return _ScoringData(batches, None, has_labels)
-        return _ScoringData(stream, steps, has_labels)
-
-    def _validation(
-        self, data: Any, batch_size: int | None, steps: int | None, needs_labels: bool
-    ) -> "_ScoringData":
-        validation = self._scoring_data(*_streams.unpack(data), batch_size, steps, "validation")
-        if needs_labels and not validation.has_labels:
-            raise ValueError(_NO_LABELS.format("validation"))
-        return validation
-
-    def _score(self, data: "_ScoringData", callbacks: Any, verbose: Any, **kwargs: Any) -> Any:
+    def _score(self, data: ScoringData, callbacks: Any, verbose: Any, **kwargs: Any) -> Any:
         with self._logging(data.has_labels, self._session.validation):
             if isinstance(data.source, Batches) and self._runs_own_loop() and not kwargs:
                 from keras_sae.models import _array_loop
@@ -251,6 +169,7 @@ class TrainingMethods(keras.Model):
                     self, self._runner("test"), data.source, callbacks=callbacks, verbose=verbose
                 )
             else:
+                self._expect("test", data.shape)
                 logs = super().evaluate(
                     data.as_stream(),
                     steps=data.steps,
@@ -264,7 +183,7 @@ class TrainingMethods(keras.Model):
     def _own_fit(
         self,
         batches: Batches,
-        validation: "_ScoringData | None",
+        validation: ScoringData | None,
         frequency: int | list[int],
         callbacks: Any,
         options: dict[str, Any],
@@ -297,18 +216,22 @@ class TrainingMethods(keras.Model):
             and not tf.distribute.has_strategy()
             and self.distribute_strategy is tf.distribute.get_strategy()
             and all(getattr(type(self), name) is getattr(keras.Model, name) for name in customised)
+            and type(self).compute_metrics.__module__.startswith("keras_sae.")
         )
 
     def _runner(self, mode: str) -> Any:
         from keras_sae.models import _array_loop
 
-        # A trace holds which layers were frozen, so a change of those calls for a new one.
-        key = (mode, self.jit_compile, tuple(weight.trainable for weight in self.weights))
+        # A trace holds which layers were frozen, and which metrics were built.
+        frozen = tuple(weight.trainable for weight in self.weights)
+        key = (mode, self.jit_compile, frozen, len(self.metrics_variables))
         if key not in self._session.runners:
             self._session.runners[key] = _array_loop.Runner(self, getattr(self, f"{mode}_step"))
         return self._session.runners[key]
 
-    def _on_batch(self, method: Any, rows: Rows, return_dict: bool) -> Any:
+    def _on_batch(self, mode: str, rows: Rows, return_dict: bool) -> Any:
+        self._expect(mode, rows.x.shape)
+        method = getattr(super(), f"{mode}_on_batch")
         with self._logging("prediction" in rows.y):
             logs = self._in_order(method(*rows.as_batch(), return_dict=True))
         return logs if return_dict else list(logs.values())
@@ -328,19 +251,6 @@ class TrainingMethods(keras.Model):
     def _require_compiled(self, method: str) -> None:
         if not self.compiled:
             raise ValueError(f"You must call `compile()` before `{method}()`.")
-
-
-class _ScoringData:
-    """Checked rows to validate or evaluate on: `Batches`, or a stream."""
-
-    def __init__(self, source: Any, steps: int | None, has_labels: bool) -> None:
-        self.source, self.steps, self.has_labels = source, steps, has_labels
-
-    def as_stream(self) -> Any:
-        return BatchesDataset(self.source) if isinstance(self.source, Batches) else self.source
-
-    def as_arguments(self) -> dict[str, Any]:
-        return {"validation_data": self.as_stream(), "validation_steps": self.steps}
 
 
 def _split(rows: Rows, share: float) -> tuple[Rows, Rows]:

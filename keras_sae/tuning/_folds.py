@@ -59,11 +59,15 @@ def cross_validate(
     A fold is scored after its last epoch: picking its best would learn from the validation rows.
     """
 
-    def fit(training: Rows) -> None:
+    # TensorBoard's writers cannot be copied, and one curve a trial is what it expects.
+    writers = [c for c in callbacks if "tensorboard" in type(c).__module__]
+    callbacks = [c for c in callbacks if c not in writers]
+
+    def fit(training: Rows, *extra: keras.callbacks.Callback) -> None:
         reset()  # this forgets the scaling and the kernel's centres too
         fresh = [c if hasattr(c, "tuner") else copy.deepcopy(c) for c in callbacks]
         x, y, weights = training
-        model.fit(x, y, sample_weight=weights, callbacks=fresh, **fit_options)
+        model.fit(x, y, sample_weight=weights, callbacks=[*fresh, *extra], **fit_options)
 
     scores = []
     for train, held_out in folds:
@@ -73,7 +77,7 @@ def cross_validate(
         batch_size = _arrays.rows_per_slice(x) // 4 + 1
         logs = model.evaluate(x, y, batch_size, 0, weights, return_dict=True)
         scores.append(logs)
-    fit(rows)
+    fit(rows, *writers)
     return {f"val_{name}": float(np.mean([logs[name] for logs in scores])) for name in scores[0]}
 
 

@@ -41,6 +41,7 @@ def two_stage_search(
     batch_size: int = 128,
     validation_split: float = 1 / 6,
     folds: Any = 5,
+    groups: Any = None,
     seed: int = 0,
     verbose: int = 1,
     **fixed: Any,
@@ -48,7 +49,7 @@ def two_stage_search(
     """Tune pretraining on validation reconstruction, then fine-tuning by cross-validation.
 
     Pretraining uses no label. Every fine-tuning fold starts from the best pretrained weights and
-    trains on labeled rows alone, with a reconstruction weight of 0 unless `fixed` gives another.
+    trains on labeled rows alone, with a reconstruction weight of 0 unless you give another.
     Calling it again with the same `directory` resumes.
 
     Args:
@@ -64,6 +65,7 @@ def two_stage_search(
         batch_size: In both stages.
         validation_split: The share of rows, drawn at random, that scores pretraining.
         folds: As in `SAEHyperModel`.
+        groups: Each row's group, for a splitter given as `folds`.
         seed: Seeds the searches and the splits.
         verbose: 0 for silence.
         **fixed: The builder's arguments, such as `num_classes`. They hold in both stages.
@@ -105,11 +107,16 @@ def two_stage_search(
     chosen = first._arguments(pretraining.get_best_hyperparameters()[0])
     kept = {name: chosen[name] for name in chosen if name not in (*_RETUNED, "dropout")}
     supervised = {**kept, "reconstruction_weight": 0.0, **fixed}
+    if "reconstruction_weight" in (hyperparameters[1] or ()):
+        del supervised["reconstruction_weight"]
     second = SAEHyperModel(
         x.shape[1:], kind=kind, folds=folds, pretrained=pretrained, seed=seed, **supervised
     )
     objective = ("val_mae", "min") if task == "regression" else ("val_accuracy", "max")
-    finetuning = search(1, second, keras_tuner.Objective(*objective), x[labeled], y[labeled])
+    groups = None if groups is None else np.asarray(groups)[labeled]
+    finetuning = search(
+        1, second, keras_tuner.Objective(*objective), x[labeled], y[labeled], groups=groups
+    )
     return TwoStageResult(finetuning.get_best_models()[0], pretrained, pretraining, finetuning)
 
 

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 from keras import layers
@@ -58,6 +59,14 @@ def test_a_bad_batch_late_in_a_stream_never_reaches_the_weights(stream, x, y, me
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
 
+def test_a_first_fit_of_the_wrong_shape_can_be_corrected():
+    encoder = keras.Sequential([keras.Input((6,)), layers.Dense(4)])
+    model = models.SupervisedAutoencoder(encoder, layers.Dense(3, "softmax"), layers.Dense(6))
+    with pytest.raises(ValueError, match="6"):
+        model.predict(X[:, :5])
+    assert model.encode(X).shape == (96, 4)
+
+
 def assembled(head_units, decoder_units):
     parts = layers.Dense(4), layers.Dense(head_units), layers.Dense(decoder_units)
     models.SupervisedAutoencoder(*parts).build((None, 6))
@@ -72,6 +81,7 @@ BAD_MODELS = {
     "height, width": lambda: models.conv_sae((6,), num_classes=2),
     "unknown key 'recon'": lambda: small().compile(loss_weights={"recon": 1}),
     "nothing can train": lambda: small(reconstruction_weight=0).fit(X),
+    "no labels": lambda: small(reconstruction_weight=0).fit(X, np.full(96, -1)),
     "`decoder` must give": lambda: assembled(3, 5),
     "two columns": lambda: assembled(1, 6),
 }

@@ -56,7 +56,7 @@ def test_learns_both_outputs_from_raw_data_and_few_labels():
 
 @pytest.mark.filterwarnings("error:Gradients do not exist")
 def test_without_labels_only_the_reconstruction_trains_and_is_logged():
-    model = small()
+    model = small(l2=0.01)  # which must not erase the idle head
     head = model.head.get_weights()
     history = model.fit(X, epochs=3, validation_split=0.25, verbose=0).history
     assert set(history) == {"loss", "reconstruction_loss", "val_loss", "val_reconstruction_loss"}
@@ -162,6 +162,18 @@ def test_seeds_repeat_a_run_and_batch_callbacks_do_not_change_it():
     assert_same_weights(*runs, atol=1e-5)
     assert steps == list(range(6)) * 2  # 84 unlabeled rows and 28 labeled draws
     assert runs[0].history.epoch == [2, 3]
+
+
+def test_a_callback_may_predict_on_rows_of_another_shape():
+    model, shapes = adapted(), []
+
+    def predict(epoch, logs):
+        out = model.predict(X[:4, :, None] if epoch else X[:4], verbose=0)
+        shapes.append(out["reconstruction"].shape)
+
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=predict)
+    model.fit(Slices(X, Y), epochs=3, callbacks=[callback], verbose=0)
+    assert shapes == [(4, 6), (4, 6, 1), (4, 6, 1)]
 
 
 def test_stock_callbacks(tmp_path):

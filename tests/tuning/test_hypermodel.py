@@ -92,7 +92,8 @@ def test_hyperband_resumes_weights_unless_they_saw_the_folds(folds, tmp_path, fi
 def test_folds_are_stratified_start_afresh_and_end_in_a_refit(tmp_path, fits):
     weights = np.arange(60) + 1.0
     tuner = tuner_for(SAEHyperModel(6, folds=5, **TINY), tmp_path)
-    tuner.search(X, FEW, sample_weight=weights, epochs=10, **QUICK)
+    board = keras.callbacks.TensorBoard(tmp_path / "board")
+    tuner.search(X, FEW, sample_weight=weights, epochs=10, callbacks=[board], **QUICK)
     *folds, refit = fits
     held_out = [sorted(set(range(60)) - set(row_numbers(call["x"]))) for call in folds]
     assert sorted(np.concatenate(held_out)) == list(range(30))
