@@ -25,11 +25,13 @@ class Strategy(NamedTuple):
     contractive: bool  # the two-layer penalty, in both stages
     transformed: bool
     paper: tuple[float, float]  # test error and its deviation, in percent
+    reconstruction_loss: str = "mse"
 
 
 STRATEGIES = {
     "s": Strategy(None, False, False, (13.27, 1.47)),
-    "u_s": Strategy("joint", False, False, (8.835, 0.33)),
+    # With neither penalty nor shortcut, squared error saturates the tied tanh units.
+    "u_s": Strategy("joint", False, False, (8.835, 0.33), "binary_crossentropy"),
     "2c": Strategy("layerwise", False, False, (8.77, 0.43)),
     "c_u_s": Strategy("joint", True, False, (8.989, 0.25)),
     "t_u_s": Strategy("joint", False, True, (9.132, 0.19)),
@@ -48,6 +50,7 @@ class Run:
         self.fixed: Settings = {
             "num_classes": 10,
             "transformed": self.strategy.transformed,
+            "reconstruction_loss": self.strategy.reconstruction_loss,
             "noise": 0.0,
             "dropout": 0.0,
         }
@@ -147,8 +150,11 @@ class Run:
     def _spaces(self) -> tuple[keras_tuner.HyperParameters, keras_tuner.HyperParameters]:
         pretraining, finetuning = keras_tuner.HyperParameters(), keras_tuner.HyperParameters()
         pretraining.Float("learning_rate", 1e-3, 4e-3, sampling="log")
-        finetuning.Float("learning_rate", 8e-4, 2.5e-3, sampling="log")
-        finetuning.Float("l2", 2e-4, 2e-3, sampling="log")
+        rates = (8e-4, 2.5e-3) if self.strategy.transformed else (1.5e-3, 8e-3)
+        # Without weight decay, the head would grow to undo the contraction of the code.
+        decays = (2e-4, 2e-3) if self.strategy.contractive else (1e-6, 1e-3)
+        finetuning.Float("learning_rate", *rates, sampling="log")
+        finetuning.Float("l2", *decays, sampling="log")
         if self.strategy.pretraining == "layerwise":
             pretraining.Float("contraction", 3.0, 30.0, sampling="log")
         else:

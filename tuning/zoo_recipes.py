@@ -24,7 +24,7 @@ def schulz(name: str, folder: Path) -> dict[str, Any]:
     # Fine-tuning moves the tied matrices so far that the decoder's few own weights cannot make up
     # for it. So the decoder is untied, and refitted on the frozen encoder.
     decoder = fitted_decoder(tuned, run.x)
-    model = models.SupervisedAutoencoder(tuned.encoder, tuned.head, decoder, scaling="auto")
+    model = models.SupervisedAutoencoder(tuned.encoder, tuned.head, decoder, scaling=tuned.scaling)
     model.build((None, 28, 28))
     model.scaler.set_weights(tuned.scaler.get_weights())
     return cards.publish(
