@@ -75,7 +75,7 @@ def small_table(rounds: int) -> Result:
         "stock": lambda: peers.fit_stock(peers.stock_sae(weights), scaled, y, **options),
         "pytorch": lambda: peers.torch_loop(weights, scaled, y, **options)(),
     }
-    return race(contenders, rounds, warm_up=False, agree=tuple(contenders), tolerance=0.1)
+    return race(contenders, min(rounds, 3), warm_up=False, agree=tuple(contenders), tolerance=0.1)
 
 
 def _around(encoder: keras.Layer) -> models.SupervisedAutoencoder:

@@ -15,7 +15,7 @@ _ELEMENTWISE = tuple(
     keras.activations.get(name)
     for name in ("linear", "tanh", "sigmoid", "relu", "elu", "selu", "gelu", "silu", "softplus")
 )
-_UNITS_AT_ONCE = 10
+_UNITS_AT_ONCE = 4
 
 
 def projected_norm(
@@ -120,15 +120,16 @@ def _gram_norm(first: Tensor, hidden_slopes: Tensor, second: Tensor, weights: Te
         return ops.stack(ops.split(padded, groups))
 
     def term(index: Tensor, gram: Tensor, slopes: Tensor, columns: Tensor, w: Tensor) -> Tensor:
-        u = ops.reshape(columns[index][:, None, :] * slopes, (-1, hidden_units))
+        u = ops.transpose(columns[index])[:, :, None] * slopes[:, None, :]
+        u = ops.reshape(u, (hidden_units, -1))  # in columns, where XLA's products are fastest
         fixed_u = ops.stop_gradient(u)
-        product = ops.matmul(fixed_u, gram)
+        product = ops.matmul(gram, fixed_u)
         # The Gram matrix is symmetric, so the gradient in u is twice the product already at
         # hand. Writing it so spares one of three large matrix products.
-        forms = ops.sum(product * (2 * u - fixed_u), axis=1)
+        forms = ops.sum(product * (2 * u - fixed_u), axis=0)
         return ops.sum(forms * ops.reshape(w[index], (-1,)))
 
     gram = ops.matmul(ops.transpose(first), first)
     return _autodiff.bounded_sum(
-        term, groups, [gram, hidden_slopes, grouped(second), grouped(weights)]
+        term, groups, [gram, ops.transpose(hidden_slopes), grouped(second), grouped(weights)]
     )

@@ -74,17 +74,22 @@ class Runner:
 
         # Without XLA, because compiling for the one short batch of an epoch would not pay.
         batch = _lazily_traced(one_step, signature(None))
+        # Inside an XLA loop, convolutions on a CPU lose their fast kernels. So only layers known
+        # to gain are compiled with the loop around them.
+        xla = bool(self._model.jit_compile)
+        whole_loop = xla and self._model._gains_from_xla()
+        step = _lazily_traced(batch, signature(None), xla=True) if xla and not whole_loop else batch
 
         def many_steps(count: tf.Tensor, *arrays: tf.Tensor) -> Logs:
             def body(index: tf.Tensor) -> tuple[tf.Tensor]:
-                batch(*(tf.gather(array, index) for array in arrays))
+                step(*(tf.gather(array, index) for array in arrays))
                 return (index + 1,)
 
             tf.while_loop(lambda index: index < count, body, (0,))
             return self._model.get_metrics_result()
 
         stacked = [tf.TensorSpec((), "int32"), *signature(None, None)]
-        return _Traces(_lazily_traced(many_steps, stacked, bool(self._model.jit_compile)), batch)
+        return _Traces(_lazily_traced(many_steps, stacked, whole_loop), batch)
 
 
 def _lazily_traced(
