@@ -12,6 +12,7 @@ import keras
 import keras_tuner
 import numpy as np
 
+from keras_sae import datasets
 from keras_sae.models import SupervisedAutoencoder
 from keras_sae.tuning import SAEHyperModel
 
@@ -133,6 +134,11 @@ def from_values(hypermodel: SAEHyperModel, values: Settings) -> SupervisedAutoen
     for name, value in values.items():
         space.Fixed(name, value)
     return hypermodel.build(space)
+
+
+def grey_cifar10() -> list[tuple[np.ndarray, np.ndarray]]:
+    luma = np.array([0.299, 0.587, 0.114], "float32")
+    return [((x @ luma).round().astype("uint8"), y) for x, y in datasets.load("cifar10")]
 
 
 def accuracy(model: SupervisedAutoencoder, x: np.ndarray, y: np.ndarray) -> float:

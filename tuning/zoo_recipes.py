@@ -115,10 +115,42 @@ def mnist_relu(folder: Path) -> dict[str, Any]:
     )
 
 
+def cifar10_conv(folder: Path) -> dict[str, Any]:
+    """The paper's convolutions, with one narrow dense layer so that the file stays small."""
+    x, y = datasets.load("cifar10")[0]
+    fixed: Settings = {"filters": (32, 64), "units": (128,), "activation": "relu", "dropout": 0.3}
+    fixed |= {"contraction": 0.0, "l2": 0.0, "noise": 0.0}
+    hypermodel = SAEHyperModel((32, 32, 3), kind="conv", num_classes=10, **fixed)
+    space = keras_tuner.HyperParameters()
+    space.Float("learning_rate", 1e-3, 3e-3, sampling="log")
+    space.Float("reconstruction_weight", 0.3, 3.0, sampling="log")
+    fit: Settings = {"epochs": 16, "batch_size": 100}
+    keras.config.set_dtype_policy("mixed_bfloat16")  # for speed; the entry is float32
+    brief = {**fit, "epochs": 3, "validation_split": 0.2}
+    values = Experiment("zoo").search(
+        folder.name, hypermodel, space, 3, x[:10000], y[:10000], **brief
+    )
+    keras.utils.set_random_seed(0)
+    trained = from_values(hypermodel, values)
+    trained.fit(x, y, verbose=0, callbacks=[linear_decay(fit["epochs"])], **fit)
+    keras.config.set_dtype_policy("float32")
+    model = from_values(hypermodel, values)
+    model.set_weights(trained.get_weights())
+    return cards.publish(
+        folder,
+        model,
+        "cifar10",
+        description="The convolutional supervised autoencoder of Le et al. (2018), narrowed.",
+        settings={**fixed, **values, **fit, "trained_in": "mixed_bfloat16"},
+        published={},
+    )
+
+
 RECIPES: dict[str, Callable[[Path], dict[str, Any]]] = {
     **{f"mnist_{name}": partial(schulz, name) for name in schulz_table.STRATEGIES},
     **{f"mnist_sae_{name}": partial(le, "mnist", name) for name in ("linear", "sigmoid", "kernel")},
     "mnist_sae_relu": mnist_relu,
+    "cifar10_sae_conv": cifar10_conv,
     "vowel_sae_kernel": partial(le, "vowel_speakers", "kernel"),
     "susy_sae_sigmoid": partial(le, "susy", "sigmoid"),
 }

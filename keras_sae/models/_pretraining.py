@@ -61,6 +61,7 @@ def pretrain_layerwise(
             keras.layers.Dense(1),  # never trained, as there are no labels
             TiedDecoder(activation=input_activation),
             task="regression",
+            reconstruction_loss=model.reconstruction_loss if layer is stack[0] else "mse",
         )
         stage.build(inputs.shape)
         stage.compile(keras.optimizers.Adam(learning_rate))
