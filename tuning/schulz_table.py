@@ -32,7 +32,7 @@ STRATEGIES = {
     "s": Strategy(None, False, False, (13.27, 1.47)),
     # With neither penalty nor shortcut, squared error saturates the tied tanh units.
     "u_s": Strategy("joint", False, False, (8.835, 0.33), "binary_crossentropy"),
-    "2c": Strategy("layerwise", False, False, (8.77, 0.43)),
+    "2c": Strategy("layerwise", False, False, (8.77, 0.43), "binary_crossentropy"),
     "c_u_s": Strategy("joint", True, False, (8.989, 0.25)),
     "t_u_s": Strategy("joint", False, True, (9.132, 0.19)),
     "c_t_u_s": Strategy("joint", True, True, (8.695, 0.41)),
@@ -149,14 +149,16 @@ class Run:
 
     def _spaces(self) -> tuple[keras_tuner.HyperParameters, keras_tuner.HyperParameters]:
         pretraining, finetuning = keras_tuner.HyperParameters(), keras_tuner.HyperParameters()
-        pretraining.Float("learning_rate", 1e-3, 4e-3, sampling="log")
+        is_layerwise = self.strategy.pretraining == "layerwise"
+        rates = (3e-3, 8e-3) if is_layerwise else (1e-3, 4e-3)
+        pretraining.Float("learning_rate", *rates, sampling="log")
         rates = (8e-4, 2.5e-3) if self.strategy.transformed else (1.5e-3, 8e-3)
         # Without weight decay, the head would grow to undo the contraction of the code.
         decays = (2e-4, 2e-3) if self.strategy.contractive else (1e-6, 1e-3)
         finetuning.Float("learning_rate", *rates, sampling="log")
         finetuning.Float("l2", *decays, sampling="log")
-        if self.strategy.pretraining == "layerwise":
-            pretraining.Float("contraction", 3.0, 30.0, sampling="log")
+        if is_layerwise:
+            pretraining.Float("contraction", 0.3, 1.0, sampling="log")
         else:
             pretraining.Choice("l2", [1e-6, 1e-5])
         for space, strengths in ((pretraining, (40.0, 80.0)), (finetuning, (20.0, 100.0))):
