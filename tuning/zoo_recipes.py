@@ -99,7 +99,7 @@ def mnist_relu(folder: Path) -> dict[str, Any]:
     space.Choice("noise", [0.4, 0.8, 1.2])
     space.Fixed("learning_rate", 2e-3)
     fit: Settings = {"epochs": 20, "batch_size": 250}
-    values = Experiment("zoo").search(
+    values = Experiment("zoo_searches").search(
         folder.name, hypermodel, space, 3, x[:15000], y[:15000], validation_split=0.25, **fit
     )
     keras.utils.set_random_seed(0)
@@ -127,7 +127,7 @@ def cifar10_conv(folder: Path) -> dict[str, Any]:
     fit: Settings = {"epochs": 16, "batch_size": 100}
     keras.config.set_dtype_policy("mixed_bfloat16")  # for speed; the entry is float32
     brief = {**fit, "epochs": 3, "validation_split": 0.2}
-    values = Experiment("zoo").search(
+    values = Experiment("zoo_searches").search(
         folder.name, hypermodel, space, 3, x[:10000], y[:10000], **brief
     )
     keras.utils.set_random_seed(0)
