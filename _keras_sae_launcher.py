@@ -10,6 +10,7 @@ def main() -> int:
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     from keras_sae import cli
 
     return cli.main()

@@ -3,7 +3,7 @@
 Importing the package registers its classes, so `keras.saving.load_model` opens its models.
 """
 
-from keras_sae import datasets, layers, models, zoo
+from keras_sae import datasets, estimators, layers, models, plots, zoo
 
-__all__ = ["datasets", "layers", "models", "zoo"]
+__all__ = ["datasets", "estimators", "layers", "models", "plots", "zoo"]
 __version__ = "0.1.0"

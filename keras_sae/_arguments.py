@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 Tensor: TypeAlias = Any  # of whichever backend runs
 Shape: TypeAlias = tuple[Any, ...]
+TASKS = ("classification", "multilabel", "regression")
 
 
 def positive_int(name: str, value: Any) -> int:

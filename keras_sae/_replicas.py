@@ -25,3 +25,9 @@ def total(value: Tensor) -> Tensor:
     import tensorflow as tf
 
     return tf.distribute.get_replica_context().all_reduce("SUM", value)
+
+
+def batch_mean(summed: Tensor, batch: Tensor) -> Tensor:
+    """This replica's loss. Those are averaged, and their batches may differ in size or be empty."""
+    rows = total(keras.ops.cast(keras.ops.shape(batch)[0], summed.dtype))
+    return keras.ops.divide_no_nan(summed, rows / count())

@@ -2,10 +2,10 @@ import doctest
 import re
 
 import pytest
-from tuning import report
 
 from keras_sae import layers, tuning
 from tests.helpers import ROOT
+from tuning import report
 
 pytestmark = pytest.mark.tensorflow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

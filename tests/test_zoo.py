@@ -4,10 +4,10 @@ import zipfile
 import keras
 import numpy as np
 import pytest
-from tuning.cards import golden_outputs
 
 from keras_sae import cli, datasets, zoo
 from tests.helpers import ROOT, assert_same_weights, to_numpy
+from tuning.cards import golden_outputs
 
 FLAGSHIP = "mnist_c_t_u_s"
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 28, 28), "uint8")

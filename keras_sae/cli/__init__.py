@@ -1,12 +1,13 @@
 """The `keras-sae` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from keras_sae import __version__
-from keras_sae.cli import _check, _demo, _zoo
+from keras_sae.cli import _check, _demo, _table_commands, _zoo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument("--seed", type=int, default=0, help="draws the labels and the weights")
     demo.set_defaults(run=lambda options: _demo.run(options.out, options.seed))
 
+    _table_commands.add_to(commands)
+
     zoo = commands.add_parser("zoo", help="list the pretrained models")
     zoo.set_defaults(run=lambda options: _zoo.run())
 
@@ -28,6 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_args(argv)
     try:
         options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (OSError, ValueError, _check.CheckFailed) as error:
         print(f"keras-sae: {error}", file=sys.stderr)
         return 1

@@ -5,12 +5,12 @@ import os
 import shutil
 import urllib.request
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from keras_sae._arguments import one_of
+from keras_sae._files import whole_or_absent
 from keras_sae.datasets._publishers import PUBLISHERS, Splits
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
@@ -36,7 +36,7 @@ def load(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Splits
         arrays = publisher.read(root / name)
         if publisher.is_slow:
             # A read-only folder only means that the next load is slow too.
-            with contextlib.suppress(OSError), _whole_or_absent(saved) as partial:
+            with contextlib.suppress(OSError), whole_or_absent(saved) as partial:
                 np.savez(partial, allow_pickle=False, **dict(zip(_KEYS, arrays, strict=True)))
     x_train, y_train, x_test, y_test = arrays
     return (x_train, y_train.astype("int64").ravel()), (x_test, y_test.astype("int64").ravel())
@@ -68,20 +68,10 @@ def _download_missing(urls: list[str], folder: Path, saved: Path) -> None:
 def _download(url: str, path: Path) -> None:
     from tqdm.auto import tqdm
 
-    with urllib.request.urlopen(url, timeout=30) as response, _whole_or_absent(path) as partial:
+    with urllib.request.urlopen(url, timeout=30) as response, whole_or_absent(path) as partial:
         size = response.length
         with tqdm.wrapattr(response, "read", size, desc=path.name) as source:  # noqa: SIM117
             with partial.open("wb") as file:
                 shutil.copyfileobj(source, file)
         if size not in (None, partial.stat().st_size):
             raise OSError(f"the connection closed after {partial.stat().st_size} of {size} bytes")
-
-
-@contextlib.contextmanager
-def _whole_or_absent(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,8 +1,19 @@
-"""The papers' ideas as Keras layers, for use in any model."""
+"""The models' ideas as Keras layers, for use in any model."""
 
+from keras_sae.layers._adversarial_penalty import AdversarialPenalty
+from keras_sae.layers._cluster_penalty import ClusterPenalty
 from keras_sae.layers._contractive_penalty import ContractivePenalty
 from keras_sae.layers._gaussian_kernel import GaussianKernel
+from keras_sae.layers._principal_components import PrincipalComponents
 from keras_sae.layers._tied_decoder import TiedDecoder
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
-__all__ = ["ContractivePenalty", "GaussianKernel", "TiedDecoder", "TransformedTanh"]
+__all__ = [
+    "AdversarialPenalty",
+    "ClusterPenalty",
+    "ContractivePenalty",
+    "GaussianKernel",
+    "PrincipalComponents",
+    "TiedDecoder",
+    "TransformedTanh",
+]

@@ -82,9 +82,7 @@ class ContractivePenalty(keras.layers.Layer):
             norm = self._norm_in_inference(x)
             # Keras hands the latest `training` flag on to later layers, so set it back.
             keras.layers.Identity()(x, training=True)
-        # Replicas' losses are averaged, and their batches may differ in size or be empty.
-        rows = _replicas.total(ops.cast(ops.shape(x)[0], x.dtype)) / _replicas.count()
-        self.add_loss(self.strength * ops.divide_no_nan(norm, rows))
+        self.add_loss(self.strength * _replicas.batch_mean(norm, x))
         return outputs
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:

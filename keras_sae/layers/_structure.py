@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import keras
 
 from keras_sae._arguments import Tensor
+from keras_sae.layers._principal_components import PrincipalComponents
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
 # Layers that treat each row alone, and alike in training and in inference.
@@ -13,8 +14,10 @@ ROW_WISE = (
     keras.layers.Dense,
     keras.layers.Flatten,
     keras.layers.Identity,
+    keras.layers.LayerNormalization,
     keras.layers.ReLU,
     keras.layers.Reshape,
+    PrincipalComponents,
     TransformedTanh,
 )
 

@@ -2,6 +2,7 @@
 
 from keras_sae.models._builders import conv_sae, dense_sae, kernel_sae, two_layer_sae
 from keras_sae.models._pretraining import pretrain_layerwise
+from keras_sae.models._semi_supervised import semi_supervised_sae
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
 __all__ = [
@@ -10,5 +11,6 @@ __all__ = [
     "dense_sae",
     "kernel_sae",
     "pretrain_layerwise",
+    "semi_supervised_sae",
     "two_layer_sae",
 ]

@@ -10,12 +10,10 @@ from keras_sae import _arrays
 from keras_sae.layers._scaler import Moments, Scaler
 from keras_sae.models._rows import Rows
 
-_SAMPLE_ROWS = 2048
-
 
 def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
     inputs, targets = Moments(), Moments()
-    sample = _Reservoir(max(_SAMPLE_ROWS, 2 * model.kernel.units)) if model.kernel else None
+    sample = _Reservoir(model._sample_size()) if model._sample_size() else None
     for rows in parts:
         for x in _arrays.slices(rows.x):
             x = x.reshape(-1, *model._row_shape)
@@ -27,19 +25,22 @@ def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
     if model.scaling:
         model.scaler.adapt_to(inputs)
     if sample:
-        scaled = _arrays.to_numpy(model.scaler(sample.rows))
-        model.kernel.adapt(scaled)
-        features = Moments()
-        for x in _arrays.slices(scaled, 512):
-            features.add(_arrays.to_numpy(model.kernel(x)))
-        model._feature_scaler.adapt_to(features)
+        model._adapt_to_sample(_arrays.to_numpy(model.scaler(sample.rows)))
     if model._target_scaler and np.any(targets.count):
         model._target_scaler.adapt_to(targets)
 
 
+def adapt_kernel(model: keras.Model, scaled: np.ndarray) -> None:
+    model.kernel.adapt(scaled)
+    features = Moments()
+    for x in _arrays.slices(scaled, 512):
+        features.add(_arrays.to_numpy(model.kernel(x)))
+    model._feature_scaler.adapt_to(features)
+
+
 def adapt_once(model: keras.Model, rows: Rows, *, is_whole: bool) -> None:
     """Adapt what is not adapted yet, if `rows` are all the training rows."""
-    scaler = model._output_scaler() if model.scaling or model.kernel else None
+    scaler = model._output_scaler() if model.scaling or model._sample_size() else None
     if scaler and not _is_adapted(scaler):
         if not is_whole:
             raise ValueError(

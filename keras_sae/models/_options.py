@@ -1,7 +1,7 @@
 """The options that all builders share, and the pieces of a model that they make."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,11 +83,12 @@ class BuilderOptions:
     def tied_decoder(self) -> TiedDecoder:
         return TiedDecoder(activation=self.output_activation(), name="decoder")
 
-    def head(self) -> keras.Layer:
+    def head(self, flatten: bool = False) -> keras.Layer:
         argument, outputs = self.output()
         precision = keras.config.dtype_policy().variable_dtype
         output = self.dense(outputs, _HEADS[argument][1], dtype=precision)
-        return keras.Sequential([*self.dropouts(), output], name="head")
+        front = [layers.Flatten(data_format="channels_last")] if flatten else []
+        return keras.Sequential([*front, *self.dropouts(), output], name="head")
 
     def assemble(
         self,
@@ -97,6 +98,7 @@ class BuilderOptions:
         *,
         kernel: GaussianKernel | None = None,
         flatten: bool = True,
+        kind: Callable[..., SupervisedAutoencoder] = SupervisedAutoencoder,
     ) -> SupervisedAutoencoder:
         features = kernel.units if kernel else math.prod(shape)
         front = [layers.GaussianNoise(self.noise)] if self.noise else []
@@ -110,9 +112,11 @@ class BuilderOptions:
             name="contraction",
         )
         needs_range = self.output_activation() and self.scaling
-        model = SupervisedAutoencoder(
-            keras.Sequential([*front, penalized], name="encoder"),
-            self.head(),
+        encoder = keras.Sequential([*front, penalized], name="encoder")
+        codes = encoder(keras.KerasTensor((None, features) if kernel else (None, *shape)))
+        model = kind(
+            encoder,
+            self.head(flatten=len(codes.shape) > 2),
             decoder,
             task=self.task(),
             scaling="range" if needs_range else self.scaling,

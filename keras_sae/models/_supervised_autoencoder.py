@@ -8,13 +8,13 @@ import numpy as np
 from keras import ops
 
 from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, non_negative, one_of
+from keras_sae._arguments import TASKS, Shape, Tensor, non_negative, one_of
 from keras_sae.layers import GaussianKernel, TiedDecoder, _structure
 from keras_sae.layers._scaler import MODES, Scaler
 from keras_sae.models import _adaptation, _streams
 from keras_sae.models._objective import Objective
 from keras_sae.models._rows import check_shape, same_rows
-from keras_sae.models._targets import TASKS, by_output
+from keras_sae.models._targets import by_output
 from keras_sae.models._training import TrainingMethods
 
 _PARTS = ("encoder", "head", "decoder", "kernel")
@@ -321,6 +321,13 @@ class SupervisedAutoencoder(TrainingMethods):
         model._output_scaler().set_weights(self._output_scaler().get_weights())
         model.compile(self.optimizer.from_config(self.optimizer.get_config()))
         return model
+
+    def _sample_size(self) -> int:
+        """How many training rows `_adapt_to_sample` wants."""
+        return max(2048, 2 * self.kernel.units) if self.kernel else 0
+
+    def _adapt_to_sample(self, scaled: np.ndarray) -> None:
+        _adaptation.adapt_kernel(self, scaled)
 
     def _features(self, inputs: Tensor) -> Tensor:
         """What the encoder sees."""

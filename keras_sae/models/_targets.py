@@ -8,7 +8,6 @@ from keras import losses, metrics, ops
 
 from keras_sae._arguments import Tensor
 
-TASKS = ("classification", "multilabel", "regression")
 OUTPUTS = ("prediction", "reconstruction")
 # The key, among a batch's sample weights, of how much each row counts in the logs.
 ROW_SHARE = "_row_share"

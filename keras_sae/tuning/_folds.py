@@ -16,17 +16,6 @@ from keras_sae.models._rows import Rows, is_labeled
 Fold = tuple[np.ndarray, np.ndarray]
 
 
-def remember(variables: list[keras.Variable]) -> Callable[[], None]:
-    """Return a function that puts these variables back as they are now."""
-    values = [keras.ops.convert_to_numpy(variable).copy() for variable in variables]
-
-    def restore() -> None:
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value.copy())
-
-    return restore
-
-
 def split(folds: Any, rows: Rows, task: str, groups: Any, seed: int) -> list[Fold]:
     if "prediction" not in rows.y:
         raise ValueError("Cross-validation needs labels. Pass `y`, or leave `folds` out.")

@@ -8,6 +8,7 @@ import keras_tuner
 from keras_sae import _arrays
 from keras_sae._arguments import one_of
 from keras_sae.models import SupervisedAutoencoder
+from keras_sae.models._restart import remember
 from keras_sae.tuning import _failures, _folds, _spaces
 
 _TUNER_HOOKS = ("on_epoch_begin", "on_epoch_end", "on_batch_begin", "on_batch_end")
@@ -20,7 +21,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
 
     Args:
         input_shape: The shape of one row.
-        kind: A builder's name, less `_sae`: `"dense"`, `"two_layer"`, `"kernel"` or `"conv"`.
+        kind: A builder's name, less `_sae`: `"dense"`, `"two_layer"`, `"kernel"`, `"conv"` or
+            `"semi_supervised"`.
         folds: How to score a trial. `None` uses the validation data given to `search`. A number
             cross-validates over the labeled rows, stratified, with all unlabeled rows in every
             training fold. A scikit-learn splitter divides all rows. With folds, the model that a
@@ -145,7 +147,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
             blank = model.optimizer.from_config(model.optimizer.get_config())
             blank.build(model.trainable_variables)
             model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
-        reset = _folds.remember(model.variables + model.optimizer.variables)
+        reset = remember(model.variables + model.optimizer.variables)
         others = [callback for callback in callbacks if not is_checkpoint(callback)]
         scores = _folds.cross_validate(model, reset, rows, folds, others, {**options, "verbose": 0})
         return keep(model, scores, callbacks)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import keras
 from keras_tuner import HyperParameters
 
 from keras_sae import models
@@ -12,6 +13,7 @@ BUILDERS: dict[str, Callable[..., models.SupervisedAutoencoder]] = {
     "two_layer": models.two_layer_sae,
     "kernel": models.kernel_sae,
     "conv": models.conv_sae,
+    "semi_supervised": models.semi_supervised_sae,
 }
 
 
@@ -43,6 +45,11 @@ def _conv_widths(hp: HyperParameters) -> list[int]:
     return [units, max(1, units // 4)]
 
 
+def _semi_supervised_widths(hp: HyperParameters) -> list[int]:
+    units = hp.Choice("units", [128, 256, 512, 1024], default=512)
+    return [units, max(1, units // 2)]
+
+
 # Regularisers are lists, not ranges, so that a search can turn each one off.
 _COMMON = {
     "learning_rate": _log_range("learning_rate", 3e-4, 1e-2, 1e-3),
@@ -68,9 +75,19 @@ _BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
         "units": _conv_widths,
         "activation": _choice("activation", ["relu", "elu"], "relu"),
     },
+    "semi_supervised": {
+        "learning_rate": _log_range("learning_rate", 1e-3, 1e-2, 4e-3),
+        "units": _semi_supervised_widths,
+        "radius": _log_range("radius", 0.1, 0.8, 0.3),
+        "entropy": _choice("entropy", [0.0, 0.1, 0.3], 0.3),
+        "contraction": lambda hp: hp.values.get("contraction", 0.0),  # `radius` does its work
+    },
 }
 # Builder options that are searched only if the user declares a hyperparameter of that name.
 _ON_REQUEST = (
+    "adversarial",
+    "balance",
+    "components",
     "kernel_size",
     "labeled_share",
     "neighbors",
@@ -85,8 +102,25 @@ _ON_REQUEST = (
 def choose(hp: HyperParameters, kind: str, fixed: dict[str, Any]) -> dict[str, Any]:
     """The builder's arguments for one trial."""
     space = {**_COMMON, **_BY_KIND[kind]}
+    parts = {name: fixed[name] for name in ("encoder", "decoder") if fixed.get(name) is not None}
+    if "encoder" in parts:
+        space.pop("units")
+    fixed = fixed | {name: _copy(part) for name, part in parts.items()}
     drawn = {name: draw(hp) for name, draw in space.items() if name not in fixed}
     return {**declared(hp, _ON_REQUEST), **drawn, **fixed}
+
+
+def _copy(part: keras.Layer) -> keras.Layer:
+    """No trial may go on from the weights of another, so each trains a copy of the user's part."""
+    if isinstance(part, keras.Sequential | keras.Function):
+        copy = keras.models.clone_model(part, recursive=True)
+    else:
+        copy = part.from_config(part.get_config())
+    if part.built:
+        if not copy.built:
+            copy.build_from_config(part.get_build_config())
+        copy.set_weights(part.get_weights())
+    return copy
 
 
 def declared(hp: HyperParameters, names: tuple[str, ...]) -> dict[str, Any]:

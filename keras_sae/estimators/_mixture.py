@@ -1,0 +1,31 @@
+"""Weighing the members by their predictions for labeled rows that they did not see."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+# The pull towards equal weights, worth about so many labeled rows.
+_EVENNESS = 15
+
+
+def sharpness(scores: np.ndarray, one_hot: np.ndarray) -> float:
+    """The factor that makes the softmax of these scores likeliest."""
+
+    def loss(log: Any) -> float:
+        return -(one_hot * special.log_softmax(scores * np.exp(log), axis=1)).sum() + 0.1 * log**2
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))
+
+
+def shares(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Weights of at least 0 that add up to 1, for predictions of shape (members, *y.shape)."""
+    errors = (predictions - y).reshape(len(predictions), -1)
+    products = errors @ errors.T
+    floor = 1e-8 * products.diagonal().max() + 1e-12
+    products = products / max(products.diagonal().min(), floor)
+    root = linalg.cholesky(products + _EVENNESS / len(y) * np.eye(len(products)))
+    # Scaled to add up to 1, this least-squares solution is the one on the simplex.
+    wanted = np.r_[np.zeros(len(root)), 1.0]
+    weights = optimize.nnls(np.vstack([root, np.ones(len(root))]), wanted)[0]
+    return weights / weights.sum()

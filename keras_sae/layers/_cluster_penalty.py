@@ -1,0 +1,71 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_sae import _replicas
+from keras_sae._arguments import Shape, Tensor, non_negative
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class ClusterPenalty(keras.layers.Layer):
+    """Passes class probabilities on, and in training asks for sure rows and a balanced batch.
+
+        loss += entropy · mean of H(pᵢ) + balance · KL(π ‖ mean of pᵢ)
+
+    π holds the classes' shares of the labels that `observe` has seen, and starts out uniform.
+
+    Args:
+        entropy: Weighs the rows' entropy, which moves class borders away from the rows.
+        balance: Weighs the term that keeps one class from swallowing another.
+
+    Example:
+        >>> penalty = ClusterPenalty(entropy=0.3, balance=1.0)
+        >>> probabilities = penalty(keras.ops.full((4, 2), 0.5), training=True)
+        >>> penalty.observe([0, 0, 1, -1])
+        >>> penalty.counts.numpy().tolist()
+        [3.0, 2.0]
+    """
+
+    def __init__(self, entropy: float = 0.3, balance: float = 1.0, **kwargs: Any) -> None:
+        kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
+        super().__init__(**kwargs)
+        self.entropy = non_negative("entropy", entropy)
+        self.balance = non_negative("balance", balance)
+
+    def build(self, input_shape: Shape) -> None:
+        self.counts = self.add_weight(
+            input_shape[-1:], "ones", trainable=False, aggregation="mean", name="counts"
+        )
+
+    def observe(self, labels: Tensor) -> None:
+        """Count class ids or one-hot rows, once the layer is built. -1 and NaN are no label."""
+        labels, classes = ops.cast(labels, self.compute_dtype), self.counts.shape[0]
+        if len(labels.shape) == 1 or labels.shape[-1] == 1:
+            is_class = ops.reshape(labels, (-1, 1)) == ops.arange(classes, dtype=labels.dtype)
+            labels = ops.cast(is_class, labels.dtype)
+        seen = ops.sum(ops.where(labels > 0, labels, 0.0), axis=0)
+        self.counts.assign(self.counts + _replicas.total(seen))
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if training and (self.entropy or self.balance):
+            p = ops.cast(inputs, self.compute_dtype)
+            entropy = _replicas.batch_mean(-ops.sum(p * ops.log(p + 1e-20)), p)
+            self.add_loss(self.entropy * entropy + self.balance * self._imbalance(p))
+        return inputs
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "entropy": self.entropy, "balance": self.balance}
+
+    def _imbalance(self, p: Tensor) -> Tensor:
+        shares, classes = self.counts / ops.sum(self.counts), self.counts.shape[0]
+        own = ops.sum(p, axis=0)
+        # The sum over all replicas, with the gradient of this replica's rows.
+        summed = _replicas.total(own) + _replicas.count() * (own - ops.stop_gradient(own))
+        # A few imaginary rows at π: a short batch cannot hold every class.
+        rows = _replicas.total(ops.cast(ops.shape(p)[0], p.dtype))
+        mean = (summed + classes * shares) / (rows + classes)
+        return ops.sum(shares * ops.log(shares / mean))

@@ -1,0 +1,58 @@
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_sae import _arrays
+from keras_sae._arguments import Shape, Tensor, positive_int
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class PrincipalComponents(keras.layers.Layer):
+    """A fixed projection of flattened rows on their leading principal axes, which `adapt` finds.
+
+    The axes are orthonormal and nothing is whitened, so distances along them stay as they were.
+
+    Args:
+        units: How many axes. Those that the rows do not span give zeros.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = positive_int("units", units)
+
+    def build(self, input_shape: Shape) -> None:
+        features = math.prod(input_shape[1:])
+        self.axes = self.add_weight((features, self.units), "zeros", trainable=False, name="axes")
+        self.offset = self.add_weight((self.units,), "zeros", trainable=False, name="offset")
+
+    def adapt(self, x: Any) -> None:
+        """Find the axes of the array `x`."""
+        from sklearn.utils.extmath import randomized_svd
+
+        x = _arrays.to_numpy(x)
+        if not self.built:
+            self.build(x.shape)
+        if math.prod(x.shape[1:]) != self.axes.shape[0] or not np.isfinite(x).all():
+            raise ValueError(
+                f"`adapt` needs rows of {self.axes.shape[0]} finite values. "
+                f"Received: shape={x.shape}"
+            )
+        x = x.reshape(len(x), -1).astype("float32")
+        center = x.mean(0)
+        _, sizes, found = randomized_svd(x - center, min(self.units, *x.shape), random_state=0)
+        axes = np.zeros(self.axes.shape)
+        axes[:, : len(found)] = found.T * (sizes > 1e-5 * sizes[0])
+        self.axes.assign(axes)
+        self.offset.assign(center @ axes)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.matmul(ops.reshape(inputs, (-1, self.axes.shape[0])), self.axes) - self.offset
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units}

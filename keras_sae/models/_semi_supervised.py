@@ -1,0 +1,84 @@
+"""Our own recipe for few labels."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import keras
+from keras import layers
+
+from keras_sae.layers import PrincipalComponents
+from keras_sae.models._builders import _shape, _widths
+from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
+from keras_sae.models._options import BuilderOptions
+from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+
+
+def semi_supervised_sae(
+    input_shape: int | Sequence[int],
+    *,
+    encoder: keras.Layer | None = None,
+    decoder: keras.Layer | None = None,
+    units: int | Sequence[int] = (512, 256),
+    components: int | None = 100,
+    adversarial: float = 1.0,
+    radius: float = 0.3,
+    entropy: float = 0.3,
+    balance: float = 1.0,
+    anneal: bool = True,
+    **options: Any,
+) -> SupervisedAutoencoder:
+    """Our best model for few labels: unlabeled rows train its prediction, not only its code.
+
+    Beside the two losses of an SAE, it has the terms of `layers.AdversarialPenalty` and
+    `layers.ClusterPenalty`, over all rows. Its `fit` takes batches of up to 256 rows by default.
+
+    Args:
+        input_shape: The shape of one row.
+        encoder: From scaled rows of that shape to codes. By default, dense ReLU layers with layer
+            normalisation.
+        decoder: From the encoder's codes back to scaled rows. By default, two dense layers.
+        units: The default encoder's widths.
+        components: The default encoder first projects wider rows on so many principal axes.
+        adversarial: The weight of the adversarial term.
+        radius: The adversarial step, as a share of the usual distance between neighbouring rows.
+        entropy: The weight of the predictions' entropy. Classification only.
+        balance: The weight of the term that keeps the predicted classes at their shares of the
+            labels. Classification only.
+        anneal: Whether each `fit` lowers the learning rate to zero over the second half of its
+            epochs. It never does under a schedule, or a Keras callback that sets the rate.
+        **options: As in `dense_sae`.
+    """
+    shape, recipe = _shape(input_shape), BuilderOptions(**{"learning_rate": 4e-3, **options})
+    features = math.prod(shape)
+    if encoder is None:
+        body = _default_encoder(recipe, features, _widths("units", units), components)
+    elif isinstance(encoder, keras.Layer):
+        body = [encoder]
+    else:
+        raise ValueError(f"`encoder` must be a Keras layer or model. Received: {encoder!r}")
+    if decoder is None:
+        output = [recipe.dense(features, recipe.output_activation()), layers.Reshape(shape)]
+        hidden = [layers.Flatten(data_format="channels_last"), recipe.dense(64, None)]
+        decoder = keras.Sequential([*hidden, *output], name="decoder")
+    kind = partial(
+        ConsistentAutoencoder,
+        adversarial=adversarial,
+        radius=radius,
+        entropy=entropy,
+        balance=balance,
+        anneal=anneal,
+    )
+    return recipe.assemble(shape, body, decoder, flatten=encoder is None, kind=kind)
+
+
+def _default_encoder(
+    recipe: BuilderOptions, features: int, widths: Sequence[int], components: int | None
+) -> list[keras.Layer]:
+    projection = None if components is None else PrincipalComponents(components)
+    body = [projection] if projection and features > projection.units else []
+    for depth, width in enumerate(widths):
+        body += recipe.dropouts() if depth else []
+        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.ReLU()]
+    return body
