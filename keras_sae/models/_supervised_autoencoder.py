@@ -168,6 +168,20 @@ class SupervisedAutoencoder(TrainingMethods):
             self, (self._schema.rows(x, y if regression else None) for x, y, _ in parts)
         )
 
+    def export(
+        self,
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """As `keras.Model.export`. By default the input, `x`, is a float batch of any size."""
+        if input_signature is None and self.built:
+            shape = (None, *self._row_shape)
+            input_signature = [keras.InputSpec(self.variable_dtype, shape, name="x")]
+        super().export(filepath, format, verbose, input_signature, **kwargs)
+
     def compile(
         self,
         optimizer: Any = "adam",
