@@ -15,6 +15,7 @@ BUILDERS = {
     "two_layer": lambda **o: models.two_layer_sae((5, 3), units=(16, 8), **o),
     "kernel": lambda **o: models.kernel_sae((5, 3), centers=30, units=8, **o),
     "conv": lambda **o: models.conv_sae((5, 3), filters=(8, 8), units=(16,), **o),
+    "semi_supervised": lambda **o: models.semi_supervised_sae((5, 3), units=16, radius=0.1, **o),
 }
 TASKS = {
     "binary": ({"num_classes": 2}, (Y == 1).astype(int)),

@@ -1,0 +1,92 @@
+import keras
+import numpy as np
+import pytest
+from sklearn.datasets import make_moons
+
+from keras_sae import models
+from tests.helpers import assert_same_weights, blobs, to_numpy
+
+X, Y = blobs(features=16)
+FEW = np.where(np.arange(len(Y)) < 9, Y, -1)
+
+
+def small(shape=16, **options):
+    return models.semi_supervised_sae(shape, **{"num_classes": 3, "units": 8, **options})
+
+
+def accuracy(model, x, y):
+    return (to_numpy(model(x)["prediction"]).argmax(1) == y).mean()
+
+
+def test_unlabeled_rows_bend_the_border_around_two_moons():
+    x, y = make_moons(600, noise=0.06, random_state=0)
+    labeled = [np.square(x - point).sum(1).argmin() for point in ([0, 1], [1, -0.5])]
+    labeled += [np.square(x - point).sum(1).argmin() for point in ([0.8, 0.6], [0.2, -0.1])]
+    few = np.full(len(y), -1)
+    few[labeled] = y[labeled]
+    off = {"adversarial": 0, "entropy": 0, "balance": 0}
+    scores = []
+    for options in ({"radius": 8.0, "entropy": 0.05}, off):
+        model = small(2, num_classes=2, units=(64, 32), learning_rate=0.01, **options)
+        model.fit(x, few, 128, epochs=80, verbose=0)
+        scores.append(accuracy(model, x, y))
+    assert scores[0] > 0.98 and scores[1] < 0.95
+
+
+def test_unequal_classes_keep_their_shares():
+    x, y = blobs(rows=600, features=16, classes=10)
+    y = (y == 0).astype(int)
+    model = small(num_classes=2, units=32)
+    model.fit(x, np.where(np.arange(600) < 40, y, -1), epochs=8, verbose=0)
+    assert accuracy(model, x, y) > 0.99
+    counts = model.clusters.counts.numpy()
+    assert counts[1] / counts.sum() == pytest.approx(0.1, abs=0.02)
+
+
+def test_the_step_follows_the_scale_of_the_data():
+    spacings = []
+    for factor in (1, 1000):
+        model = small(scaling=None)
+        model.adapt(np.repeat(X, 2, axis=0) * factor)  # duplicates must not shrink it
+        spacings.append(float(model.spacing.numpy()) / factor)
+    distances = np.linalg.norm(X[:, None] - X, axis=2) + 1e9 * np.eye(len(X))
+    assert spacings == pytest.approx([np.median(distances.min(1))] * 2, rel=1e-3)
+
+
+def test_a_convolutional_encoder_trains_and_reloads(tmp_path):
+    layers, x = keras.layers, X.reshape(-1, 4, 4, 1)
+    encoder = keras.Sequential([layers.Conv2D(6, 3), layers.BatchNormalization(momentum=0.5)])
+    decoder = keras.Sequential([layers.Conv2DTranspose(1, 3)])
+    model = small((4, 4, 1), encoder=encoder, decoder=decoder, learning_rate=0.02)
+    model.fit(x, FEW, epochs=10, verbose=0)
+    assert accuracy(model, x, Y) > 0.95
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert_same_weights(model, loaded)
+    assert (loaded.radius, loaded.clusters.entropy) == (model.radius, model.clusters.entropy)
+
+
+def test_the_rate_falls_over_the_second_half_and_comes_back():
+    model, rates = small(learning_rate=0.8, adversarial=0), []
+    watch = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: rates.append(float(model.optimizer.learning_rate.numpy()))
+    )
+    model.fit(X, FEW, epochs=4, callbacks=[watch], verbose=0)
+    model.fit(
+        X, FEW, epochs=2, callbacks=[watch, keras.callbacks.ReduceLROnPlateau("loss")], verbose=0
+    )
+    assert rates == pytest.approx([0.8, 0.8, 0.6, 0.2, 0.8, 0.8])
+
+
+def test_with_no_labels_only_the_reconstruction_trains():
+    model = small(components=4)
+    head = model.head.get_weights()
+    logs = model.fit(X, epochs=3, verbose=0).history
+    assert logs["loss"] == pytest.approx(logs["reconstruction_loss"])
+    assert_same_weights(model.head, head)
+
+
+def test_mixed_precision_learns(mixed_precision):
+    model = small(units=16, components=8, learning_rate=0.02)
+    model.fit(X, FEW, epochs=12, verbose=0)
+    assert accuracy(model, X, Y) > 0.95
