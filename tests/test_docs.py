@@ -22,7 +22,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "owner", [layers.TransformedTanh, layers.ContractivePenalty, tuning.SAEHyperModel]
+    "owner",
+    [
+        *(layers.TransformedTanh, layers.ContractivePenalty, layers.AdversarialPenalty),
+        *(layers.ClusterPenalty, layers.NeighborNoise, tuning.SAEHyperModel),
+    ],
 )
 def test_docstring_examples_are_true(owner):
     (example,) = [found for found in doctest.DocTestFinder().find(owner) if found.examples]

@@ -47,7 +47,7 @@ def test_saved_model_matches_and_holds_no_training(trained, tmp_path):
     assert_matches(model, x, loaded.serve(x))
     graph = loaded.signatures["serve"].graph.as_graph_def()
     nodes = [node for function in graph.library.function for node in function.node_def]
-    work = " ".join(node.op for node in nodes)
+    work = " ".join(node.op for node in nodes if node.op != "StopGradient")
     assert "MatMul" in work and not any(op in work for op in ("Random", "Grad", "Assign"))
     stored = tf.train.list_variables(str(tmp_path / "variables" / "variables"))
     assert sum(np.prod(shape) for _, shape in stored) < 2 * model.count_params()

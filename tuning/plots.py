@@ -1,9 +1,9 @@
-"""The figures of docs/reproductions.md."""
+"""The docs' figures."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from tuning import schulz_convergence
+from tuning import le_deep, le_width, schulz_convergence
 from tuning.common import Experiment
 
 
@@ -41,4 +41,38 @@ def stability() -> Figure:
     change.set(xlabel="training rows t", ylabel="change in prediction loss")
     level.set(xlabel="training rows t", ylabel="test prediction loss")
     change.legend()
+    return figure
+
+
+def width() -> Figure:
+    figure, experiment = Figure(figsize=(10, 3.8), layout="constrained"), Experiment("le_width")
+    panels = figure.subplots(1, 3, sharey=True)
+    for axes, (architecture, sizes) in zip(panels, le_width.SIZES.items(), strict=True):
+        for network, color in (("sae", "C0"), ("nn", "C1")):
+            for part, style in (("test", "-o"), ("train", ":")):
+                runs = [experiment.column(f"{architecture}_{n}_{network}", part) for n in sizes]
+                mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+                label = f"{network.upper()}, {part}"
+                axes.semilogx(sizes, mean, style, color=color, markersize=4, label=label)
+                axes.fill_between(sizes, low, high, color=color, alpha=0.2)
+        axes.set(title=architecture, xlabel="centres" if architecture == "kernel" else "units")
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.minorticks_off()
+    panels[0].set(ylabel="accuracy, %")
+    panels[0].legend()
+    return figure
+
+
+def deep() -> Figure:
+    figure, experiment = Figure(figsize=(10, 3.8), layout="constrained"), Experiment("le_deep")
+    panels = figure.subplots(1, 2, sharey=True)
+    titles = {name: f"SAE, prediction weight {w:g}" for name, (w, _) in le_deep.WEIGHTS.items()}
+    titles |= {"nn": "NN", "two_stage": "autoencoder, then a head"}
+    for axes, part in zip(panels, ("train", "test"), strict=True):
+        for name, title in titles.items():
+            curve = experiment.settings(f"{name}_0")[part]
+            axes.plot(np.arange(len(curve)) + 1, curve, ".-", label=title)
+        axes.set(title=part, xlabel="epoch")
+    panels[0].set(ylabel="accuracy, %")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside center right")
     return figure

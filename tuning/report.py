@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from keras_sae import zoo
-from tuning import le_table, plots, schulz_table
+from tuning import le_table, plots, schulz_table, table_data, table_peers, tables
 from tuning.common import ROOT, Experiment
 
 Table = list[list[str]]
@@ -69,6 +69,23 @@ def vowel_kernel() -> Table:
     return [["Model", "Test accuracy"], *rows]
 
 
+def estimators(task: str) -> Table:
+    experiment, regresses = Experiment("tables"), task == "regression"
+    names = table_data.REGRESSION if regresses else table_data.CLASSIFICATION
+    methods = ["ours", *(table_peers.FOR_REGRESSION if regresses else table_peers.PEERS)]
+    runs = np.array([[tables.results(experiment, m, name) for m in methods] for name in names])
+    means = runs.mean(2)
+    table = [["Table", *(tables.METHODS[m] for m in methods), "Ours less the best peer"]]
+    for name, splits in zip(names, runs, strict=True):
+        lead = splits[0] - splits[1 + splits[1:].mean(1).argmax()]
+        cells = [f"{row.mean():.1f} ± {row.std(ddof=1):.1f}" for row in splits]
+        table.append([name.replace("_", " "), *cells, _spread(lead, of_mean=True, sign="+")])
+    lead = (means[:, 0] - means[:, 1:].max(1)).mean()
+    table.append(["**Mean**", *(f"{mean:.1f}" for mean in means.mean(0)), f"{lead:+.2f}"])
+    ranks = stats.rankdata(-means, axis=1).mean(0)
+    return [*table, ["**Mean rank**", *(f"{rank:.1f}" for rank in ranks), ""]]
+
+
 def zoo_entries() -> Table:
     table = [["Name", "Data", "Labels", "Test accuracy", "Paper", "Squared error", "MB"]]
     for card in map(zoo.info, zoo.names()):
@@ -87,6 +104,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "schulz": schulz,
     "le": le,
     "vowel_kernel": vowel_kernel,
+    "estimators": estimators,
     "zoo": zoo_entries,
 }
 
@@ -110,7 +128,7 @@ def main() -> None:
     for path in (ROOT / "docs").glob("*.md"):
         path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
-    for plot in (plots.convergence, plots.stability):
+    for plot in (plots.convergence, plots.stability, plots.width, plots.deep):
         plot().savefig(ROOT / "docs" / "images" / f"{plot.__name__}.png", dpi=110)
 
 

@@ -26,7 +26,7 @@ def score(method: str, split: table_data.Split, regresses: bool) -> float:
 
 
 def results(experiment: Experiment, method: str, name: str) -> np.ndarray:
-    return np.array([float(r["score"]) for r in experiment.rows(method) if r["table"] == name])
+    return np.array([float(r["score"]) for r in experiment.rows(method) if r["data"] == name])
 
 
 def main() -> None:
@@ -44,7 +44,7 @@ def main() -> None:
                 applies = not regresses or method in ("ours", *table_peers.FOR_REGRESSION)
                 if applies and len(results(experiment, method, name)) <= index:
                     value = score(method, split, regresses)
-                    experiment.record(method, table=name, split=index, score=value)
+                    experiment.record(method, data=name, split=index, score=value)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,9 @@ def run(options: Namespace, layout: _reading.Layout) -> None:
     kinds = {name: kind for name, (kind, _) in read_as.items()}
     notation = Notation(options.decimal, options.date_order)
     x = _columns.converted(features, kinds, notation, missing)
+    if _ends_in_totals(x):
+        print(f"Left out {x.index.name} {x.index[-1]}, which holds the columns' totals.")
+        table, x = table[:-1], x[:-1]
     target = _target.read(table[targets], options.task, options.unlabeled, missing, notation)
     summary = _summary(target)
     preparation = Preparation.learn(x, kinds, named=True)
@@ -76,12 +79,20 @@ def _require(name: str, table: pd.DataFrame, layout: _reading.Layout) -> None:
     names = list(table.columns)
     if not layout.header:
         hint = f"With no header, the columns are 1 to {len(names)}. If it has one, say --header."
-    elif near := [n for n in names if n.lower() == name.lower()] or get_close_matches(name, names):
+    elif near := get_close_matches(name, names):
         hint = f"Did you mean {near[0]!r}?"
     else:
         hint = f"Its columns are {_listed(list(map(repr, names)), 12)}."
         hint += " If those are not its names, say --skip-rows, --delimiter or --no-header."
     raise ValueError(f"The table has no column {name!r}. {hint}")
+
+
+def _ends_in_totals(x: pd.DataFrame) -> bool:
+    numbers = x.select_dtypes(float)
+    numbers = numbers.loc[:, numbers.iloc[-1].notna() & (numbers[:-1].abs() > 0).sum().gt(5)]
+    last, rest = numbers.iloc[-1], numbers[:-1]
+    is_sum = np.isclose(last, rest.sum(), rtol=1e-4) & (last.abs() > 2 * rest.abs().max())
+    return bool(is_sum.sum() > len(last) / 2)
 
 
 def _summary(target: _target.Target) -> str:

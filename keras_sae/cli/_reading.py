@@ -42,15 +42,24 @@ def chunks(
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
             layout.header = True
-            yield from _parquet(path)
+            yield from (_recased(table, expected) for table in _parquet(path))
         else:
             with path.open(encoding=layout.encoding, newline="") as file:
-                yield from _text(file, layout, expected, optional)
+                tables = _text(file, layout, expected, optional)
+                yield from (_recased(table, expected) for table in tables)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {layout.encoding} text. Name its encoding, such as --encoding cp1252 "
             "or --encoding utf-16."
         ) from None
+
+
+def _recased(table: pd.DataFrame, expected: Collection[str]) -> pd.DataFrame:
+    """Give an expected name to the one column that differs from it only in case."""
+    for name in [name for name in expected if name not in table]:
+        alike = [c for c in table if c.lower() == name.lower() and c not in expected]
+        table = table.rename(columns={alike[0]: name}) if len(alike) == 1 else table
+    return table
 
 
 def _parquet(path: Path) -> Iterator[pd.DataFrame]:

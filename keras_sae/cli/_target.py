@@ -42,6 +42,10 @@ def read(
         text = _with_doubtful_classes(_columns.as_text(cells), text)
     hidden = _columns.as_text(cells)[text.isna()].dropna().unique()
     notes = [f"{mark!r} marks a row with no label; --unlabeled overrules that." for mark in hidden]
+    classes = pd.Series(text.dropna().unique(), dtype=object)
+    if (alike := classes[classes.str.lower().str.rstrip(".").duplicated(keep=False)]).any():
+        names = ", ".join(map(repr, sorted(alike, key=str.lower)[:6]))
+        notes.append(f"These are spelt alike, but are read as different classes: {names}.")
     if (text == "-1").any():
         notes.append("-1 is read as a class. If it marks a row with no label, say --unlabeled=-1.")
     return Target(task, _as_typed(cells, text), notes)

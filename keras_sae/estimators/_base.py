@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from keras_sae import _arrays
 from keras_sae._files import whole_or_absent
@@ -92,7 +93,9 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         preparation = Preparation.learn(table, self.column_types or {}, named)
         x = preparation.transform(table.iloc[:, preparation.positions])
         seed = int(check_random_state(self.random_state).randint(2**31))
-        with _seeded(seed):
+        # On small matrices BLAS's threads gain nothing, and on a busy machine they cost tenfold.
+        threads = 1 if len(y) < 2000 else None
+        with _seeded(seed), threadpool_limits(threads, "blas"):
             model, shares, scores = _ensemble.fit(
                 x,
                 np.flatnonzero(known),
@@ -150,13 +153,15 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             return {name: np.zeros((0, widths[name])) for name in wanted}
         x, parts = self._prepared(X), []
         for rows in _arrays.slices(x):
+            # In whole blocks, so that a row rounds the same way wherever it stands.
+            count, rows = len(rows), np.pad(rows, [(0, -len(rows) % 64), (0, 0)])
             both = self.model_.encoder(keras.ops.convert_to_tensor(rows), training=False)
             part = {"codes": _arrays.to_numpy(both)[:, : self._n_features_out]}
             if "prediction" in wanted:
                 part["prediction"] = _arrays.to_numpy(self.model_.head(both)).astype(float)
             if "fit" in wanted:
                 part["fit"] = -np.square(_arrays.to_numpy(self.model_.decoder(both)) - rows).mean(1)
-            parts.append({name: part[name] for name in wanted})
+            parts.append({name: part[name][:count] for name in wanted})
         return {name: np.concatenate([part[name] for part in parts]) for name in wanted}
 
 

@@ -11,7 +11,13 @@ from keras_sae import models
 from keras_sae.models._restart import remember
 
 STEPS, EPOCHS, BATCH_SIZE = 500, 5, 128
-DEFAULTS = {"units": (128, 64), "noise": 0.2, "radius": 0.3, "learning_rate": 6e-3}
+DEFAULTS = {
+    "units": (128, 64),
+    "noise": 0.2,
+    "radius": 0.3,
+    "neighbor_noise": 0.0,
+    "learning_rate": 6e-3,
+}
 
 
 class Network:

@@ -31,7 +31,8 @@ def network(x: np.ndarray, y: np.ndarray, task: str, trials: int, seed: int) -> 
     space.Choice("radius", [0.1, DEFAULTS["radius"], 0.6])
     space.Choice("entropy", [0.0, 0.1, 0.3])
     space.Choice("reconstruction_weight", [0.1, 1.0, 10.0])
-    fixed: dict[str, Any] = {"units": DEFAULTS["units"], "scaling": None, **output}
+    fixed: dict[str, Any] = {name: DEFAULTS[name] for name in ("units", "neighbor_noise")}
+    fixed |= {"scaling": None, **output}
     hypermodel = SAEHyperModel(x.shape[1], kind="semi_supervised", folds=_FOLDS, seed=seed, **fixed)
     with tempfile.TemporaryDirectory() as folder, tqdm(total=trials, desc="Searching") as bar:
 

@@ -4,6 +4,7 @@ from keras_sae.layers._adversarial_penalty import AdversarialPenalty
 from keras_sae.layers._cluster_penalty import ClusterPenalty
 from keras_sae.layers._contractive_penalty import ContractivePenalty
 from keras_sae.layers._gaussian_kernel import GaussianKernel
+from keras_sae.layers._neighbor_noise import NeighborNoise
 from keras_sae.layers._principal_components import PrincipalComponents
 from keras_sae.layers._tied_decoder import TiedDecoder
 from keras_sae.layers._transformed_tanh import TransformedTanh
@@ -13,6 +14,7 @@ __all__ = [
     "ClusterPenalty",
     "ContractivePenalty",
     "GaussianKernel",
+    "NeighborNoise",
     "PrincipalComponents",
     "TiedDecoder",
     "TransformedTanh",

@@ -93,9 +93,14 @@ class AdversarialPenalty(keras.layers.Layer):
 
 
 def divergence(
-    predict: Callable[[Tensor], Tensor], x: Tensor, radius: Tensor, task: str, seed: Any
+    predict: Callable[[Tensor], Tensor],
+    x: Tensor,
+    radius: Tensor,
+    task: str,
+    seed: Any,
+    start: Tensor = None,
 ) -> Tensor:
-    """This replica's part of the batch mean."""
+    """This replica's part of the batch mean. The step is taken from `start`, if not from `x`."""
 
     def scores(x: Tensor) -> Tensor:
         outputs = ops.cast(predict(x), x.dtype)
@@ -109,7 +114,7 @@ def divergence(
     slope = ops.stop_gradient(pullback(push))
     axes = tuple(range(1, len(x.shape)))
     length = ops.sqrt(ops.sum(ops.square(slope), axes, keepdims=True))
-    moved = scores(x + radius * ops.divide_no_nan(slope, length))
+    moved = scores((x if start is None else start) + radius * ops.divide_no_nan(slope, length))
     if task == "regression":
         total = ops.sum(ops.square(moved - clean))
     else:

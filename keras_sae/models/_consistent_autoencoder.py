@@ -9,12 +9,19 @@ import numpy as np
 
 from keras_sae import _arrays
 from keras_sae._arguments import Shape, Tensor, non_negative
-from keras_sae.layers import ClusterPenalty, PrincipalComponents, _jacobians, _structure
+from keras_sae.layers import (
+    ClusterPenalty,
+    NeighborNoise,
+    PrincipalComponents,
+    _jacobians,
+    _structure,
+)
 from keras_sae.layers._adversarial_penalty import divergence
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 from keras_sae.models._targets import by_output
 
 _SPACING_ROWS = 2048
+_FEATURES_A_FLOW, _LEAST_FLOWS = 8, 6
 _SETS_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -27,6 +34,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         *parts: keras.Layer,
         adversarial: float,
         radius: float,
+        neighbor_noise: float,
         entropy: float,
         balance: float,
         anneal: bool,
@@ -35,6 +43,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         super().__init__(*parts, **kwargs)
         self.adversarial = non_negative("adversarial", adversarial)
         self.radius = non_negative("radius", radius)
+        self.neighbor_noise = non_negative("neighbor_noise", neighbor_noise)
         self.anneal = bool(anneal)
         self.clusters = ClusterPenalty(entropy, balance, dtype=self.variable_dtype, name="clusters")
         self.spacing = self.add_weight((), "ones", trainable=False, autocast=False, name="spacing")
@@ -44,6 +53,13 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         super().build(input_shape)
         if not self.clusters.built:
             self.clusters.build((None, self._prediction_width))
+            components = min(100, math.prod(self._row_shape))
+            flows = components // _FEATURES_A_FLOW
+            self.noise = None
+            if self.neighbor_noise and flows >= _LEAST_FLOWS:
+                shape = {"flows": flows, "components": components}
+                self.noise = NeighborNoise(self.neighbor_noise, **shape, dtype=self.dtype_policy)
+                self.noise.build((None, *self._row_shape))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> dict[str, Tensor]:
         # Without labels there are no classes to be consistent about.
@@ -53,8 +69,9 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if training and predicts and self.adversarial:
             encode, classify = map(_jacobians.in_inference, (self.encoder, self.head))
             x, radius = self._features(inputs), self.radius * self.spacing
+            start = ops.cast(self.noise(x, training=True), x.dtype) if self.noise else x
             change = divergence(
-                lambda x: classify(encode(x)), x, radius, self.task, self._seed_generator
+                lambda x: classify(encode(x)), x, radius, self.task, self._seed_generator, start
             )
             self.add_loss(self.adversarial * change)
         outputs = super().call(inputs, training=training)
@@ -101,6 +118,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             **super().get_config(),
             "adversarial": self.adversarial,
             "radius": self.radius,
+            "neighbor_noise": self.neighbor_noise,
             "entropy": self.clusters.entropy,
             "balance": self.clusters.balance,
             "anneal": self.anneal,
@@ -118,15 +136,19 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def _with_head(self, head: keras.Layer, task: str) -> SupervisedAutoencoder:
         model = super()._with_head(head, task)
         model.spacing.assign(self.spacing.numpy())
+        if self.noise:
+            model.noise.set_weights(self.noise.get_weights())
         return model
 
     def _sample_size(self) -> int:
-        return int(np.clip(2**23 // math.prod(self._row_shape), _SPACING_ROWS, 8192))
+        return int(np.clip(2**24 // math.prod(self._row_shape), _SPACING_ROWS, 16384))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
         first = next((link for link in _structure.chain(self.encoder) if link.weights), None)
         if isinstance(first, PrincipalComponents):
             first.adapt(scaled)
+        if self.noise:
+            self.noise.adapt(scaled)
         self.spacing.assign(_spacing(scaled[:_SPACING_ROWS]))
         self.scaler.adapted.assign(1.0)
 

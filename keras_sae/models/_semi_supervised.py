@@ -23,7 +23,8 @@ def semi_supervised_sae(
     units: int | Sequence[int] = (512, 256),
     components: int | None = 100,
     adversarial: float = 1.0,
-    radius: float = 0.3,
+    radius: float = 0.2,
+    neighbor_noise: float = 1.2,
     entropy: float = 0.3,
     balance: float = 1.0,
     anneal: bool = True,
@@ -36,13 +37,15 @@ def semi_supervised_sae(
 
     Args:
         input_shape: The shape of one row.
-        encoder: From scaled rows of that shape to codes. By default, dense ReLU layers with layer
+        encoder: From scaled rows of that shape to codes. By default, dense GELU layers with layer
             normalisation.
         decoder: From the encoder's codes back to scaled rows. By default, two dense layers.
         units: The default encoder's widths.
         components: The default encoder first projects wider rows on so many principal axes.
         adversarial: The weight of the adversarial term.
         radius: The adversarial step, as a share of the usual distance between neighbouring rows.
+        neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
+            Rows of fewer than 48 features get none.
         entropy: The weight of the predictions' entropy. Classification only.
         balance: The weight of the term that keeps the predicted classes at their shares of the
             labels. Classification only.
@@ -66,6 +69,7 @@ def semi_supervised_sae(
         ConsistentAutoencoder,
         adversarial=adversarial,
         radius=radius,
+        neighbor_noise=neighbor_noise,
         entropy=entropy,
         balance=balance,
         anneal=anneal,
@@ -80,5 +84,5 @@ def _default_encoder(
     body = [projection] if projection and features > projection.units else []
     for depth, width in enumerate(widths):
         body += recipe.dropouts() if depth else []
-        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.ReLU()]
+        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation("gelu")]
     return body

@@ -78,7 +78,7 @@ _BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
     "semi_supervised": {
         "learning_rate": _log_range("learning_rate", 1e-3, 1e-2, 4e-3),
         "units": _semi_supervised_widths,
-        "radius": _log_range("radius", 0.1, 0.8, 0.3),
+        "radius": _log_range("radius", 0.1, 0.6, 0.2),
         "entropy": _choice("entropy", [0.0, 0.1, 0.3], 0.3),
         "contraction": lambda hp: hp.values.get("contraction", 0.0),  # `radius` does its work
     },
@@ -90,6 +90,7 @@ _ON_REQUEST = (
     "components",
     "kernel_size",
     "labeled_share",
+    "neighbor_noise",
     "neighbors",
     "probes",
     "reconstruction_loss",

@@ -75,3 +75,18 @@ def test_principal_components_agree_with_scikit_learn_and_pad_with_zeros():
     found = to_numpy(layer(x.reshape(50, 4, 2).astype("float32")))
     np.testing.assert_allclose(abs(found[:, :3]), abs(PCA(3).fit_transform(x)), atol=1e-3)
     assert not found[:, 3:].any()
+
+
+def test_neighbor_noise_learns_to_turn_rows_that_lie_on_circles():
+    rng = np.random.default_rng(0)
+    angle, radius = rng.uniform(0, 2 * np.pi, 600), rng.choice([1.0, 2.0], 600)
+    level = np.where(radius == 1, 1.0, -1.0)  # so that neighbours by angle share a circle
+    x = 100 * np.c_[radius * np.cos(angle), radius * np.sin(angle), level].astype("float32")
+    noise = layers.NeighborNoise(1.0, flows=1, components=3)
+    noise.adapt(x)
+    moves = to_numpy(noise(x, training=True)) - x
+    along = (moves[:, :2] * np.c_[-np.sin(angle), np.cos(angle)]).sum(1)
+    assert np.square(along).sum() > 0.95 * np.square(moves).sum()
+    # Seven neighbours among 300 rows on a circle lie within about 0.07 radians.
+    assert 0.02 < (along / (100 * radius)).std() < 0.1
+    np.testing.assert_array_equal(to_numpy(noise(x)), x)

@@ -100,6 +100,8 @@ SAVED_AS = {
     "spaces": CLEAN.replace(",", ", ").replace("\n", " \n").replace("Oslo", "Oslo "),
     "short unlabeled rows": CLEAN.replace(",\n", "\n"),
     "a delimiter after each row": CLEAN.replace("\n", ",\n"),
+    "a name in capitals": CLEAN.replace("rank", "RANK"),
+    "totals": CLEAN + f"Total,{TABLE['height'].sum():.1f},,,,,\n",
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
     "upper-case booleans": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     **{mark: TABLE.to_csv(index=False, na_rep=mark) for mark in ("NA", "?", "#N/A", "null")},
@@ -146,7 +148,7 @@ def test_several_targets_are_a_regression(run):
 @pytest.mark.parametrize(
     ("text", "message", "flags"),
     [
-        (CLEAN.replace("rank", "Rank"), "no column 'rank'. Did you mean 'Rank'?", None),
+        (CLEAN.replace("rank", "ranks"), "no column 'rank'. Did you mean 'ranks'?", None),
         (TABLE.assign(rank="").to_csv(), "No row has a label", None),
         (TABLE.assign(rank="a").to_csv(), "one class only", None),
         ("", "holds no table", None),

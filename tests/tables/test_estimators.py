@@ -17,9 +17,6 @@ from tests.tables.people import people
 TABLE, LABELS, TRUTH = people()
 X, Y = blobs(rows=60)
 QUICK = {"steps": 0, "network": {"units": 4}, "random_state": 0}
-EXCEPTIONS = {
-    "check_dtype_object": "a column may hold any objects; those that are not numbers are text",
-}
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +24,7 @@ def fitted():
     return SAEClassifier(steps=100, random_state=0).fit(TABLE, LABELS)
 
 
-@parametrize_with_checks(
-    [SAEClassifier(**QUICK), SAERegressor(**QUICK)], expected_failed_checks=lambda _: EXCEPTIONS
-)
+@parametrize_with_checks([SAEClassifier(**QUICK), SAERegressor(**QUICK)])
 @pytest.mark.filterwarnings("ignore:The labels are -1 and 1")
 def test_scikit_learn_s_own_checks(estimator, check):
     check(estimator)

@@ -1,0 +1,83 @@
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_sae import _arrays
+from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae.layers import _flows
+from keras_sae.layers._principal_components import PrincipalComponents
+
+_SUBSTEPS = 2
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class NeighborNoise(keras.layers.Layer):
+    """In training, changes each row in the ways in which neighbouring rows differ.
+
+        z ← z + ½ · strength · Σₖ aₖ (Gₖ z + bₖ), twice,    aₖ ~ N(0, 1)
+
+    z is the row on its principal axes. `adapt` fits the flows Gₖ z + bₖ to the differences
+    between neighbours, without labels. Nothing is assumed about the order of the features; on
+    digits the flows turn out to shift, bend and thicken strokes. Before `adapt` it does nothing.
+
+    Args:
+        strength: At 1, a row moves about as far as the flows explain of the way to a neighbour.
+        flows: How many flows. Keep it well below `components`, or they explain any difference.
+        components: How many principal axes.
+
+    Example:
+        >>> x = np.random.default_rng(0).normal(size=(200, 40)).astype("float32")
+        >>> noise = NeighborNoise(flows=2, components=20)
+        >>> noise.adapt(x)
+        >>> tuple(noise(x, training=True).shape)
+        (200, 40)
+    """
+
+    def __init__(
+        self, strength: float = 1.2, *, flows: int = 12, components: int = 100, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.strength = non_negative("strength", strength)
+        self.flows = positive_int("flows", flows)
+        components = positive_int("components", components)
+        self.projection = PrincipalComponents(components, dtype=self.dtype_policy)
+        self._seed_generator = keras.random.SeedGenerator()
+
+    def build(self, input_shape: Shape) -> None:
+        self.projection.build(input_shape)
+        width = self.projection.units
+        options = {"initializer": "zeros", "trainable": False}
+        self.slopes = self.add_weight((width, self.flows * width), name="slopes", **options)
+        self.drifts = self.add_weight((self.flows * width,), name="drifts", **options)
+
+    def adapt(self, x: Any) -> None:
+        """Fit the flows to the array `x`. Some 15,000 rows are enough."""
+        x = _arrays.to_numpy(x)
+        if not self.built:
+            self.build(x.shape)
+        self.projection.adapt(x)
+        axes, offset = self.projection.get_weights()
+        slopes, drifts = _flows.fit(x.reshape(len(x), -1) @ axes - offset, self.flows)
+        self.slopes.assign(slopes)
+        self.drifts.assign(drifts)
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if not (training and self.strength):
+            return inputs
+        start = z = self.projection(inputs)
+        draws = keras.random.normal((ops.shape(z)[0], self.flows, 1), seed=self._seed_generator)
+        amounts = ops.cast(self.strength / _SUBSTEPS * draws, z.dtype)
+        for _ in range(_SUBSTEPS):
+            flows = ops.matmul(z, self.slopes) + self.drifts
+            z = z + ops.sum(amounts * ops.reshape(flows, (-1, self.flows, z.shape[1])), axis=1)
+        axes = ops.cast(ops.transpose(self.projection.axes), z.dtype)
+        return inputs + ops.reshape(ops.matmul(z - start, axes), (-1, *inputs.shape[1:]))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"strength": self.strength, "flows": self.flows, "components": self.projection.units}
+        return {**super().get_config(), **own}
