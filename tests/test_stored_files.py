@@ -39,6 +39,13 @@ def test_weights_load_into_a_newly_built_model(folder):
 
 
 @each_format
+def test_an_estimator_opens_with_its_preparation(folder):
+    estimator = make.SAEClassifier.load(folder / "table.keras")
+    assert_outputs({"prediction": estimator.predict_proba(make.TABLE[:2])}, folder, "table")
+    assert estimator.classes_.tolist() == ["no", "yes"]
+
+
+@each_format
 @pytest.mark.tensorflow
 def test_searches_reopen(folder, tmp_path):
     shutil.copytree(folder / "search", tmp_path / "search")

@@ -43,7 +43,8 @@ def test_every_entry_scores_what_its_card_says(name):
 def test_the_schulz_entries_share_their_1200_labels_and_the_zoo_stays_small():
     draws = {str(zoo.info(n)["labeled_rows"]) for n in zoo.names() if zoo.info(n)["labels"] == 1200}
     assert len(draws) == 1 and len(set(zoo.info(FLAGSHIP)["labeled_rows"])) == 1200
-    assert sum(path.stat().st_size for path in (ROOT / "zoo").glob("*/*")) < 30e6
+    size, semi = (sum(p.stat().st_size for p in ROOT.glob(f"zoo/{n}/*")) for n in ("*", "*semi*"))
+    assert size - semi < 30e6 and semi < 10e6
 
 
 @pytest.mark.parametrize("output", [{"num_classes": 5}, {"num_targets": 5}])

@@ -36,16 +36,30 @@ if BACKEND == "tensorflow":
 
     halves = [tf.config.LogicalDeviceConfiguration()] * 2
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
-    both = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope()
+    both = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope
 else:
-    both = keras.distribution.DataParallel(devices=keras.distribution.list_devices("cpu")).scope()
+    both = keras.distribution.DataParallel(devices=keras.distribution.list_devices("cpu")).scope
 
 one, expected = train(contextlib.nullcontext(), shuffle=False)
-two, found = train(both, shuffle=False)
+two, found = train(both(), shuffle=False)
 alpha = two.encoder.layers[-1].layer.alpha
 placed = alpha.value.values if BACKEND == "tensorflow" else alpha.value.devices()
 assert len(placed) == 2 and alpha.numpy().max() < -0.1
 assert_same_weights(one, two, atol=1e-5)
 for name, values in expected.history.items():
     np.testing.assert_allclose(found.history[name], values, rtol=1e-4, err_msg=name)
+
+
+def train_semi_supervised(scope):
+    keras.utils.set_random_seed(0)
+    with scope:
+        model = models.semi_supervised_sae(6, num_classes=3, units=8)
+        model.compile(keras.optimizers.SGD(0.1))
+        if BACKEND == "jax":
+            return model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False).model
+    return model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False).model
+
+
+one, two = map(train_semi_supervised, (contextlib.nullcontext(), both()))
+assert_same_weights(one, two, atol=1e-4)
 print("the runs match")

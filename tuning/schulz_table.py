@@ -86,8 +86,8 @@ class Run:
         with np.load(self._checkpoint) as weights:
             return list(weights.values())
 
-    def fine_tuned(self, draw: int) -> models.SupervisedAutoencoder:
-        rows, model = self.labeled_rows(draw), self._start(draw)
+    def fine_tuned(self, draw: int, rows: np.ndarray | None = None) -> models.SupervisedAutoencoder:
+        rows, model = self.labeled_rows(draw) if rows is None else rows, self._start(draw)
         model.fit(self.x[rows], self.y[rows], BATCH_SIZE, self.stopping_epoch, 0, [DECAY])
         return model
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_sae import datasets, models
 from keras_sae.tuning import SAEHyperModel
-from tuning import cards, le_table, schulz_table
+from tuning import cards, le_table, schulz_table, semi_mnist
 from tuning.common import ROOT, Experiment, Settings, from_values, linear_decay
 
 DECODER: Settings = {"units": [200, 256], "epochs": 12, "learning_rate": 3e-3}
@@ -146,9 +146,25 @@ def cifar10_conv(folder: Path) -> dict[str, Any]:
     )
 
 
+def mnist_semi(labels: int, folder: Path) -> dict[str, Any]:
+    return cards.publish(
+        folder,
+        semi_mnist.long_run(Experiment("semi_mnist"), labels, draw=0),
+        "mnist",
+        description=(
+            f"`semi_supervised_sae` on the first draw of {labels:,} labels. Its settings were "
+            "chosen by the error on 10,000 further labeled training rows."
+        ),
+        settings=semi_mnist.LONG[labels],
+        published={},
+        labeled_rows=np.flatnonzero(semi_mnist.few_labels(labels, 0) >= 0),
+    )
+
+
 RECIPES: dict[str, Callable[[Path], dict[str, Any]]] = {
     **{f"mnist_{name}": partial(schulz, name) for name in schulz_table.STRATEGIES},
     **{f"mnist_sae_{name}": partial(le, "mnist", name) for name in ("linear", "sigmoid", "kernel")},
+    **{f"mnist_semi_{labels}": partial(mnist_semi, labels) for labels in semi_mnist.LONG},
     "mnist_sae_relu": mnist_relu,
     "cifar10_sae_conv": cifar10_conv,
     "vowel_sae_kernel": partial(le, "vowel_speakers", "kernel"),

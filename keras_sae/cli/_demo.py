@@ -1,6 +1,7 @@
 """`keras-sae demo`: a plain network and an SAE on scikit-learn's digits, with 100 labels."""
 
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -9,7 +10,7 @@ from tqdm import tqdm
 from keras_sae import datasets, models
 
 _LABELS = 100
-_EPOCHS = 150
+_EPOCHS = 60
 
 
 def run(picture: Path, seed: int) -> None:
@@ -26,15 +27,18 @@ def run(picture: Path, seed: int) -> None:
     )
     y = datasets.hide_labels(y, _LABELS, seed=seed, stratify=True)
     print(f"Digits: {len(x):,} training images, {_LABELS} of them labeled; {len(x_test)} to test.")
-    # The twins differ in the reconstruction term alone.
-    for title, weight in (("plain network", 0.0), ("SAE", 10.0)):
+    # One network twice: on the labeled rows alone, and with every term that needs no label.
+    terms = ("reconstruction_weight", "adversarial", "neighbor_noise", "entropy", "balance")
+    runs: dict[str, tuple[Any, dict[str, Any]]] = {
+        "plain network": (y >= 0, dict.fromkeys(terms, 0.0)),
+        "SAE": (slice(None), {}),
+    }
+    for title, (rows, options) in runs.items():
         keras.utils.set_random_seed(seed)
-        model = models.dense_sae(
-            (8, 8), num_classes=10, units=(256, 64), noise=0.8, reconstruction_weight=weight
-        )
+        model = models.semi_supervised_sae((8, 8), num_classes=10, **options)
         with tqdm(total=_EPOCHS, desc=title, unit="epoch", leave=False) as bar:
             tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: bar.update())
-            model.fit(x, y, batch_size=64, epochs=_EPOCHS, callbacks=[tick], verbose=0)
+            model.fit(x[rows], y[rows], 64, _EPOCHS, callbacks=[tick], verbose=0)
         out = model.predict(x_test, verbose=0)
         print(f"{title:>14}: {(out['prediction'].argmax(1) == y_test).mean():.1%} test accuracy")
     _draw(picture, x_test, y_test, out["reconstruction"], model.encode(x_test))

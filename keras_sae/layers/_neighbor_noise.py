@@ -1,7 +1,6 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from keras_sae import _arrays

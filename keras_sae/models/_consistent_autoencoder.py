@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from keras_sae import _arrays
 from keras_sae._arguments import Shape, Tensor, non_negative

@@ -23,7 +23,7 @@ def semi_supervised_sae(
     units: int | Sequence[int] = (512, 256),
     components: int | None = 100,
     adversarial: float = 1.0,
-    radius: float = 0.2,
+    radius: float = 0.25,
     neighbor_noise: float = 1.2,
     entropy: float = 0.3,
     balance: float = 1.0,
@@ -53,7 +53,7 @@ def semi_supervised_sae(
             epochs. It never does under a schedule, or a Keras callback that sets the rate.
         **options: As in `dense_sae`.
     """
-    shape, recipe = _shape(input_shape), BuilderOptions(**{"learning_rate": 4e-3, **options})
+    shape, recipe = _shape(input_shape), BuilderOptions(**{"learning_rate": 5e-3, **options})
     features = math.prod(shape)
     if encoder is None:
         body = _default_encoder(recipe, features, _widths("units", units), components)

@@ -76,9 +76,9 @@ _BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
         "activation": _choice("activation", ["relu", "elu"], "relu"),
     },
     "semi_supervised": {
-        "learning_rate": _log_range("learning_rate", 1e-3, 1e-2, 4e-3),
+        "learning_rate": _log_range("learning_rate", 1e-3, 1e-2, 5e-3),
         "units": _semi_supervised_widths,
-        "radius": _log_range("radius", 0.1, 0.6, 0.2),
+        "radius": _log_range("radius", 0.1, 0.6, 0.25),
         "entropy": _choice("entropy", [0.0, 0.1, 0.3], 0.3),
         "contraction": lambda hp: hp.values.get("contraction", 0.0),  # `radius` does its work
     },

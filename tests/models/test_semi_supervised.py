@@ -1,9 +1,10 @@
 import keras
 import numpy as np
 import pytest
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits
+from sklearn.svm import SVC
 
-from keras_sae import models
+from keras_sae import datasets, models
 from tests.helpers import assert_same_weights, blobs, to_numpy
 
 X, Y = blobs(features=16)
@@ -18,19 +19,16 @@ def accuracy(model, x, y):
     return (to_numpy(model(x)["prediction"]).argmax(1) == y).mean()
 
 
-def test_unlabeled_rows_bend_the_border_around_two_moons():
-    x, y = make_moons(600, noise=0.06, random_state=0)
-    labeled = [np.square(x - point).sum(1).argmin() for point in ([0, 1], [1, -0.5])]
-    labeled += [np.square(x - point).sum(1).argmin() for point in ([0.8, 0.6], [0.2, -0.1])]
-    few = np.full(len(y), -1)
-    few[labeled] = y[labeled]
-    off = {"adversarial": 0, "entropy": 0, "balance": 0}
-    scores = []
-    for options in ({"radius": 8.0, "entropy": 0.05}, off):
-        model = small(2, num_classes=2, units=(64, 32), learning_rate=0.01, **options)
-        model.fit(x, few, 128, epochs=80, verbose=0)
-        scores.append(accuracy(model, x, y))
-    assert scores[0] > 0.98 and scores[1] < 0.95
+def test_unlabeled_digits_are_worth_several_points():
+    digits = load_digits()
+    x, y = digits.images, digits.target
+    few = datasets.hide_labels(y, 50, seed=0, stratify=True)
+    model = small((8, 8), num_classes=10, units=(128, 64))
+    model.fit(x, few, 128, epochs=30, verbose=0)
+    labels_alone = SVC(C=10).fit(digits.data[few >= 0], y[few >= 0]).score(digits.data, y)
+    assert accuracy(model, x, y) > labels_alone + 0.04
+    fresh = model._with_head(keras.layers.Dense(2, "softmax"), "classification")
+    assert_same_weights(fresh.noise, model.noise)
 
 
 def test_unequal_classes_keep_their_shares():
