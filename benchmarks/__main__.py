@@ -18,6 +18,7 @@ CASES = {
     "ten_fold_search": "speed",
     "xla": "speed",
     "precision": "speed",
+    "table_fit": "speed",
     "scale": "memory",
     "search_memory": "memory",
     "search_memory_xla": "memory",

@@ -186,3 +186,19 @@ def precision(rounds: int) -> Result:
         model = models.dense_sae((28, 28), num_classes=10)
         contenders[policy] = fitting(model, *images(128 * 32), shuffle=False)
     return race(contenders, min(rounds, 3), per=32, agree=tuple(contenders), tolerance=0.05)
+
+
+def table_fit(rounds: int) -> Result:
+    """A whole `SAEClassifier.fit` on 10,000 rows of 50 columns."""
+    from sklearn.datasets import make_classification
+
+    from keras_sae.estimators import SAEClassifier
+
+    x, y = make_classification(10000, 50, n_informative=15, n_classes=5, random_state=0)
+
+    def fit(labels: int) -> Contender:
+        few = np.where(np.arange(len(y)) < labels, y, -1)
+        return lambda: 1 - SAEClassifier(random_state=0).fit(x, few).held_out_scores_["model"]
+
+    contenders = {f"{labels:,} labels": fit(labels) for labels in (200, 1000, 10000)}
+    return race(contenders, 1, warm_up=False)

@@ -77,7 +77,7 @@ def codes(model: Any, x: Any, y: Any = None, *, method: str = "tsne") -> "Figure
             axes.scatter(*chosen.T, s=14, color=color, label=name)
         if len(classes) <= _MOST_LEGEND_ENTRIES:
             names = ["no label"] * (not known.all()) + [_as_text(name) for name in classes]
-            figure.legend(axes.collections, names, loc="outside center right")
+            figure.legend(axes.collections, names, loc="outside right center")
     axes.set(xticks=[], yticks=[], title=f"Codes ({'t-SNE' if method == 'tsne' else 'PCA'})")
     return figure
 

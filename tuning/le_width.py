@@ -8,6 +8,7 @@ from keras_sae.tuning import SAEHyperModel
 from tuning.common import (
     Experiment,
     Restartable,
+    Settings,
     accuracy,
     from_values,
     grey_cifar10,
@@ -24,7 +25,7 @@ BATCH_SIZE = 250
 
 
 def hypermodel(architecture: str, size: int) -> SAEHyperModel:
-    shape = (
+    shape: Settings = (
         {"kind": "kernel", "centers": size, "units": size // 10}
         if architecture == "kernel"
         else {"activation": architecture, "units": size}

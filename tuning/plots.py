@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from tuning import le_deep, le_width, schulz_convergence
+from tuning import le_deep, le_width, schulz_convergence, semi_mnist
 from tuning.common import Experiment
 
 
@@ -74,5 +74,22 @@ def deep() -> Figure:
             axes.plot(np.arange(len(curve)) + 1, curve, ".-", label=title)
         axes.set(title=part, xlabel="epoch")
     panels[0].set(ylabel="accuracy, %")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside center right")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def labels() -> Figure:
+    figure, experiment = Figure(figsize=(8.5, 4), layout="constrained"), Experiment("semi_mnist")
+    axes = figure.subplots()
+    for name, title in {"long": "Ours, a long run", **semi_mnist.METHODS}.items():
+        counts = sorted(semi_mnist.LONG) if name == "long" else semi_mnist.LABELS
+        runs = [experiment.column(f"{name}_{count}", "error") for count in counts]
+        mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+        axes.loglog(counts, mean, "-o", markersize=4, label=title)
+        axes.fill_between(counts, low, high, alpha=0.2)
+    axes.set(xlabel="labels", ylabel="MNIST test error, %")
+    axes.minorticks_off()
+    axes.set_xticks(semi_mnist.LABELS, [f"{count:,}" for count in semi_mnist.LABELS])
+    axes.set_yticks(errors := [1, 2, 5, 10, 20], map(str, errors))
+    figure.legend(loc="outside right center")
     return figure

@@ -6,8 +6,18 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy import stats
 
+from benchmarks import report as benchmarks
 from keras_sae import zoo
-from tuning import le_table, plots, schulz_table, table_data, table_peers, tables
+from tuning import (
+    le_table,
+    plots,
+    schulz_table,
+    semi_mnist,
+    semi_other_data,
+    table_data,
+    table_peers,
+    tables,
+)
 from tuning.common import ROOT, Experiment
 
 Table = list[list[str]]
@@ -69,6 +79,38 @@ def vowel_kernel() -> Table:
     return [["Model", "Test accuracy"], *rows]
 
 
+def semi() -> Table:
+    experiment = Experiment("semi_mnist")
+
+    def cell(name: str) -> str:
+        errors = experiment.column(name, "error")
+        return _spread(errors, of_mean=False) if len(errors) else ""
+
+    titles = {"long": "Ours, a long run", **semi_mnist.METHODS}
+    rows = [[title, *(cell(f"{n}_{k}") for k in semi_mnist.LABELS)] for n, title in titles.items()]
+    return [["Labels", *(f"{labels:,}" for labels in semi_mnist.LABELS)], *rows]
+
+
+def ablation() -> Table:
+    experiment = Experiment("semi_mnist")
+    rows = [
+        [title, _spread(experiment.column(f"ablation_{name}", "error"), of_mean=False)]
+        for name, (title, _) in semi_mnist.ABLATIONS.items()
+    ]
+    return [["Variant", "Test error"], *rows]
+
+
+def other_data() -> Table:
+    experiment = Experiment("semi_other_data")
+    table = [["Data", "Labels", "Ours", "Labels alone", "Least gain"]]
+    for name, labels in semi_other_data.LABELS.items():
+        ours, plain = (experiment.column(name, column) for column in ("ours", "labels_only"))
+        spreads = (_spread(scores, of_mean=False) for scores in (ours, plain))
+        title = {"susy": "SUSY, 20,000-row subset", "grey_cifar10": "grey CIFAR-10"}.get(name, name)
+        table.append([title, f"{labels:,}", *spreads, f"{min(ours - plain):+.2f}"])
+    return table
+
+
 def estimators(task: str) -> Table:
     experiment, regresses = Experiment("tables"), task == "regression"
     names = table_data.REGRESSION if regresses else table_data.CLASSIFICATION
@@ -104,8 +146,14 @@ TABLES: dict[str, Callable[..., Table]] = {
     "schulz": schulz,
     "le": le,
     "vowel_kernel": vowel_kernel,
+    "semi": semi,
+    "ablation": ablation,
+    "other_data": other_data,
     "estimators": estimators,
     "zoo": zoo_entries,
+    "times": benchmarks.times,
+    "scale": benchmarks.scale,
+    "search_memory": benchmarks.search_memory,
 }
 
 
@@ -128,7 +176,7 @@ def main() -> None:
     for path in (ROOT / "docs").glob("*.md"):
         path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
-    for plot in (plots.convergence, plots.stability, plots.width, plots.deep):
+    for plot in (plots.convergence, plots.stability, plots.width, plots.deep, plots.labels):
         plot().savefig(ROOT / "docs" / "images" / f"{plot.__name__}.png", dpi=110)
 
 

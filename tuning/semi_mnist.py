@@ -18,6 +18,12 @@ LONG: dict[int, Settings] = {
     100: {"epochs": 35},
 }
 LABELS = (100, 300, 1200)
+METHODS = {
+    "defaults": "Ours, defaults and 20 epochs",
+    "spreading": "PCA and LabelSpreading",
+    "svm": "PCA and an RBF SVM",
+    "schulz": "C+T+U+S of Schulz et al.",
+}
 _NO_TERMS = {"adversarial": 0.0, "entropy": 0.0, "balance": 0.0, "neighbor_noise": 0.0}
 ABLATION_EPOCHS = 6
 ABLATIONS: dict[str, tuple[str, Settings]] = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_sae import datasets, models
 from tuning import table_data
-from tuning.common import Experiment, accuracy, grey_cifar10, parser
+from tuning.common import Experiment, Settings, accuracy, grey_cifar10, parser
 
 LABELS = {"digits": 100, "letters": 520, "susy": 100, "grey_cifar10": 1000}
 DRAWS, EPOCHS = 3, 20
@@ -32,12 +32,13 @@ def load(name: str, folder: Path, development: bool = False) -> list[Data]:
 
 def compare(train: Data, test: Data, labels: int, draw: int) -> dict[str, float]:
     x, y = train[0], datasets.hide_labels(train[1], labels, seed=draw)
-    shape = {"input_shape": x.shape[1:], "num_classes": int(train[1].max()) + 1}
+    shape: Settings = {"input_shape": x.shape[1:], "num_classes": int(train[1].max()) + 1}
     keras.utils.set_random_seed(draw)
     ours = models.semi_supervised_sae(**shape)
     ours.fit(x, y, epochs=EPOCHS, verbose=0)
     off = ("adversarial", "entropy", "balance", "neighbor_noise", "reconstruction_weight")
-    plain = models.semi_supervised_sae(**shape, **dict.fromkeys(off, 0.0))
+    shape.update(dict.fromkeys(off, 0.0))
+    plain = models.semi_supervised_sae(**shape)
     steps = int(ours.optimizer.iterations.numpy()) // EPOCHS
     plain.fit(x[y >= 0], y[y >= 0], 50, EPOCHS, verbose=0, steps_per_epoch=steps)
     return {"ours": accuracy(ours, *test), "labels_only": accuracy(plain, *test)}

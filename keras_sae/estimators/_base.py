@@ -128,9 +128,10 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self._target, self._preparation = record["target"], Preparation(record["columns"])
         self.n_features_in_ = len(record["columns"])
         self._n_features_out = model.head.input_shape[1] - model._row_shape[0]
-        vars(self).pop("feature_names_in_", None)
         if record["named"]:
             self.feature_names_in_ = np.array(list(self.columns_), object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _prepared(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -10,8 +10,10 @@ from pandas.api import types
 from keras_sae.estimators._notation import Notation, first, is_date, is_number
 
 KINDS = ("number", "category", "date", "ignore")
-MISSING = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", ".")
-MISSING += ("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "\\n")
+MISSING = (
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", "."),
+    *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "\\n"),
+)
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z]|^unnamed)|[a-z]I[dD]$")
 _WITH_UNIT = r"[<>~]?\s*[+-]?\d[\d.,]*\s?(?:[^\W\d]|[°/]){0,5}"
 

@@ -50,7 +50,11 @@ class Members:
         self._rows, self._classifies = rows[:5000].astype(float), classifies
 
     def by_name(self) -> dict[str, Callable[[np.ndarray, np.ndarray], Member]]:
-        members = {"linear": self.linear, "kernel": self.kernel, "relevance": self.relevance}
+        members: dict[str, Any] = {
+            "linear": self.linear,
+            "kernel": self.kernel,
+            "relevance": self.relevance,
+        }
         if self._classifies and self._rows.shape[1] <= _MOST_WHITENED_COLUMNS:
             members["whitened"] = self.whitened
         if self._classifies and len(self._rows) > 2 * _NEIGHBORS:

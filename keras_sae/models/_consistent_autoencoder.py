@@ -96,7 +96,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """As `SupervisedAutoencoder.fit`, with larger batches by default, and annealing."""
         self._require_compiled("fit")
-        given = inspect.signature(super().fit).bind(*args, **kwargs).arguments
+        given: Any = inspect.signature(super().fit).bind(*args, **kwargs).arguments
         x, callbacks = given.get("x"), given.get("callbacks")
         is_open = given.get("batch_size") is None and not given.get("steps_per_epoch")
         if is_open and _arrays.is_array(x) and np.ndim(x):

@@ -1,0 +1,54 @@
+"""The tables of docs/performance.md, which `python -m tuning.report` writes."""
+
+import json
+from pathlib import Path
+
+from benchmarks.timing import Result
+
+Table = list[list[str]]
+
+
+def _result(case: str) -> Result:
+    path = Path(__file__).parent / "results" / "tensorflow.json"
+    return json.loads(path.read_text())[case]["result"]
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
+
+
+def times(*cases: str) -> Table:
+    """Each contender, and its time as a multiple of the case's first."""
+    table = [["Case", "Contender", "Median", "Range", "Against the first"]]
+    for case in cases:
+        entries = _result(case)
+        for index, (name, entry) in enumerate(entries.items()):
+            is_first = index % 2 == 0 if case == "xla" else index == 0
+            if is_first:
+                first = entry["median"]
+            low, high = entry.get("range", (0, 0))
+            spread = f"{_time(low)} to {_time(high)}" if low < high else ""
+            ratio = "" if is_first else f"{entry['median'] / first:.2f}×"
+            table.append([f"`{case}`" * (not index), name, _time(entry["median"]), spread, ratio])
+    return table
+
+
+def scale() -> Table:
+    result = _result("scale")
+    table = [["Rows", "First fit", "Epoch", "Data, MB", "Peak above the runtime's own, MB"]]
+    for rows in ("60000", "600000"):
+        run = result[rows]
+        sizes = (run["data_mb"], run["peak_mb"] - result["runtime_mb"])
+        table.append(
+            [f"{int(rows):,}", _time(run["first_fit"]), _time(run["epoch"]), *map(str, sizes)]
+        )
+    return table
+
+
+def search_memory() -> Table:
+    default, forced = _result("search_memory"), _result("search_memory_xla")
+    return [
+        ["Resident MB after trial", *default],
+        ["By default", *map(str, default.values())],
+        ["With `jit_compile=True`", *map(str, forced.values())],
+    ]
