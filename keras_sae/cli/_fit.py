@@ -38,10 +38,12 @@ def run(options: Namespace, layout: _reading.Layout) -> None:
     }
     kinds = {name: kind for name, (kind, _) in read_as.items()}
     notation = Notation(options.decimal, options.date_order)
+    numbers = [name for name, kind in kinds.items() if kind == "number"]
+    _columns.observe(notation, (table[name] for name in (*numbers, *targets)), missing)
+    if _ends_in_totals(features[numbers], notation, missing):
+        print(f"Left out {table.index.name} {table.index[-1]}, which holds the columns' totals.")
+        table, features = table[:-1], features[:-1]
     x = _columns.converted(features, kinds, notation, missing)
-    if _ends_in_totals(x):
-        print(f"Left out {x.index.name} {x.index[-1]}, which holds the columns' totals.")
-        table, x = table[:-1], x[:-1]
     target = _target.read(table[targets], options.task, options.unlabeled, missing, notation)
     summary = _summary(target)
     preparation = Preparation.learn(x, kinds, named=True)
@@ -65,10 +67,10 @@ def run(options: Namespace, layout: _reading.Layout) -> None:
         "targets": targets,
         "header": layout.header,
         "delimiter": layout.delimiter,
-        "missing": options.missing,
-        "notation": vars(notation),
     }
-    estimator.model_.record = json.dumps(json.loads(estimator.model_.record) | {"file": source})
+    writing = {"missing": options.missing, "notation": vars(notation)}
+    record = json.loads(estimator.model_.record) | {"file": source, "writing": writing}
+    estimator.model_.record = json.dumps(record)
     estimator.save(out)
     print(f"Saved {out}")
 
@@ -87,8 +89,12 @@ def _require(name: str, table: pd.DataFrame, layout: _reading.Layout) -> None:
     raise ValueError(f"The table has no column {name!r}. {hint}")
 
 
-def _ends_in_totals(x: pd.DataFrame) -> bool:
-    numbers = x.select_dtypes(float)
+def _ends_in_totals(table: pd.DataFrame, notation: Notation, missing: tuple[str, ...]) -> bool:
+    table = table.iloc[:, :20]
+    marks = (*missing, "total", "totals", "sum")
+    numbers = _columns.converted(table, dict.fromkeys(table, "number"), notation, marks)
+    if numbers.empty:
+        return False
     numbers = numbers.loc[:, numbers.iloc[-1].notna() & (numbers[:-1].abs() > 0).sum().gt(5)]
     last, rest = numbers.iloc[-1], numbers[:-1]
     is_sum = np.isclose(last, rest.sum(), rtol=1e-4) & (last.abs() > 2 * rest.abs().max())

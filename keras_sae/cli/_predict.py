@@ -49,26 +49,30 @@ def _tables(
     names = list(estimator.columns_)
     kinds = {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
     has_names = hasattr(estimator, "feature_names_in_")
-    missing = (*_columns.MISSING, *source.get("missing", []), *options.missing)
+    writing = estimator._preparation.writing
+    missing = (*_columns.MISSING, *writing["missing"], *options.missing)
     notation = Notation(options.decimal, options.date_order)
-    expected = list(kinds) if has_names else ["1"]
+    expected = list(kinds) if has_names and source.get("header", True) else ["1"]
     for table in _reading.chunks(options.data, layout, expected, source.get("targets", [])):
         if not (layout.header and has_names):
-            table.columns = _by_position(table.shape[1], names, source)
+            table = _by_position(table, names, source)
         if absent := [name for name in (*kinds, *options.keep) if name not in table]:
             more = f", and {len(absent) - 1} more" * (len(absent) > 1)
             raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
         # A file like the training file is written in its notation, unless it shows another.
-        like = source.get("notation", {}) if layout.delimiter == source.get("delimiter") else {}
+        like = writing["notation"] if layout.delimiter == source.get("delimiter") else {}
         x = _columns.converted(table[list(kinds)], kinds, notation, missing, Notation(**like))
         x = x if has_names else x.reindex(columns=names).set_axis(range(len(names)), axis=1)
         yield table, x
 
 
-def _by_position(width: int, names: list[str], source: dict[str, Any]) -> list[str]:
-    for candidate in (names, source.get("names", names)):
+def _by_position(table: pd.DataFrame, names: list[str], source: dict[str, Any]) -> pd.DataFrame:
+    width, whole = table.shape[1], source.get("names", names)
+    if width == len(whole) + 1 and (table.iloc[:, -1] == "").all():  # a delimiter ends each row
+        return table.iloc[:, :-1].set_axis(whole, axis=1)
+    for candidate in (names, whole):
         if len(candidate) == width:
-            return candidate
+            return table.set_axis(candidate, axis=1)
     raise ValueError(
         f"The table has {width} columns and no names to match them by, but the model has "
         f"{len(names)}, not counting its target. If the first row holds names, say --header."

@@ -55,23 +55,26 @@ def chunks(
 
 
 def _recased(table: pd.DataFrame, expected: Collection[str]) -> pd.DataFrame:
-    """Give an expected name to the one column that differs from it only in case."""
+    """Give an expected name to the one column that differs from it only in case or spaces."""
     for name in [name for name in expected if name not in table]:
-        alike = [c for c in table if c.lower() == name.lower() and c not in expected]
+        alike = [c for c in table if c.lower() == name.strip().lower() and c not in expected]
         table = table.rename(columns={alike[0]: name}) if len(alike) == 1 else table
     return table
 
 
 def _parquet(path: Path) -> Iterator[pd.DataFrame]:
+    import pyarrow
     from pyarrow import parquet, types
 
+    whole = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.int32(): pd.Int32Dtype()}  # also with gaps
     with path.open("rb") as stream:
         file, done = parquet.ParquetFile(stream), 0
         fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
         check_width(len(fields))
         batches = file.iter_batches(_CHUNK_CELLS // max(len(fields), 1))
         for batch in batches if file.metadata.num_rows else [file.read()]:
-            table = batch.select([field.name for field in fields]).to_pandas(ignore_metadata=True)
+            batch = batch.select([field.name for field in fields])
+            table = batch.to_pandas(ignore_metadata=True, types_mapper=whole.get)
             for field in fields:
                 if types.is_nested(field.type):
                     table[field.name] = table[field.name].map(str, na_action="ignore")
@@ -100,6 +103,8 @@ def _text(
     check_width(width)
     if layout.header is None:
         layout.header = _has_header([cells[:width] for _, cells in first], expected)
+    if not layout.header:  # an empty last column is a column too
+        width = max(len(cells) for _, cells in first)
     names = _names(first.pop(0)[1][:width] if layout.header else [""] * width, layout.header)
     least = max((i + 1 for i, name in enumerate(names) if name not in optional), default=0)
     rows = itertools.chain(first, rows)
@@ -120,9 +125,19 @@ def _rows(lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[
             return
         if cells and cells[-1].endswith(_END):
             raise ValueError(f"A quote in line {line} is never closed.")
+        if skipped + reader.line_num > line and _swallows_rows(cells, delimiter):
+            raise ValueError(f"A quote in line {line} takes in the rows below it. Mend that line.")
         if any(cells := [cell.strip() for cell in cells]):
             yield line, cells
         line = skipped + reader.line_num + 1
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether the inner lines of a quoted cell are each as wide as the table."""
+    inner = [line for cell in cells for line in cell.splitlines()[1:-1]]
+    return (
+        len(cells) > 1 and bool(inner) and all(s.count(delimiter) >= len(cells) - 1 for s in inner)
+    )
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -33,7 +33,8 @@ def read(
             raise ValueError(f"No row has a label in column {text.name!r}.")
     task = task or ("regression" if len(texts) > 1 else _task(texts[0].dropna()))
     if task == "regression":
-        values = np.column_stack([notation.numbers(text) for text in texts])
+        values = np.column_stack([notation.numbers(text, is_target=True) for text in texts])
+        values[np.isin(values, _columns.numeric_marks(marks))] = np.nan
         return Target(task, values[:, 0] if len(texts) == 1 else values, [])
     if len(texts) > 1:
         raise ValueError("Classification takes one --target.")

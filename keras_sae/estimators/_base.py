@@ -114,6 +114,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             "parameters": parameters,
             "named": named,
             "columns": preparation.columns,
+            "writing": preparation.writing,
             "target": target,
             "shares": shares,
             "scores": scores,
@@ -125,7 +126,8 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         record = read_record(model)
         self.model_, self.member_weights_ = model, record["shares"]
         self.held_out_scores_ = record["scores"]
-        self._target, self._preparation = record["target"], Preparation(record["columns"])
+        self._target = record["target"]
+        self._preparation = Preparation(record["columns"], record["writing"])
         self.n_features_in_ = len(record["columns"])
         self._n_features_out = model.head.input_shape[1] - model._row_shape[0]
         if record["named"]:

@@ -1,6 +1,8 @@
 """What kind of values a column holds."""
 
+import functools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", "."),
     *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "\\n"),
 )
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z]|^unnamed)|[a-z]I[dD]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|guid)$|^(key|index)$|^id[^a-z]|^unnamed)|[a-z]I[dD]$"
+)
 _WITH_UNIT = r"[<>~]?\s*[+-]?\d[\d.,]*\s?(?:[^\W\d]|[°/]){0,5}"
 
 
@@ -52,9 +56,9 @@ def infer(
     if types.is_datetime64_any_dtype(known):
         return "date", ""
     varied = len(distinct) > 20 and len(distinct) > 0.9 * len(known)
-    if may_be_id and varied and _ID_NAME.search(str(values.name)):
+    if may_be_id and varied and _ID_NAME.search(str(values.name)) and not _has_fractions(known):
         return "ignore", "an id"
-    if is_typed(known) or known.isin(distinct[is_number(distinct)]).mean() >= 0.5:
+    if is_typed(known) or _is_mostly_numbers(known, distinct):
         counts = may_be_id and varied and _counts_rows(known)
         return ("ignore", "a row number") if counts else ("number", "")
     if known.isin(distinct[is_date(distinct)]).mean() >= 0.5:
@@ -69,9 +73,24 @@ def infer(
     return "category", ""
 
 
+def _is_mostly_numbers(known: pd.Series, distinct: pd.Series) -> bool:
+    """By rows; or by distinct values, since an unknown mark for missing may fill most rows."""
+    numbers = distinct[is_number(distinct)]
+    return known.isin(numbers).mean() >= 0.5 or len(numbers) >= max(5, 0.8 * len(distinct))
+
+
+def _has_fractions(known: pd.Series) -> bool:
+    return bool(known[:1000].map(_spelt).str.fullmatch(r"-?\d+[.,]\d+").any())
+
+
 def _counts_rows(known: pd.Series) -> bool:
     numbers = pd.to_numeric(known, errors="coerce").to_numpy(float)
     return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+
+
+@functools.cache
+def numeric_marks(missing: tuple[str, ...]) -> list[float]:
+    return pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
 
 
 def converted(
@@ -82,16 +101,24 @@ def converted(
     usual: Notation | None = None,
 ) -> pd.DataFrame:
     """`notation` learns from the whole table first, and what stays open from `usual`."""
-    written = [name for name in table if kinds[name] == "number" and not is_typed(table[name])]
-    notation.observe(as_text(table[name], missing) for name in written)
-    if usual:
-        notation.decimal = notation.decimal or usual.decimal
-        notation.date_order = notation.date_order or usual.date_order
+    observe(notation, (v for name, v in table.items() if kinds[name] == "number"), missing, usual)
     columns = {
         name: values if kinds[name] == "ignore" else convert(values, kinds[name], notation, missing)
         for name, values in table.items()
     }
     return pd.DataFrame(columns)
+
+
+def observe(
+    notation: Notation,
+    numbers: Iterable[pd.Series],
+    missing: tuple[str, ...],
+    usual: Notation | None = None,
+) -> None:
+    notation.observe(as_text(values, missing) for values in numbers if not is_typed(values))
+    if usual:
+        notation.decimal = notation.decimal or usual.decimal
+        notation.date_order = notation.date_order or usual.date_order
 
 
 def convert(
@@ -110,6 +137,7 @@ def convert(
         numbers = values.astype(float)
     else:
         numbers = notation.numbers(as_text(values, missing))
+    numbers = numbers.mask(numbers.isin(numeric_marks(missing)))
     if np.isinf(numbers).any():
         raise ValueError(f"{first(numbers, np.isinf(numbers))}, which is not finite.")
     return numbers

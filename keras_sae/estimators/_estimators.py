@@ -22,8 +22,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         unlabeled: The label that, beside None and NaN, marks a row with no label. `"auto"` is -1,
             unless the only labels are -1 and 1, and warns where -1 may be a class. With `None`,
             -1 is a class.
-        column_types: For any column, by name or position: `"number"`, `"category"`, `"date"` or
-            `"ignore"`. The others are inferred.
+        column_types: For any column, by its name (in an array, its position): `"number"`,
+            `"category"`, `"date"` or `"ignore"`. The others are inferred.
         steps: Training steps of the network. With 0 it stays out of the prediction, and the codes
             are random.
         network: Arguments for `models.semi_supervised_sae`, such as `units`.

@@ -62,14 +62,15 @@ class Notation:
             shown = {m for text in number_columns for m in _marks_shown(_bare(_distinct(text)))}
             self.decimal = shown.pop() if len(shown) == 1 else None
 
-    def numbers(self, text: pd.Series) -> pd.Series:
+    def numbers(self, text: pd.Series, is_target: bool = False) -> pd.Series:
         distinct = _distinct(text)
         bare = _bare(distinct)
         if not (valid := is_number(distinct)).all():
+            flag = f"--column '{text.name}=category' (`column_types` in Python)"
             raise ValueError(
                 f"{first(text, text.isin(distinct[~valid]))}, which is not a number. If that marks "
                 "a missing value, name it with --missing; if the column holds categories, say "
-                f"--column '{text.name}=category' (`column_types` in Python)."
+                f"{'--task classification' if is_target else flag}."
             )
         shown, has_comma = _marks_shown(bare), bare.str.contains(",").astype(bool)
         if len(shown) > 1 or (not shown and not self.decimal and has_comma.any()):

@@ -25,10 +25,13 @@ _NO_CATEGORY = ""
 
 
 class Preparation:
-    """`columns` has an entry for each column of the training table, in its order."""
+    """`columns` has an entry for each column of the training table, in its order.
 
-    def __init__(self, columns: list[dict[str, Any]]) -> None:
-        self.columns = columns
+    `writing` has that table's own marks for "missing", and its "notation".
+    """
+
+    def __init__(self, columns: list[dict[str, Any]], writing: dict[str, Any]) -> None:
+        self.columns, self.writing = columns, writing
         self.used = [column for column in columns if column["kind"] != "ignore"]
         self.positions = [i for i, column in enumerate(columns) if column["kind"] != "ignore"]
         if not self.used:
@@ -45,26 +48,33 @@ class Preparation:
             one_of(f"column_types[{name!r}]", kind, _columns.KINDS)
             if name not in table:
                 raise ValueError(f"`column_types` names {name!r}, which is not a column.")
+        read_as = {
+            name: (kinds[name], "as asked") if name in kinds else _columns.infer(v, may_be_id=named)
+            for name, v in table.items()
+        }
         notation, columns = Notation(), []
+        numbers = (table[name] for name, (kind, _) in read_as.items() if kind == "number")
+        _columns.observe(notation, numbers, _columns.MISSING)
         for name, values in table.items():
-            kind, reason = (
-                (kinds[name], "as asked")
-                if name in kinds
-                else _columns.infer(values, may_be_id=named)
-            )
+            kind, reason = read_as[name]
             summary = {"kind": kind, "reason": reason}
             if kind != "ignore":
                 summary = _summary(_columns.convert(values, kind, notation), kind)
             columns.append({"name": str(name), **summary})
-        return cls(columns)
+        return cls(columns, {"missing": [], "notation": vars(notation)})
 
     def transform(self, table: pd.DataFrame) -> np.ndarray:
         """`table` has the used columns, in their order."""
         notation, numbers, categories = Notation(), [], []
-        for column, (_, values) in zip(self.used, table.items(), strict=True):
-            converted = _columns.convert(values, column["kind"], notation)
+        missing = (*_columns.MISSING, *self.writing["missing"])
+        pairs = [(column, v) for column, (_, v) in zip(self.used, table.items(), strict=True)]
+        written = (values for column, values in pairs if column["kind"] == "number")
+        _columns.observe(notation, written, missing, Notation(**self.writing["notation"]))
+        for column, values in pairs:
+            converted = _columns.convert(values, column["kind"], notation, missing)
             if column["kind"] == "category":
-                categories.append(converted.fillna(_NO_CATEGORY).to_numpy(object))
+                text, spellings = converted.fillna(_NO_CATEGORY), _as_pandas_reads(column)
+                categories.append(np.array([spellings.get(value, value) for value in text], object))
             else:
                 parts = _numeric_parts(converted)
                 numbers += [parts[part["index"]] for part in column["parts"]]
@@ -74,6 +84,14 @@ class Preparation:
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise ValueError(f"The table has {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
+
+
+def _as_pandas_reads(column: dict[str, Any]) -> dict[str, str]:
+    """`read_csv` turns the category 007 into 7, and None into a gap. This leads back."""
+    known = column["categories"]
+    read = {name.lstrip("0"): name for name in known if name.isdigit() and name.strip("0")}
+    read |= {_NO_CATEGORY: "None"} if "None" in known else {}
+    return {value: name for value, name in read.items() if value not in known}
 
 
 def _summary(values: pd.Series, kind: str) -> dict[str, Any]:

@@ -101,7 +101,7 @@ SAVED_AS = {
     "short unlabeled rows": CLEAN.replace(",\n", "\n"),
     "a delimiter after each row": CLEAN.replace("\n", ",\n"),
     "a name in capitals": CLEAN.replace("rank", "RANK"),
-    "totals": CLEAN + f"Total,{TABLE['height'].sum():.1f},,,,,\n",
+    "totals": CLEAN + f",{TABLE['height'].sum():.1f},,,Total,,\n",
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
     "upper-case booleans": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     **{mark: TABLE.to_csv(index=False, na_rep=mark) for mark in ("NA", "?", "#N/A", "null")},
@@ -155,6 +155,12 @@ def test_several_targets_are_a_regression(run):
         (CLEAN.replace("town", "id"), "Two columns are named 'id'", None),
         (CLEAN + "Total,5\n", "Line 92 has 2 cell(s)", None),
         (CLEAN + '1,2,3,4,5,6,"low\n1,2,3,4,5,6,top\n', "line 92 is never closed", None),
+        ('a\trank\n"so\tx\n1\ty\n2\tx\n5"\ty\n', "takes in the rows below", None),
+        (
+            "x,rank\n" + "".join(f"{i},a\ntbd,b\ntbd,a\n" for i in range(8)),
+            "'tbd'",
+            ["--missing=tbd"],
+        ),
         ("rank" + ",x" * 10001, "the limit is 10,000", None),
         (CLEAN.encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
         (CLEAN.replace(",,", ",n.d.,", 1), "'n.d.' in line 6", ["--missing", "n.d."]),
@@ -223,3 +229,32 @@ def test_published_tables_are_read_as_they_stand(name, target, expected, run, mo
     monkeypatch.setattr(SAERegressor, "fit", stop)
     assert cli.main(["fit", str(path), "--target", target, "--out", "model.keras"]) == 130
     assert expected in capsys.readouterr().out
+
+
+def test_the_estimator_reads_a_table_as_the_command_did(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "mass_index": np.where(np.arange(60) % 9, rng.normal(25, 3, 60).round(2), -999),
+            "pain": rng.choice(["None", "Mild"], 60),
+            "zip": rng.choice(["02134", "90210"], 60),
+            "km": rng.choice(["950", "1.500", "2.250"], 60),
+        }
+    )
+    table["rank"] = rng.normal(size=60) + (table["pain"] == "None") + (table["zip"] < "1")
+    text = table.to_csv(index=False, sep=";", decimal=",", float_format="%.2f")
+    assert "Numbers: mass_index, km" in run(
+        text, *FIT, "--missing=-999", "--column", "zip=category"
+    )
+    said = frame(run(text, "predict", "model.keras", "data.csv"))["prediction"].astype(float)
+    estimator = SAERegressor.load("model.keras")
+    read = pd.read_csv("data.csv", sep=";", decimal=",", dtype={"km": str})
+    np.testing.assert_allclose(estimator.predict(read), said, atol=1e-5)
+    means = [column["parts"][0]["mean"] for column in estimator._preparation.used[::3]]
+    assert means == pytest.approx([25, 1570], rel=0.1)
+
+
+def test_an_empty_last_column_shifts_nothing(run):
+    run(TABLE[["rank", "height", "town"]].to_csv(index=False), *FIT)
+    predict = ("predict", "model.keras", "data.csv")
+    assert run("low,150,\ntop,180,\n", *predict) == run("height,town\n150,\n180,\n", *predict)
