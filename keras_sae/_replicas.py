@@ -27,6 +27,15 @@ def total(value: Tensor) -> Tensor:
     return tf.distribute.get_replica_context().all_reduce("SUM", value)
 
 
+def is_own(loss: Tensor) -> bool:
+    """Replicas take turns at each `total`, so a layer's list of losses also holds the others'."""
+    if count() == 1:
+        return True
+    import tensorflow as tf
+
+    return loss.device == tf.identity(loss).device
+
+
 def batch_mean(summed: Tensor, batch: Tensor) -> Tensor:
     """This replica's loss. Those are averaged, and their batches may differ in size or be empty."""
     rows = total(keras.ops.cast(keras.ops.shape(batch)[0], summed.dtype))

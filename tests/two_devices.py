@@ -56,10 +56,11 @@ def train_semi_supervised(scope):
         model = models.semi_supervised_sae(6, num_classes=3, units=8)
         model.compile(keras.optimizers.SGD(0.1))
         if BACKEND == "jax":
-            return model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False).model
-    return model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False).model
+            return model, model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False)
+    return model, model.fit(x[:64], y[:64], 16, verbose=0, shuffle=False)
 
 
-one, two = map(train_semi_supervised, (contextlib.nullcontext(), both()))
+(one, expected), (two, found) = map(train_semi_supervised, (contextlib.nullcontext(), both()))
 assert_same_weights(one, two, atol=1e-4)
+np.testing.assert_allclose(found.history["loss"], expected.history["loss"], rtol=1e-3)
 print("the runs match")

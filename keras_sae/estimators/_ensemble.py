@@ -17,7 +17,7 @@ from keras_sae.estimators._table_model import TableAutoencoder, Vote, assemble
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 500  # further folds would hardly change the weights
-_MOST_LABELS = 10_000  # for the convex members; the network sees all
+_MOST_LABELS = 10_000  # but the network sees all
 _LEAST_SHARE = 0.01
 
 

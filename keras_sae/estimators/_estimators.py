@@ -14,7 +14,7 @@ from keras_sae.estimators._network import STEPS
 class SAEClassifier(ClassifierMixin, SAEEstimator):
     """A classifier for tables with few labels.
 
-    It joins a semi-supervised SAE, a linear shortcut and kernel models, weighted by
+    It joins a semi-supervised SAE, a linear shortcut, kernel models and a forest, weighted by
     cross-validation on the labeled rows. X may hold numbers, categories, booleans, dates and
     missing values. See docs/tables.md.
 

@@ -1,4 +1,4 @@
-"""The ensemble's convex members. Each is solved exactly, and then becomes a few Keras layers."""
+"""The members beside the network. Each is fitted outside Keras, and then becomes a few layers."""
 
 import warnings
 from collections.abc import Callable
@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 from scipy import linalg, special
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 
 from keras_sae.estimators import _kernel_ridge
+from keras_sae.estimators._forest import Forest
 from keras_sae.layers import GaussianKernel
 
 _BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)
@@ -20,6 +22,7 @@ _CENTERS = 1000
 _SEARCH_ROWS = 400  # with more labels, only the best bandwidth on these and its half are tried
 _NODES, _NEIGHBORS, _LEAK = 1500, 7, 0.05
 _MOST_WHITENED_COLUMNS = 1000
+_TREES, _TREE_ROWS, _MOST_LEAF_VALUES = 100, 1500, 4000
 
 
 class Member(NamedTuple):
@@ -55,6 +58,7 @@ class Members:
             "kernel": self.kernel,
             "relevance": self.relevance,
         }
+        members["forest"] = self.forest
         if self._classifies and self._rows.shape[1] <= _MOST_WHITENED_COLUMNS:
             members["whitened"] = self.whitened
         if self._classifies and len(self._rows) > 2 * _NEIGHBORS:
@@ -86,6 +90,23 @@ class Members:
     def whitened(self, x: np.ndarray, y: np.ndarray) -> Member:
         metric = self._unit(_kernel_ridge.within_class_whitening(x, y))
         return _kernel_member(x, y, metric, _BANDWIDTHS)
+
+    def forest(self, x: np.ndarray, y: np.ndarray) -> Member:
+        """For thresholds, and numbers that are codes, which smooth members blur."""
+        forest = RandomForestRegressor(
+            _TREES,
+            max_depth=12,
+            max_features=min(max(1, round(0.4 * x.shape[1])), 20),
+            max_leaf_nodes=int(np.clip(_MOST_LEAF_VALUES // y.shape[1], 2, 200)),
+            max_samples=_TREE_ROWS if len(x) > _TREE_ROWS else None,
+            random_state=0,
+        ).fit(x, y if y.shape[1] > 1 else y[:, 0])
+        return Member(
+            lambda x: forest.predict(x).reshape(len(x), -1),
+            lambda inputs: Forest.of(forest, x.shape[1])(inputs),
+            np.eye(y.shape[1]),
+            np.zeros(y.shape[1]),
+        )
 
     def graph(self, x: np.ndarray, y: np.ndarray) -> Member:
         """Rows are alike if short paths join them, through unlabeled rows too."""

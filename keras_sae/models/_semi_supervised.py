@@ -8,6 +8,7 @@ from typing import Any
 import keras
 from keras import layers
 
+from keras_sae._arguments import Tensor
 from keras_sae.layers import PrincipalComponents
 from keras_sae.models._builders import _shape, _widths
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
@@ -77,6 +78,12 @@ def semi_supervised_sae(
     return recipe.assemble(shape, body, decoder, flatten=encoder is None, kind=kind)
 
 
+@keras.saving.register_keras_serializable(package="keras_sae")
+def gelu(x: Tensor) -> Tensor:
+    """TensorFlow's own goes through erfc, which ONNX lacks."""
+    return 0.5 * x * (1 + keras.ops.erf(x * 0.5**0.5))
+
+
 def _default_encoder(
     recipe: BuilderOptions, features: int, widths: Sequence[int], components: int | None
 ) -> list[keras.Layer]:
@@ -84,5 +91,5 @@ def _default_encoder(
     body = [projection] if projection and features > projection.units else []
     for depth, width in enumerate(widths):
         body += recipe.dropouts() if depth else []
-        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation("gelu")]
+        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation(gelu)]
     return body

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays
+from keras_sae import _arrays, _replicas
 from keras_sae._arguments import TASKS, Shape, Tensor, non_negative, one_of
 from keras_sae.layers import GaussianKernel, TiedDecoder, _structure
 from keras_sae.layers._scaler import MODES, Scaler
@@ -381,7 +381,7 @@ class SupervisedAutoencoder(TrainingMethods):
         owners = [None] * (len(losses) - len(regularized)) + regularized  # Keras lists these last
         total = ops.zeros((), self.variable_dtype)
         for loss, owner in zip(losses, owners, strict=True):
-            if id(owner) not in idle_ids:
+            if id(owner) not in idle_ids and _replicas.is_own(loss):
                 total += ops.sum(ops.cast(loss, self.variable_dtype))
         return total
 
