@@ -133,7 +133,7 @@ def ten_fold_search(rounds: int) -> Result:
 
     from keras_sae.tuning import SAEHyperModel
 
-    (x, y), fit = table(), {"epochs": 30, "batch_size": 32}
+    (x, y), fit = table(), {"epochs": 20, "batch_size": 32}
     fixed: Result = {"activation": "relu", "contraction": 0, "noise": 0, "l2": 0, "dropout": 0}
 
     def search(hypermodel: Any, **arguments: Any) -> float:
