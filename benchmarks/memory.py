@@ -40,11 +40,12 @@ def scale(rounds: int) -> Result:
 
 
 def search_memory_xla(rounds: int) -> Result:
-    return search_memory(rounds, jit_compile=True)
+    # Few trials, since each one adds memory that is never freed.
+    return search_memory(rounds, jit_compile=True, trials=10)
 
 
-def search_memory(rounds: int, jit_compile: bool | str = "auto") -> Result:
-    """Resident megabytes after every tenth of 50 trials."""
+def search_memory(rounds: int, jit_compile: bool | str = "auto", trials: int = 50) -> Result:
+    """Resident megabytes after the first trial and every tenth."""
     import keras_tuner
 
     from keras_sae.tuning import SAEHyperModel
@@ -58,5 +59,5 @@ def search_memory(rounds: int, jit_compile: bool | str = "auto") -> Result:
 
     with tempfile.TemporaryDirectory() as folder:
         hypermodel = SAEHyperModel(10, num_classes=11, folds=2, jit_compile=jit_compile)
-        Tuner(hypermodel, "val_accuracy", 50, 1, directory=folder).search(*table(), verbose=0)
-    return {str(trial): sizes[trial - 1] for trial in (1, 10, 20, 30, 40, 50)}
+        Tuner(hypermodel, "val_accuracy", trials, 1, directory=folder).search(*table(), verbose=0)
+    return {str(trial): sizes[trial - 1] for trial in (1, *range(10, trials + 1, 10))}

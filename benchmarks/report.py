@@ -50,5 +50,5 @@ def search_memory() -> Table:
     return [
         ["Resident MB after trial", *default],
         ["By default", *map(str, default.values())],
-        ["With `jit_compile=True`", *map(str, forced.values())],
+        ["With `jit_compile=True`", *(str(forced.get(trial, "")) for trial in default)],
     ]
