@@ -27,10 +27,11 @@ def run(picture: Path, seed: int) -> None:
     )
     y = datasets.hide_labels(y, _LABELS, seed=seed, stratify=True)
     print(f"Digits: {len(x):,} training images, {_LABELS} of them labeled; {len(x_test)} to test.")
-    # One network twice: on the labeled rows alone, and with every term that needs no label.
+    # One network twice: on the labeled rows alone, repeated so that it takes as many steps, and
+    # with every term that needs no label.
     terms = ("reconstruction_weight", "adversarial", "neighbor_noise", "entropy", "balance")
     runs: dict[str, tuple[Any, dict[str, Any]]] = {
-        "plain network": (y >= 0, dict.fromkeys(terms, 0.0)),
+        "plain network": (np.resize(np.flatnonzero(y >= 0), len(x)), dict.fromkeys(terms, 0.0)),
         "SAE": (slice(None), {}),
     }
     for title, (rows, options) in runs.items():
