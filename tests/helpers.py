@@ -45,9 +45,15 @@ def loss_and_gradients(layer, x):
         state = [v.value for v in layer.non_trainable_variables]
 
         def loss(values, x):
-            return sum(layer.stateless_call(values, state, x, training=True, return_losses=True)[2])
+            _, moved, losses = layer.stateless_call(
+                values, state, x, training=True, return_losses=True
+            )
+            return sum(losses), moved
 
-        value, (by_weight, by_x) = jax.value_and_grad(loss, (0, 1))([w.value for w in weights], x)
+        differentiated = jax.value_and_grad(loss, (0, 1), has_aux=True)
+        (value, moved), (by_weight, by_x) = differentiated([w.value for w in weights], x)
+        for variable, new in zip(layer.non_trainable_variables, moved, strict=True):
+            variable.assign(new)  # as the call itself does on the other backends
         return float(value), [np.asarray(g) for g in (*by_weight, by_x)]
     x = keras.ops.convert_to_tensor(x)
     if BACKEND == "torch":

@@ -28,8 +28,8 @@ def test_check_says_that_there_is_no_gpu(capsys):
 
 
 def test_the_checks_comparison_runs_between_two_cpu_runs(capsys):
-    _check.compare("cpu:0", "cpu:0")
-    assert capsys.readouterr().out.count("on cpu:0") == 4
+    _check.compare(_check.CPU, _check.CPU)
+    assert capsys.readouterr().out.count("on cpu") == 4
 
 
 @pytest.mark.tensorflow

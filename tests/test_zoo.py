@@ -4,6 +4,7 @@ import zipfile
 import keras
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from keras_sae import cli, datasets, zoo
 from tests.helpers import ROOT, assert_same_weights, to_numpy
@@ -52,10 +53,10 @@ def test_a_fresh_head_keeps_the_encoder_and_its_scaling(output):
     original, model = zoo.load(FLAGSHIP), zoo.load(FLAGSHIP, **output)
     np.testing.assert_array_equal(model.encode(PIXELS), original.encode(PIXELS))
     assert model.encode(PIXELS).shape == (6, 100)
-    losses = model.fit(
-        PIXELS, np.eye(6, 5) if "num_targets" in output else np.arange(6) % 5, epochs=5, verbose=0
-    )
-    assert losses.history["prediction_loss"][-1] < losses.history["prediction_loss"][0]
+    small, y = load_digits(n_class=5, return_X_y=True)
+    x = np.pad(np.kron(small.reshape(-1, 8, 8), np.ones((3, 3))), [(0, 0), (2, 2), (2, 2)]) * 15
+    model.fit(x, np.eye(5)[y] if "num_targets" in output else y, epochs=4, verbose=0)
+    assert (to_numpy(model(x)["prediction"]).argmax(1) == y).mean() > 0.7
     assert tuple(model(PIXELS)["prediction"].shape) == (6, 5)
     assert_same_weights(model.scaler, original.scaler)
 

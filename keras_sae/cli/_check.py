@@ -7,6 +7,8 @@ from keras_sae import models
 
 # GPUs round float32 products to 10 bits by default (TF32), so runs agree only this closely.
 _TOLERANCE = 0.02
+# On torch, Keras makes weights that cannot be trained under "cpu:0".
+CPU = "cpu" if keras.backend.backend() == "torch" else "cpu:0"
 
 
 class CheckFailed(Exception):
@@ -21,7 +23,7 @@ def run() -> None:
             f"{backend} sees no GPU. {hint}, and see that `nvidia-smi` lists the card."
         )
     print(f"Keras {keras.__version__} on {backend}")
-    compare("gpu:0", "cpu:0")
+    compare("gpu:0", CPU)
     print("Training runs on the GPU and agrees with the CPU.")
 
 

@@ -27,7 +27,7 @@ class NeighborNoise(keras.layers.Layer):
         components: How many principal axes.
 
     Example:
-        >>> x = np.random.default_rng(0).normal(size=(200, 40)).astype("float32")
+        >>> x = keras.random.normal((200, 40))
         >>> noise = NeighborNoise(flows=2, components=20)
         >>> noise.adapt(x)
         >>> tuple(noise(x, training=True).shape)
