@@ -26,7 +26,9 @@ def fitted():
 
 @parametrize_with_checks([SAEClassifier(**QUICK), SAERegressor(**QUICK)])
 @pytest.mark.filterwarnings("ignore:The labels are -1 and 1")
-def test_scikit_learn_s_own_checks(estimator, check):
+def test_scikit_learn_s_own_checks(estimator, check, monkeypatch):
+    # The checks fit hundreds of times, and a whole forest is most of each fit.
+    monkeypatch.setattr("keras_sae.estimators._members._TREES", 3)
     check(estimator)
 
 
