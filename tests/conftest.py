@@ -1,3 +1,4 @@
+import gc
 import os
 
 import keras
@@ -7,6 +8,12 @@ import pytest
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: needs the folder that KERAS_SAE_DATA names")
     config.addinivalue_line("markers", "tensorflow: needs the TensorFlow backend")
+
+
+def pytest_collection_finish():
+    # Tracing makes millions of small objects; by default they are all swept again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_runtest_setup(item):

@@ -6,7 +6,7 @@ A process of its own, because devices can be set up only before the backend star
 import contextlib
 import os
 
-os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+os.environ["XLA_FLAGS"] = os.getenv("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=2"
 
 import keras
 import numpy as np
