@@ -25,7 +25,7 @@ METHODS = {
     "schulz": "C+T+U+S of Schulz et al.",
 }
 _NO_TERMS = {"adversarial": 0.0, "entropy": 0.0, "balance": 0.0, "neighbor_noise": 0.0}
-ABLATION_EPOCHS = 5
+ABLATION_EPOCHS = 20
 ABLATIONS: dict[str, tuple[str, Settings]] = {
     "whole": ("The whole recipe", {}),
     "no_noise": ("No neighbour noise", {"neighbor_noise": 0.0}),
