@@ -29,7 +29,7 @@ def test_check_says_that_there_is_no_gpu(capsys):
 
 def test_the_checks_comparison_runs_between_two_cpu_runs(capsys):
     _check.compare(_check.CPU, _check.CPU)
-    assert capsys.readouterr().out.count("on cpu") == 4
+    assert capsys.readouterr().out.count(f"on {_check.CPU}") == 4
 
 
 @pytest.mark.tensorflow

@@ -93,9 +93,11 @@ def semi() -> Table:
 
 def ablation() -> Table:
     experiment = Experiment("semi_mnist")
+    titles = {"defaults_1200": "The whole recipe"}
+    titles |= {f"ablation_{name}": title for name, (title, _) in semi_mnist.ABLATIONS.items()}
     rows = [
-        [title, _spread(experiment.column(f"ablation_{name}", "error"), of_mean=False)]
-        for name, (title, _) in semi_mnist.ABLATIONS.items()
+        [title, _spread(experiment.column(name, "error"), of_mean=False)]
+        for name, title in titles.items()
     ]
     return [["Variant", "Test error"], *rows]
 

@@ -13,21 +13,20 @@ from tuning import semi_rivals
 from tuning.common import Experiment, Settings, accuracy, parser
 
 DRAWS = 3
+EPOCHS = 20
 LONG: dict[int, Settings] = {
     1200: {"epochs": 70, "entropy": 0.2, "balance": 0.5},
     100: {"epochs": 35},
 }
 LABELS = (100, 300, 1200)
 METHODS = {
-    "defaults": "Ours, defaults and 20 epochs",
+    "defaults": f"Ours, defaults and {EPOCHS} epochs",
     "spreading": "PCA and LabelSpreading",
     "svm": "PCA and an RBF SVM",
     "schulz": "C+T+U+S of Schulz et al.",
 }
 _NO_TERMS = {"adversarial": 0.0, "entropy": 0.0, "balance": 0.0, "neighbor_noise": 0.0}
-ABLATION_EPOCHS = 20
 ABLATIONS: dict[str, tuple[str, Settings]] = {
-    "whole": ("The whole recipe", {}),
     "no_noise": ("No neighbour noise", {"neighbor_noise": 0.0}),
     "no_step": ("No adversarial step", {"radius": 0.0}),
     "no_clusters": ("No entropy or balance term", {"entropy": 0.0, "balance": 0.0}),
@@ -70,12 +69,10 @@ def runs(experiment: Experiment) -> dict[str, Callable[[int], float]]:
 
     found = {f"long_{n}": scored(partial(long_run, experiment, n)) for n in LONG}
     for n in LABELS:
-        found[f"defaults_{n}"] = scored(partial(trained, n, epochs=20))
+        found[f"defaults_{n}"] = scored(partial(trained, n, epochs=EPOCHS))
         found |= {f"{name}_{n}": partial(rival, name, n) for name in semi_rivals.RIVALS}
     for name, (_, options) in ABLATIONS.items():
-        found[f"ablation_{name}"] = scored(
-            partial(trained, 1200, epochs=ABLATION_EPOCHS, **options)
-        )
+        found[f"ablation_{name}"] = scored(partial(trained, 1200, epochs=EPOCHS, **options))
     return found
 
 
