@@ -3,7 +3,18 @@
 Importing the package registers its classes, so `keras.saving.load_model` opens its models.
 """
 
-from keras_sae import datasets, estimators, layers, models, plots, zoo
+import importlib
+from typing import Any
 
-__all__ = ["datasets", "estimators", "layers", "models", "plots", "zoo"]
-__version__ = "0.1.0"
+from keras_sae import _table_model, layers, models, objective, zoo  # noqa: F401
+from keras_sae._version import __version__ as __version__
+
+# These bring in scikit-learn, pandas or KerasTuner, so they load on first use.
+_LAZY = ("datasets", "estimators", "labeling", "plots", "pretrained", "tuning")
+__all__ = ["datasets", "estimators", "layers", "models", "objective", "plots", "zoo"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,16 +2,29 @@
 
 import contextlib
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 
 @contextlib.contextmanager
-def whole_or_absent(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path`, which takes its place if all goes well."""
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
+def whole_or_absent(path: Path, suffix: str | None = None) -> Iterator[Path]:
+    """Yield a path to write to, whose content becomes that of `path` if all goes well.
+
+    A link is followed, a file keeps its permissions, and a pipe or a device is written to.
+    """
+    is_special, target = path.exists() and not path.is_file(), Path(os.path.realpath(path))
+    # The folder is its owner's alone, so nobody reads a private file while it is being written.
+    with tempfile.TemporaryDirectory(
+        prefix=".", dir=None if is_special else target.parent
+    ) as folder:
+        partial = Path(folder) / f"partial{suffix or path.suffix}"
         yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        if is_special:
+            with partial.open("rb") as source, path.open("wb") as sink:
+                shutil.copyfileobj(source, sink)
+            return
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays
+from keras_sae import _arrays, _structure
 from keras_sae._arguments import one_of, positive_int
-from keras_sae.layers import GaussianKernel, PrincipalComponents, TransformedTanh, _structure
+from keras_sae.layers import GaussianKernel, PrincipalComponents, TransformedTanh
 from keras_sae.models import SupervisedAutoencoder
 
 if TYPE_CHECKING:
@@ -20,25 +20,31 @@ _MOST_POINTS, _MOST_LEGEND_ENTRIES = 3000, 20
 
 def reconstructions(model: SupervisedAutoencoder, x: Any, *, count: int = 10) -> "Figure":
     """The first rows of `x` and their reconstructions: as images, or as scaled feature values."""
-    rows = model._inputs(np.asarray(x)[: positive_int("count", count)])
+    first = slice(positive_int("count", count))
+    shape, rows = (
+        _row_shape(model),
+        model.schema.check(x.iloc[first] if hasattr(x, "iloc") else np.asarray(x)[first]),
+    )
     rebuilt = _arrays.to_numpy(model(rows)["reconstruction"])
-    if model.kernel is None and _is_image(model._row_shape):
-        pairs = np.stack([rows, rebuilt]).reshape(-1, *model._row_shape)
+    if model.kernel is None and _is_image(shape):
+        pairs = np.stack([rows, rebuilt]).reshape(-1, *shape)
         low, span = float(rows.min()), float(np.ptp(rows.astype(float))) or 1
         figure = _tiles(np.clip((pairs - low) / span, 0, 1), columns=len(rows))
         figure.suptitle("Inputs, and below them their reconstructions")
         return figure
-    scaled = (
-        model._features(rows),
-        model._output_scaler()(rebuilt.reshape(-1, *model._feature_shape)),
-    )
+    if model.schema.inputs.ids:
+        scaled = rows, model.decode(model.encode(rows))
+    elif model.kernel:
+        scaled = model.kernel(model.scaler(rows.reshape(-1, *shape))), rebuilt
+    else:
+        scaled = model.scaler(rows.reshape(-1, *shape)), model.scaler(rebuilt.reshape(-1, *shape))
     figure, panels = _panels(len(rows), columns=2, size=(4.2, 1.5))
     for axes, *pair in zip(panels, *map(_arrays.to_numpy, scaled), strict=True):
         for values, label in zip(pair, ("input", "reconstruction"), strict=True):
             axes.plot(values.ravel(), ".-", linewidth=0.8, label=label)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.supxlabel("kernel feature" if model.kernel else "feature")
-    figure.supylabel("scaled value")
+    figure.supylabel("similarity" if model.kernel else "scaled value")
     return figure
 
 
@@ -120,6 +126,7 @@ def history(record: keras.callbacks.History | dict[str, list[Any]]) -> "Figure":
 def reconstruction_weight(tuner: Any) -> "Figure":
     """Each finished trial's score against its reconstruction weight, from a KerasTuner search."""
     trials = [trial for trial in tuner.oracle.trials.values() if trial.status == "COMPLETED"]
+    trials = [trial for trial in trials if not trial.metrics.exists("diverged")]
     weights = [trial.hyperparameters.values.get("reconstruction_weight") for trial in trials]
     if not trials or None in weights:
         raise ValueError("This search has no finished trial that tried a `reconstruction_weight`.")
@@ -187,5 +194,11 @@ def _first_units(model: SupervisedAutoencoder) -> np.ndarray:
         matrix = _arrays.to_numpy(first.kernel)
     else:
         raise ValueError(f"Cannot draw the filters of a first layer of {type(first).__name__}.")
-    fits = len(matrix) == math.prod(model._row_shape)
-    return matrix.T.reshape(-1, *model._row_shape) if fits else matrix.T
+    shape = _row_shape(model)
+    return matrix.T.reshape(-1, *shape) if len(matrix) == math.prod(shape) else matrix.T
+
+
+def _row_shape(model: SupervisedAutoencoder) -> tuple[int, ...]:
+    if not model.built or isinstance(model.schema.inputs, dict):
+        raise ValueError("This plot needs a built model with one input.")
+    return model.schema.inputs.shape

@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
+from keras_sae._files import whole_or_absent
 
-from keras_sae.models import SupervisedAutoencoder
-from keras_sae.models._options import BuilderOptions
+if TYPE_CHECKING:  # listing the zoo must not start a backend
+    from keras_sae.models import SupervisedAutoencoder
 
-__all__ = ["info", "load", "names"]
+__all__ = ["info", "load", "names", "save"]
 
 _INSTALLED = Path(__file__).parent / "_zoo_files"
 _FOLDER = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parent.parent / "zoo"
@@ -21,38 +25,119 @@ def names() -> list[str]:
     return sorted(card.parent.name for card in _FOLDER.glob("*/card.json"))
 
 
-def info(name: str) -> dict[str, Any]:
-    """A model's card: its data, input range, classes, recipe, scores and checksum."""
-    if name not in names():
-        raise ValueError(f"The zoo has no model {name!r}. It has: {', '.join(names())}")
-    return json.loads((_FOLDER / name / "card.json").read_bytes())
+def info(name: str | os.PathLike[str]) -> dict[str, Any]:
+    """A model's card: its data, input range, classes, recipe, scores and checksum.
+
+    Args:
+        name: One of `names()`, or a folder that `save` wrote.
+    """
+    path = _folder(name) / "card.json"
+    try:
+        card = json.loads(path.read_bytes())
+        return card | {"sha256": card["sha256"]}
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(f"{path} is damaged, or is not a card that `zoo.save` wrote.") from None
 
 
 def load(
-    name: str,
+    name: str | os.PathLike[str],
     *,
     num_classes: int | None = None,
     num_labels: int | None = None,
     num_targets: int | None = None,
-) -> SupervisedAutoencoder:
-    """Return a compiled model, with every part trainable, that takes raw inputs.
+    input_shape: Sequence[int] | None = None,
+) -> "SupervisedAutoencoder":
+    """Return a compiled model that takes raw inputs. In ours, every part is trainable.
 
     Args:
-        name: One of `names()`.
+        name: One of `names()`, or a folder that `save` wrote.
         num_classes: Replace the head with a fresh one, for this many classes.
         num_labels: The same, for multi-label classification.
         num_targets: The same, for regression.
+        input_shape: Take images of this shape, and resize them and convert their colours.
     """
-    checksum, path = info(name)["sha256"], _FOLDER / name / "model.keras"
-    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
+    import keras
+
+    import keras_sae.models  # noqa: F401 (registers the classes)
+
+    checksum, path = info(name)["sha256"], _folder(name) / "model.keras"
+    if not path.is_file() or _checksum(path) != checksum:
+        remedy = "Install keras-sae" if name in names() else "Copy or save it"
         raise ValueError(
             f"{path} is missing or damaged: it does not have the checksum on its card. "
-            "Install keras-sae again."
+            f"{remedy} again."
         )
     model = keras.saving.load_model(path)
+    own_shape = model.get_build_config()["input_shape"]
+    if input_shape is not None and (None, *keras.tree.flatten(input_shape)) != own_shape:
+        model = model.with_input_shape(input_shape)
     if (num_classes, num_labels, num_targets) == (None, None, None):
         return model
-    options = BuilderOptions(
-        num_classes=num_classes, num_labels=num_labels, num_targets=num_targets
-    )
-    return model._with_head(options.head(), options.task())
+    return model.with_head(num_classes=num_classes, num_labels=num_labels, num_targets=num_targets)
+
+
+def save(
+    model: "SupervisedAutoencoder",
+    folder: str | os.PathLike[str],
+    *,
+    description: str = "",
+    overwrite: bool = False,
+    **card: Any,
+) -> None:
+    """Write a zoo entry of your own: `model.keras`, without the optimizer's state, and its card.
+
+    Args:
+        model: A built model. It stays as it is.
+        folder: Made if need be.
+        description: For the card.
+        overwrite: Whether to replace an entry, though the codes stored from it then mean nothing.
+        **card: Further entries of the card, such as `classes`.
+    """
+    from keras_sae.models import SupervisedAutoencoder
+
+    if not isinstance(model, SupervisedAutoencoder) or not model.built:
+        raise ValueError(f"`model` must be a built SupervisedAutoencoder. Received: {model!r}")
+    folder = Path(folder)
+    path, shapes = folder / "model.keras", model.get_build_config()["input_shape"]
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists. Choose another folder, or say overwrite=True.")
+    shape = {n: s[1:] for n, s in shapes.items()} if isinstance(shapes, dict) else shapes[1:]
+    own = {"name": folder.resolve().name, "description": description, "task": model.task}
+    lines = [_line(*entry) for entry in (own | {"input_shape": shape} | card).items()]
+    folder.mkdir(parents=True, exist_ok=True)
+    with whole_or_absent(folder / "card.json") as new_card, whole_or_absent(path) as new_model:
+        _save_lean(model, new_model)
+        lines.append(_line("sha256", _checksum(new_model)))
+        new_card.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _folder(name: str | os.PathLike[str]) -> Path:
+    if name in names():
+        return _FOLDER / name
+    if not (Path(name) / "card.json").is_file():
+        raise ValueError(
+            f"The zoo has no model {os.fspath(name)!r}, and no folder of that name holds a card. "
+            f"It has: {', '.join(names())}"
+        )
+    return Path(name)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _line(key: str, value: Any) -> str:
+    return f" {json.dumps(key)}: {json.dumps(value, default=lambda array: array.tolist())}"
+
+
+def _save_lean(model: "SupervisedAutoencoder", path: Path) -> None:
+    """Compressed, and without the optimizer's state, which would triple the file."""
+    from keras_sae.models import lean_copy
+
+    lean = lean_copy(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        lean.save(plain := Path(scratch) / "model.keras")
+        with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+            for member in old.namelist():
+                new.writestr(member, old.read(member))

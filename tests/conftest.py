@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 
@@ -8,6 +9,8 @@ import pytest
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: needs the folder that KERAS_SAE_DATA names")
     config.addinivalue_line("markers", "tensorflow: needs the TensorFlow backend")
+    config.addinivalue_line("markers", "pretrained: needs that extra, and encoders from the hub")
+    config.addinivalue_line("markers", "slow: left out of a quick run, with -m 'not slow'")
 
 
 def pytest_collection_finish():
@@ -21,6 +24,29 @@ def pytest_runtest_setup(item):
         pytest.skip("needs real data: set KERAS_SAE_DATA")
     if item.get_closest_marker("tensorflow") and keras.backend.backend() != "tensorflow":
         pytest.skip("needs the TensorFlow backend")
+    if item.get_closest_marker("pretrained") and (reason := why_no_encoders()):
+        (pytest.fail if os.environ.get("KERAS_SAE_NEEDS_HUB") else pytest.skip)(reason)
+
+
+@functools.cache
+def why_no_encoders():
+    from keras_sae._embedding import Embedder
+
+    try:
+        Embedder.find("text"), Embedder.find("image")
+    except (ImportError, OSError) as error:
+        return f"needs the pretrained encoders: {error}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["KERAS_SAE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def small_forest(monkeypatch):
+    """A whole forest is most of a small fit."""
+    monkeypatch.setattr("keras_sae.estimators._members._TREES", 3)
 
 
 @pytest.fixture(autouse=True)

@@ -88,3 +88,9 @@ def run_python(*arguments, cwd=None, **variables):
     )
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
     return result.stdout
+
+
+def quick(model):
+    """On TensorFlow, XLA would take longer to compile than such a fit takes to run."""
+    model.jit_compile = BACKEND == "jax"
+    return model

@@ -1,8 +1,10 @@
 import functools
 import gzip
+import hashlib
 import http.server
 import os
 import shutil
+import tarfile
 import threading
 from pathlib import Path
 
@@ -26,7 +28,7 @@ def publisher(tmp_path, monkeypatch):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         url = f"http://127.0.0.1:{server.server_port}/vowel-context.data"
-        monkeypatch.setitem(PUBLISHERS, "vowel", PUBLISHERS["vowel"]._replace(urls=[url]))
+        monkeypatch.setitem(PUBLISHERS, "vowel", PUBLISHERS["vowel"]._replace(files={url: None}))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield folder
@@ -68,10 +70,18 @@ def test_npz_wins_over_the_publishers_files(tmp_path):
     assert labels.tolist() == [9] and labels.dtype == "int64"
 
 
-def test_missing_files_are_downloaded_with_progress(tmp_path, publisher, capsys):
+def test_a_download_is_kept_only_if_it_has_its_checksum(tmp_path, publisher, monkeypatch):
     (publisher / "vowel-context.data").write_text(VOWEL_TEXT)
+    with pytest.raises(ValueError, match="not the published data"):
+        datasets.load("vowel", data_dir=tmp_path)
+    (url,), by_file = PUBLISHERS["vowel"].files, PUBLISHERS["vowel"]._replace(is_whole=len)
+    monkeypatch.setitem(PUBLISHERS, "vowel", by_file._replace(files={url: "0" * 64}))
+    with pytest.raises(OSError, match="hash does not match"):
+        datasets.load("vowel", data_dir=tmp_path)
+    assert os.listdir(tmp_path / "vowel") == []
+    checksum = hashlib.sha256(VOWEL_TEXT.encode()).hexdigest()
+    monkeypatch.setitem(PUBLISHERS, "vowel", by_file._replace(files={url: checksum}))
     assert datasets.load("vowel", data_dir=tmp_path)[1][1].tolist() == [5]
-    assert "vowel-context.data: 100%" in capsys.readouterr().err
     assert os.listdir(tmp_path / "vowel") == ["vowel-context.data"]
 
 
@@ -93,8 +103,26 @@ def test_bad_names_and_files_are_named(tmp_path):
 
 
 @pytest.mark.real_data
-@pytest.mark.tensorflow
-def test_mnist_comes_through_tensorflow_datasets_in_published_order(tmp_path, monkeypatch):
+def test_the_real_vowels_have_their_checksum():
+    vowel = PUBLISHERS["vowel"]
+    assert vowel.is_whole(vowel.read(Path(os.environ["KERAS_SAE_DATA"]) / "vowel"))
+
+
+def test_cifar_is_a_label_and_three_planes_a_row(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (6, 32, 32, 3), "uint8")
+    names = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+    with tarfile.open(tmp_path / "cifar-10-binary.tar.gz", "w:gz") as archive:
+        for label in (3, 5, 0, 1, 4, 2):
+            planes = b"".join(images[label, ..., channel].tobytes() for channel in range(3))
+            (tmp_path / "part").write_bytes(bytes([label]) + planes)
+            archive.add(tmp_path / "part", f"cifar-10-batches-bin/{names[label]}.bin")
+    x, y, x_test, y_test = PUBLISHERS["cifar10"].read(tmp_path)
+    np.testing.assert_array_equal(np.r_[x, x_test], images)
+    assert [*y, *y_test] == list(range(6))
+
+
+@pytest.mark.real_data
+def test_mnist_comes_quietly_and_in_published_order(tmp_path, monkeypatch, capfd):
     originals = Path(os.environ["KERAS_SAE_DATA"]) / "mnist"
     shutil.copytree(originals, tmp_path / "mnist")
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("opened a connection"))
@@ -104,6 +132,7 @@ def test_mnist_comes_through_tensorflow_datasets_in_published_order(tmp_path, mo
         labels = gzip.decompress((originals / f"{split}-labels-idx1-ubyte.gz").read_bytes())
         assert x.shape[1:] == (28, 28) and x.tobytes() == pixels[16:]
         assert y.tolist() == list(labels[8:])
+    assert capfd.readouterr() == ("", "")
 
 
 def test_hide_labels_keeps_a_seeded_draw_and_leaves_its_input_alone():

@@ -11,6 +11,7 @@ from tests.helpers import BACKEND, python_environment, run_python
 
 
 @pytest.mark.skipif(BACKEND == "torch", reason="for MirroredStrategy and JAX's DataParallel")
+@pytest.mark.slow
 def test_two_devices_match_one():
     assert "the runs match" in run_python(Path(__file__).parent / "two_devices.py")
 
@@ -27,6 +28,15 @@ def test_check_says_that_there_is_no_gpu(capsys):
     assert "sees no GPU" in capsys.readouterr().err
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(BACKEND == "torch", reason="for XLA")
+@pytest.mark.parametrize("policy", _check.POLICIES[1:])
+def test_contraction_through_max_pooling_compiles_in_16_bits(policy, capsys):
+    _check.try_options(_check.CPU, [("conv_sae", policy, True)])
+    assert f"conv_sae in {policy}, compiled: loss" in capsys.readouterr().out
+
+
+@pytest.mark.slow
 def test_the_checks_comparison_runs_between_two_cpu_runs(capsys):
     _check.compare(_check.CPU, _check.CPU)
     assert capsys.readouterr().out.count(f"on {_check.CPU}") == 4
@@ -47,6 +57,7 @@ def test_a_training_step_has_no_op_that_calls_back_to_the_host():
 
 
 @pytest.mark.skipif(BACKEND != "jax", reason="for JAX's distributed runtime")
+@pytest.mark.slow
 def test_two_hosts_match_one():
     # JAX's CPU collectives listen on the host name's address. A network namespace that has only
     # the loopback device keeps all of it on 127.0.0.1.

@@ -12,7 +12,7 @@ from matplotlib import image
 from keras_sae import zoo
 from tests.helpers import ROOT, run_python
 
-pytestmark = pytest.mark.tensorflow
+pytestmark = [pytest.mark.tensorflow, pytest.mark.slow]
 
 
 def test_a_wheel_carries_the_zoo(tmp_path):
@@ -23,12 +23,24 @@ def test_a_wheel_carries_the_zoo(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
     program = (
-        "from keras_sae import zoo; zoo.load('mnist_c_t_u_s'); print(zoo.__file__, *zoo.names())"
+        "import keras, sys; before = set(sys.modules); "
+        "from keras_sae import zoo; zoo.load('mnist_c_t_u_s'); print(zoo.__file__, *zoo.names()); "
+        "assert not {'pandas', 'sklearn', 'keras_tuner'} & (set(sys.modules) - before)"
     )
     path, *names = run_python(
         "-c", program, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")
     ).split()
     assert path.startswith(str(tmp_path)) and names == zoo.names()
+    assert (tmp_path / "site" / "keras_sae" / "cli" / "_report.html").is_file()
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--mistyped"], ["zoo"]])
+def test_light_commands_load_no_backend(arguments):
+    command = [sys.executable, "-X", "importtime", ROOT / "_keras_sae_launcher.py", *arguments]
+    imported = re.findall(
+        r"\| +(\S+)\n", subprocess.run(command, capture_output=True, text=True).stderr
+    )
+    assert "argparse" in imported and not {"keras", "numpy"} & set(imported)
 
 
 def test_the_demo_prints_both_accuracies_draws_and_keeps_tensorflow_quiet(tmp_path):
@@ -38,6 +50,7 @@ def test_the_demo_prints_both_accuracies_draws_and_keeps_tensorflow_quiet(tmp_pa
     assert result.returncode == 0, result.stderr
     accuracies = re.findall(r"(plain network|SAE): ([\d.]+)%", result.stdout)
     assert len(accuracies) == 2 and all(float(value) > 80 for _, value in accuracies)
+    assert float(accuracies[1][1]) > float(accuracies[0][1]) + 2
     progress = [line for line in result.stderr.splitlines() if line.strip()]
     assert progress and all("epoch" in line for line in progress)
     assert image.imread(tmp_path / "keras_sae_demo.png").std() > 0.05

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import pytest
 
+from keras_sae import zoo
 from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
@@ -43,6 +44,17 @@ def test_an_estimator_opens_with_its_preparation(folder):
     estimator = make.SAEClassifier.load(folder / "table.keras")
     assert_outputs({"prediction": estimator.predict_proba(make.TABLE[:2])}, folder, "table")
     assert estimator.classes_.tolist() == ["no", "yes"]
+    found = estimator.unfamiliarity(make.TABLE[:2])
+    if folder.name == "format_1":
+        np.testing.assert_array_equal(found, -estimator.score_samples(make.TABLE[:2]))
+    else:
+        assert_outputs({"unfamiliarity": found}, folder, "table")
+
+
+def test_a_model_of_several_inputs_and_its_zoo_entry_open():
+    folder = ROOT / "tests" / "fixtures" / "format_2"
+    for model in (keras.saving.load_model(folder / "named.keras"), zoo.load(folder / "zoo_entry")):
+        assert_outputs({"prediction": to_numpy(model(make.NAMED)["prediction"])}, folder, "named")
 
 
 @each_format
@@ -52,18 +64,18 @@ def test_searches_reopen(folder, tmp_path):
     assert_outputs(make.outputs(make.tuner(tmp_path).get_best_models()[0]), folder, "search")
 
 
-@pytest.mark.parametrize("other", ["jax", "torch"] if BACKEND == "tensorflow" else [BACKEND])
-def test_a_file_saved_in_a_fresh_process_of_any_backend_opens_here(other, tmp_path):
-    pytest.importorskip(other)
-    program = """
-import json, keras
-from tests.fixtures import make
-model = keras.saving.load_model(make.Path(make.__file__).parent / "format_1" / "two_layer.keras")
-model.fit(make.X, make.Y, verbose=0)
-model.save("model.keras")
-make.Path("expected.json").write_text(json.dumps({"model": make.outputs(model)}))
-"""
-    run_python("-c", program, cwd=tmp_path, KERAS_BACKEND=other)
-    assert_outputs(
-        make.outputs(keras.saving.load_model(tmp_path / "model.keras")), tmp_path, "model"
+@pytest.mark.slow
+@pytest.mark.skipif(BACKEND == "tensorflow", reason="the fixtures come from this backend")
+def test_a_file_saved_here_opens_on_another_backend(tmp_path):
+    pytest.importorskip(other := "jax" if BACKEND == "torch" else "torch")
+    model = keras.saving.load_model(ROOT / "tests" / "fixtures" / "format_1" / "two_layer.keras")
+    model.fit(make.X, make.Y, verbose=0)
+    model.save(tmp_path / "model.keras")
+    (tmp_path / "expected.json").write_text(json.dumps({"model": make.outputs(model)}))
+    program = (
+        "import json, keras, keras_sae, numpy as np; model = "
+        "keras.saving.load_model('model.keras');"
+        f"print(json.dumps(model.predict_on_batch(np.array({make.X[:2].tolist()}))['prediction'].tolist()))"
     )
+    found = run_python("-c", program, cwd=tmp_path, KERAS_BACKEND=other)
+    assert_outputs({"prediction": json.loads(found)}, tmp_path, "model")

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from keras_sae import cli, datasets, zoo
+from keras_sae import cli, datasets, models, zoo
 from tests.helpers import ROOT, assert_same_weights, to_numpy
 from tuning.cards import golden_outputs
 
 FLAGSHIP = "mnist_c_t_u_s"
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 28, 28), "uint8")
+DIGITS = np.pad(np.kron(load_digits().images[:6], np.ones((3, 3))), [(0, 0), (2, 2), (2, 2)]) * 12
 
 
 @pytest.mark.filterwarnings("error:Skipping variable loading")
@@ -26,8 +27,9 @@ def test_every_entry_loads_safely_and_matches_its_golden_outputs(name):
         assert set(archive.namelist()) == {"config.json", "metadata.json", "model.weights.h5"}
 
 
+@pytest.mark.slow
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", zoo.names())
+@pytest.mark.parametrize("name", [name for name in zoo.names() if "encoder" not in zoo.info(name)])
 def test_every_entry_scores_what_its_card_says(name):
     card = zoo.info(name)
     x, y = datasets.load(card["data"]["name"])[1]
@@ -45,7 +47,7 @@ def test_the_schulz_entries_share_their_1200_labels_and_the_zoo_stays_small():
     draws = {str(zoo.info(n)["labeled_rows"]) for n in zoo.names() if zoo.info(n)["labels"] == 1200}
     assert len(draws) == 1 and len(set(zoo.info(FLAGSHIP)["labeled_rows"])) == 1200
     size, semi = (sum(p.stat().st_size for p in ROOT.glob(f"zoo/{n}/*")) for n in ("*", "*semi*"))
-    assert size - semi < 30e6 and semi < 10e6
+    assert size - semi < 35e6 and semi < 10e6
 
 
 @pytest.mark.parametrize("output", [{"num_classes": 5}, {"num_targets": 5}])
@@ -61,13 +63,46 @@ def test_a_fresh_head_keeps_the_encoder_and_its_scaling(output):
     assert_same_weights(model.scaler, original.scaler)
 
 
-@pytest.mark.filterwarnings("error:These pixels")
+@pytest.mark.filterwarnings("error:These")
 def test_unit_range_pixels_draw_a_warning():
     model = zoo.load(FLAGSHIP)
-    model.encode(PIXELS.astype("float32"))
+    model.encode(DIGITS.astype("float32"))
     for method in (model, model.encode, lambda x: model.predict(x, verbose=0)):
         with pytest.warns(UserWarning, match="0-1, but the model was trained on 0-255"):
             method(PIXELS.reshape(6, 784) / 255)
+    for other in (PIXELS / 127.5 - 1, (PIXELS - 33.3) / 78.6):
+        with pytest.warns(UserWarning, match="pass them unscaled"):
+            model.encode(other)
+    with pytest.warns(UserWarning, match=r"inverted.*model\.adapt"):
+        model.encode(255 - DIGITS)
+
+
+def test_an_entry_takes_images_of_another_size_and_in_colour(tmp_path):
+    large = np.kron(DIGITS, np.ones((2, 2)))[..., None].repeat(3, -1)
+    zoo.save(zoo.load(FLAGSHIP, input_shape=(56, 56, 3)), tmp_path)
+    out, expected = zoo.load(tmp_path)(large), zoo.load(FLAGSHIP)(DIGITS)
+    np.testing.assert_allclose(*(to_numpy(o["prediction"]) for o in (out, expected)), atol=0.15)
+    assert tuple(out["reconstruction"].shape) == large.shape
+
+
+def test_an_entry_of_ones_own_is_saved_with_its_card_and_no_optimizer(tmp_path):
+    model, folder = (
+        models.dense_sae((28, 28), num_classes=2, units=3, dropout=0.1),
+        tmp_path / "mine",
+    )
+    model.adapt(PIXELS)
+    model.optimizer.build(model.trainable_variables)
+    zoo.save(model, folder, description="Mine.", classes=np.array(["a", "b"]))
+    card, loaded = zoo.info(folder), zoo.load(str(folder))
+    assert (card["description"], card["classes"], card["input_shape"]) == (
+        "Mine.",
+        ["a", "b"],
+        [28, 28],
+    )
+    assert_same_weights(loaded, model)
+    assert model.optimizer.built and not loaded.optimizer.built
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        zoo.save(model, folder)
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -1,5 +1,6 @@
 """`keras-sae demo`: a plain network and an SAE on scikit-learn's digits, with 100 labels."""
 
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from tqdm import tqdm
 from keras_sae import datasets, models
 
 _LABELS = 100
-_EPOCHS = 60
+_EPOCHS = 50
 
 
-def run(picture: Path, seed: int) -> None:
+def run(options: Namespace) -> None:
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 
+    picture, seed = options.out, options.seed
     if not picture.parent.is_dir() or picture.suffix not in (".png", ".pdf", ".svg"):
         raise ValueError(
             f"--out must be a .png, .pdf or .svg file in an existing folder: {picture}"
@@ -34,9 +36,9 @@ def run(picture: Path, seed: int) -> None:
         "plain network": (np.resize(np.flatnonzero(y >= 0), len(x)), dict.fromkeys(terms, 0.0)),
         "SAE": (slice(None), {}),
     }
-    for title, (rows, options) in runs.items():
+    for title, (rows, changes) in runs.items():
         keras.utils.set_random_seed(seed)
-        model = models.semi_supervised_sae((8, 8), num_classes=10, **options)
+        model = models.semi_supervised_sae((8, 8), num_classes=10, units=(128, 64), **changes)
         with tqdm(total=_EPOCHS, desc=title, unit="epoch", leave=False) as bar:
             tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: bar.update())
             model.fit(x[rows], y[rows], 64, _EPOCHS, callbacks=[tick], verbose=0)

@@ -1,69 +1,72 @@
 """`keras-sae predict`."""
 
-import contextlib
-import csv
-import re
 import sys
 from argparse import Namespace
+from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import pandas as pd
 
-from keras_sae._files import whole_or_absent
-from keras_sae.cli import _reading
-from keras_sae.estimators import SAEClassifier, SAERegressor, _columns
-from keras_sae.estimators._base import open_model
-from keras_sae.estimators._notation import Notation
-from keras_sae.estimators._table_model import read_record
-
-_FORMULA = re.compile(r"\s*(?![+-][\d.,]*(e[+-]?\d+)?$)[=+\-@]|[\t\r]", re.I)
+from keras_sae import estimators, tables
+from keras_sae.cli import _options
 
 
-def run(options: Namespace, layout: _reading.Layout) -> None:
-    out = options.out
-    if out and (not out.parent.is_dir() or out.is_dir()):
-        raise ValueError(f"--out must be a file in an existing folder: {out}")
-    if out and out.exists() and any(map(out.samefile, (options.data, options.model))):
-        raise ValueError(f"--out would overwrite {out}, which this command reads.")
-    model = open_model(options.model)
-    record = read_record(model)
-    kind = SAEClassifier if record["estimator"] == "SAEClassifier" else SAERegressor
-    estimator = kind._around(model)
-    source = record.get("file", {})
-    with _output(out) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for count, (table, x) in enumerate(_tables(options, layout, estimator, source)):
-            columns = [(name, _as_typed(table[name])) for name in options.keep]
-            columns += _results(estimator, x, source.get("targets"), options.codes)
-            if not count:
-                writer.writerow(_as_text(name) for name, _ in columns)
-            writer.writerows(zip(*(cells for _, cells in columns), strict=True))
+def run(options: Namespace) -> None:
+    _options.check_output("--out", options.out, options.data, options.model)
+    estimator = estimators.load(options.model)
+    # Flags that `fit` was given describe its file. What holds for this one too is in the model.
+    last_year = {k: v for k, v in (estimator.reading or {}).items() if k == "last_year"}
+    reading = last_year | (_options.reading(options) or {})
+    estimator.set_params(reading=reading, encoders=_options.encoders(options), verbose=True)
+    copied: deque[pd.DataFrame] = deque(maxlen=1)  # the kept columns of the latest chunk
+
+    def frames() -> Iterator[pd.DataFrame]:
+        for kept, x in (_photos if options.data.is_dir() else _tables)(options, estimator):
+            copied.append(kept)
+            yield x
+
+    with _options.printing_notes(sys.stderr), tables.writer(options.out, options.verbatim) as write:
+        wanted = {"codes": options.codes, "unfamiliarity": options.unfamiliarity}
+        for results in estimator.predict_frames(frames(), **wanted):
+            kept = copied[0].loc[results.index]
+            names = {name: f"{name}_input" for name in kept if name in results}
+            write(pd.concat([kept.rename(columns=names), results], axis=1))
 
 
-def _tables(
-    options: Namespace, layout: _reading.Layout, estimator: Any, source: dict[str, Any]
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Each chunk as it was read, and as the estimator takes it."""
-    names = list(estimator.columns_)
-    kinds = {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
+def _photos(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    used = {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
+    if list(used.values()) != ["image"]:
+        raise ValueError(
+            f"{options.data} is a folder, but this model takes a table of "
+            f"{tables.listed(list(used), 12)}."
+        )
+    table = tables.photos(options.data)
+    for start in range(0, len(table), 2048):
+        chunk = table.iloc[start : start + 2048]
+        x = chunk[["path"]].set_axis(list(used), axis=1)
+        is_read = estimator.prepare(x).any(1)  # a broken image is named, and has no vector
+        yield chunk.loc[is_read, ["path"]], x[is_read]
+
+
+def _tables(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each chunk's columns to keep, and the chunk as the estimator takes it."""
+    names, source, layout = list(estimator.columns_), estimator.metadata_, _options.layout(options)
+    used = [name for name, kind in estimator.columns_.items() if kind != "ignore"]
     has_names = hasattr(estimator, "feature_names_in_")
-    writing = estimator._preparation.writing
-    missing = (*_columns.MISSING, *writing["missing"], *options.missing)
-    notation = Notation(options.decimal, options.date_order)
-    expected = list(kinds) if has_names and source.get("header", True) else ["1"]
-    for table in _reading.chunks(options.data, layout, expected, source.get("targets", [])):
+    expected = used if has_names and source.get("header", True) else ["1"]
+    chunks = tables.chunks(options.data, layout, expected, source.get("targets", []))
+    for table in tables.without_footer(chunks):
         if not (layout.header and has_names):
             table = _by_position(table, names, source)
-        if absent := [name for name in (*kinds, *options.keep) if name not in table]:
+        present = set(map(tables.folded, table.columns.tolist()))
+        if absent := [
+            name for name in (*used, *options.keep) if tables.folded(name) not in present
+        ]:
             more = f", and {len(absent) - 1} more" * (len(absent) > 1)
             raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
-        # A file like the training file is written in its notation, unless it shows another.
-        like = writing["notation"] if layout.delimiter == source.get("delimiter") else {}
-        x = _columns.converted(table[list(kinds)], kinds, notation, missing, Notation(**like))
-        x = x if has_names else x.reindex(columns=names).set_axis(range(len(names)), axis=1)
-        yield table, x
+        kept = table.iloc[:, tables.positions(list(dict.fromkeys(options.keep)), table.columns)]
+        yield kept, table if has_names else table[names].set_axis(range(len(names)), axis=1)
 
 
 def _by_position(table: pd.DataFrame, names: list[str], source: dict[str, Any]) -> pd.DataFrame:
@@ -77,42 +80,3 @@ def _by_position(table: pd.DataFrame, names: list[str], source: dict[str, Any]) 
         f"The table has {width} columns and no names to match them by, but the model has "
         f"{len(names)}, not counting its target. If the first row holds names, say --header."
     )
-
-
-def _results(
-    estimator: Any, x: pd.DataFrame, targets: list[str] | None, codes: bool
-) -> list[tuple[str, list[str]]]:
-    out = estimator._run(x, "prediction", *["codes"] * codes, least_rows=0)
-    values = out["prediction"]
-    if isinstance(estimator, SAEClassifier):
-        labels = [str(label) for label in estimator.classes_]
-        written = list(map(_as_text, labels))
-        columns = [("prediction", [written[index] for index in values.argmax(1)])]
-        numbers = [(f"probability_{label}", values[:, i], 6) for i, label in enumerate(labels)]
-    else:
-        values, columns = values + estimator._target["center"], []
-        names = [f"prediction_{name}" for name in targets or range(values.shape[1])]
-        names = ["prediction"] if len(names) == 1 else names
-        numbers = [(name, values[:, i], 12) for i, name in enumerate(names)]
-    numbers += [(f"code_{i}", code, 6) for i, code in enumerate(out["codes"].T if codes else [])]
-    return columns + [
-        (name, [f"{v:.{digits}g}" for v in c.tolist()]) for name, c, digits in numbers
-    ]
-
-
-def _as_typed(cells: pd.Series) -> list[str]:
-    return ["" if pd.isna(cell) else _as_text(str(cell)) for cell in cells]
-
-
-def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-@contextlib.contextmanager
-def _output(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-        return
-    with whole_or_absent(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        yield file

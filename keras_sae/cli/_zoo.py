@@ -1,9 +1,11 @@
 """`keras-sae zoo`."""
 
+from argparse import Namespace
+
 from keras_sae import zoo
 
 
-def run() -> None:
+def run(options: Namespace) -> None:
     table = [("name", "data", "labels", "test accuracy", "paper")]
     for name in zoo.names():
         card = zoo.info(name)

@@ -1,17 +1,18 @@
 """Finding a data set's files: a saved copy, the publisher's files, or a download."""
 
 import contextlib
+import hashlib
 import os
-import shutil
-import urllib.request
+import tempfile
 import zipfile
 from pathlib import Path
 
+import keras
 import numpy as np
 
 from keras_sae._arguments import one_of
 from keras_sae._files import whole_or_absent
-from keras_sae.datasets._publishers import PUBLISHERS, Splits
+from keras_sae.datasets._publishers import PUBLISHERS, Publisher, Splits
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 
@@ -32,8 +33,7 @@ def load(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Splits
     if saved.exists():
         arrays = _read_npz(saved)
     else:
-        _download_missing(publisher.urls, root / name, saved)
-        arrays = publisher.read(root / name)
+        arrays = _from_publisher(publisher, root / name, saved)
         if publisher.is_slow:
             # A read-only folder only means that the next load is slow too.
             with contextlib.suppress(OSError), whole_or_absent(saved) as partial:
@@ -50,28 +50,35 @@ def _read_npz(path: Path) -> list[np.ndarray]:
         raise ValueError(f"{path} must be a NumPy archive of {', '.join(_KEYS)}: {error}") from None
 
 
-def _download_missing(urls: list[str], folder: Path, saved: Path) -> None:
-    missing = [url for url in urls if not (folder / Path(url).name).exists()]
-    while missing:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            _download(missing[0], folder / Path(missing[0]).name)
-        except OSError as error:
-            listing = "".join(f"  {url}\n" for url in missing)
-            raise OSError(
-                f"Could not download {folder.name} ({error}). Put these files in {folder}:\n"
-                f"{listing}Or save {', '.join(_KEYS)} in {saved}."
-            ) from None
-        missing.pop(0)
+def _from_publisher(publisher: Publisher, folder: Path, saved: Path) -> list[np.ndarray]:
+    paths = {url: folder / Path(url).name for url in publisher.files}
+    missing = [url for url, path in paths.items() if not path.exists()]
+    for url, checksum in publisher.files.items():
+        if url in missing:
+            try:
+                _download(url, checksum, paths[url])
+            except Exception as error:  # Keras raises this very class
+                listing = "".join(f"  {url}\n" for url in missing if not paths[url].exists())
+                raise OSError(
+                    f"Could not download {folder.name} ({error}). Put these files in {folder}:\n"
+                    f"{listing}Or save {', '.join(_KEYS)} in {saved}."
+                ) from None
+        elif checksum and hashlib.sha256(paths[url].read_bytes()).hexdigest() != checksum:
+            raise ValueError(f"{paths[url]} is damaged: its checksum differs. Delete it.")
+    try:
+        arrays = publisher.read(folder)
+        if missing and not publisher.is_whole(arrays):
+            raise ValueError(f"What {missing[0]} gave is not the published data.")
+    except ValueError:
+        for url in missing:
+            paths[url].unlink()
+        raise
+    return arrays
 
 
-def _download(url: str, path: Path) -> None:
-    from tqdm.auto import tqdm
-
-    with urllib.request.urlopen(url, timeout=30) as response, whole_or_absent(path) as partial:
-        size = response.length
-        with tqdm.wrapattr(response, "read", size, desc=path.name) as source:  # noqa: SIM117
-            with partial.open("wb") as file:
-                shutil.copyfileobj(source, file)
-        if size not in (None, partial.stat().st_size):
-            raise OSError(f"the connection closed after {partial.stat().st_size} of {size} bytes")
+def _download(url: str, checksum: str | None, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Keras would leave a file with the wrong checksum, or half of one, under the final name.
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        found = keras.utils.get_file(origin=url, file_hash=checksum, cache_dir=scratch)
+        Path(found).replace(path)

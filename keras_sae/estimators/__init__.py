@@ -1,5 +1,6 @@
-"""scikit-learn estimators for tables in which most rows have no label."""
+"""scikit-learn estimators for tables, texts and photos, where most rows have no label."""
 
-from keras_sae.estimators._estimators import SAEClassifier, SAERegressor
+from keras_sae.estimators._estimators import SAEClassifier, SAERegressor, load
+from keras_sae.estimators._splitter import LabeledKFold
 
-__all__ = ["SAEClassifier", "SAERegressor"]
+__all__ = ["LabeledKFold", "SAEClassifier", "SAERegressor", "load"]

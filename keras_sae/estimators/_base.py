@@ -1,60 +1,209 @@
 """What the classifier and the regressor share."""
 
-import json
+import copy
 import os
 import random
-import zipfile
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from keras_sae import _arrays
+from keras_sae import _arrays, tables
 from keras_sae._files import whole_or_absent
-from keras_sae.estimators import _ensemble
-from keras_sae.estimators._preparation import Preparation
-from keras_sae.estimators._table_model import read_record
+from keras_sae.estimators import _ensemble, _familiarity, _search
+from keras_sae.estimators._network import STEPS
+from keras_sae.estimators._record import Record, open_model
+
+_TITLES = {
+    "number": "Numbers",
+    "category": "Categories",
+    "date": "Dates",
+    "text": "Text",
+    "image": "Images",
+    "ignore": "Left out",
+}
+
+
+class Labels(NamedTuple):
+    """Of the training rows. `values` are one-hot rows or centred targets, for the `known` ones."""
+
+    known: np.ndarray
+    values: np.ndarray
+    target: dict[str, Any]
 
 
 class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    column_types: Mapping[Any, str] | None
-    network: Mapping[str, Any] | None
-    steps: int
-    random_state: Any
-    verbose: bool
+    _is_classifier: bool
+
+    def __init__(
+        self,
+        *,
+        unlabeled: Any = None,
+        column_types: Mapping[Any, str] | None = None,
+        reading: Mapping[str, Any] | None = None,
+        encoders: Mapping[str, Any] | None = None,
+        steps: int = STEPS,
+        network: Mapping[str, Any] | None = None,
+        search: int = 0,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.unlabeled = unlabeled
+        self.column_types = column_types
+        self.reading = reading
+        self.encoders = encoders
+        self.steps = steps
+        self.network = network
+        self.search = search
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on all rows of `X`. Where `y` has None, NaN or the mark, a row has no label."""
+        for name in ("steps", "search"):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < 0:
+                raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
+        targets = tables.labels.as_columns(y, is_single=self._is_classifier)
+        table = tables.as_table(X, least_rows=2)
+        check_consistent_length(table, targets)
+        targets = targets.set_axis(table.index)
+        preparation, typed, kept, notation = tables.learn(
+            table,
+            targets,
+            kinds=self.column_types or {},
+            reading=self.reading,
+            encoders=self.encoders or {},
+            numeric_targets=not self._is_classifier,
+            verbose=bool(self.verbose),
+        )
+        labels = self._labels(targets[kept], notation)
+        if self.verbose:
+            print(_description(preparation), self._summary(labels), sep="\n", flush=True)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        view = _ensemble.View.of(preparation, self._is_classifier and bool(self.steps))
+        used, others = _ensemble.rows_to_use(
+            labels.known, labels.values, view, self._is_classifier, seed
+        )
+        labeled = np.flatnonzero(labels.known)
+        rows = np.sort(np.r_[labeled[used], others])
+        x = np.concatenate(
+            list(preparation.matrices(typed, rows, _rows_at_once(preparation.width)))
+        )
+        data = _ensemble.Data(
+            x, np.flatnonzero(labels.known[rows]), labels.values[used], self._is_classifier, view
+        )
+        # On small matrices BLAS's threads gain nothing, and on a busy machine they cost tenfold.
+        with (
+            _seeded(seed),
+            threadpool_limits(1 if len(data.y) < 2000 and not view.is_wide else None, "blas"),
+        ):
+            network = dict(self.network or {})
+            if self.search:
+                network |= _search.network(data, network, self.search, seed, bool(self.verbose))
+            fitted = _ensemble.fit(data, self.steps, network, seed, bool(self.verbose))
+        is_named = all(isinstance(name, str) for name in table.columns)
+        parameters = self.get_params(deep=False) | ({"network": network} if self.search else {})
+        kind = "SAEClassifier" if self._is_classifier else "SAERegressor"
+        record = Record(
+            kind, parameters, is_named, preparation, labels.target, fitted.shares, fitted.scores
+        )
+        self._take(fitted.model, record)
+        self.model_.record, self.network_ = record.to_json(), network
+        held_out = np.empty(labels.values.shape, "float32")
+        held_out[used] = fitted.held_out
+        if not used.all():  # the model has not seen these
+            held_out[~used] = self._outputs(typed, labeled[~used], ["prediction"])["prediction"]
+        self.labeled_rows_ = np.flatnonzero(kept)[labeled]
+        self._keep_held_out(held_out, labels, table.index[self.labeled_rows_])
+        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The network's codes."""
-        return self._run(X, "codes")["codes"]
+        return self._run(X, "codes")
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the mean squared error of each prepared row's reconstruction: low is unusual."""
-        return self._run(X, "fit")["fit"]
+        return self._run(X, "fit")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole."""
+    def unfamiliarity(self, X: Any) -> np.ndarray:
+        """Higher where a row is less like any known class: in deviations of the training rows."""
+        return self._run(X, "unfamiliarity")
+
+    def prepare(self, X: Any) -> np.ndarray:
+        """The float32 rows that `model_` takes, and so does an export of it."""
+        return self._run(X, "prepared")
+
+    def predict_frames(
+        self, frames: Iterable[Any], *, codes: bool = False, unfamiliarity: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        """Predict for a table that comes in chunks, in bounded memory.
+
+        Yields DataFrames with the chunks' index and the columns of `keras-sae predict`. How the
+        rows differ from the training rows is reported once, at the end.
+        """
+        wanted = ["prediction", *["unfamiliarity"] * unfamiliarity, *["codes"] * codes]
+        for index, typed in self._read(frames, least_rows=0):
+            size = _rows_at_once(self.model_.schema.target.shape[0])
+            for start in range(0, len(index) or 1, size):
+                rows = np.arange(start, min(start + size, len(index)))
+                found = self._outputs(typed, rows, wanted)
+                parts = self._frames(found["prediction"])
+                parts += (
+                    [pd.DataFrame({"unfamiliarity": found["unfamiliarity"]})]
+                    if unfamiliarity
+                    else []
+                )
+                parts += [pd.DataFrame(found["codes"]).add_prefix("code_")] if codes else []
+                yield pd.concat(parts, axis=1).set_axis(index[rows])
+
+    def save(
+        self, path: str | os.PathLike[str], *, metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole.
+
+        Args:
+            path: Of the file.
+            metadata: Anything that JSON holds, which comes back as `metadata_`.
+        """
         check_is_fitted(self)
-        with whole_or_absent(Path(path)) as partial:
+        if metadata is not None:
+            self._record.file = dict(metadata)
+            self.model_.record = self._record.to_json()
+        with whole_or_absent(Path(path), ".keras") as partial:
             self.model_.save(partial)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open what `save`, or `keras-sae fit`, wrote."""
-        return cls._around(open_model(path))
+        record = Record.of(model := open_model(path))
+        if (record.estimator == "SAEClassifier") != cls._is_classifier:
+            raise ValueError(f"This file holds an {record.estimator}. Load it with that class.")
+        return cls._around(model, record)
 
     @property
     def columns_(self) -> dict[str, str]:
-        """How each column was read: "number", "category", "date" or "ignore"."""
-        return {column["name"]: column["kind"] for column in self._preparation.columns}
+        """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
+        return {column.name: column.kind for column in self._record.preparation.columns}
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """Why each ignored column was."""
+        return {c.name: c.reason for c in self._record.preparation.columns if c.kind == "ignore"}
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """What `save` was given."""
+        return self._record.file
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -65,134 +214,101 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    @classmethod
-    def _around(cls, model: keras.Model) -> Self:
-        record = read_record(model)
-        if record["estimator"] != cls._saved_as():
-            raise ValueError(f"This file holds an {record['estimator']}. Load it with that class.")
-        parameters = record["parameters"]
-        kinds = parameters["column_types"]
-        estimator = cls(**parameters | {"column_types": dict(kinds) if kinds else None})
-        estimator._take(model)
-        return estimator
-
-    @classmethod
-    def _saved_as(cls) -> str:
+    def _labels(self, targets: pd.DataFrame, notation: tables.Notation) -> Labels:
         raise NotImplementedError
 
-    def _fit(self, X: Any, known: np.ndarray, y: np.ndarray, target: dict[str, Any]) -> None:
-        if not isinstance(self.steps, Integral) or self.steps < 0:
-            raise ValueError(f"`steps` must be 0 or more. Received: steps={self.steps!r}")
-        table = _as_table(X, least_rows=2)
-        check_consistent_length(table, known)
-        named = all(isinstance(name, str) for name in table.columns)
-        if table.columns.has_duplicates:
-            raise ValueError(
-                f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}."
-            )
-        preparation = Preparation.learn(table, self.column_types or {}, named)
-        x = preparation.transform(table.iloc[:, preparation.positions])
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        # On small matrices BLAS's threads gain nothing, and on a busy machine they cost tenfold.
-        threads = 1 if len(y) < 2000 else None
-        with _seeded(seed), threadpool_limits(threads, "blas"):
-            model, shares, scores = _ensemble.fit(
-                x,
-                np.flatnonzero(known),
-                y,
-                classifies="classes" in target,
-                steps=self.steps,
-                network_options=self.network or {},
-                seed=seed,
-                verbose=bool(self.verbose),
-            )
-        parameters = self.get_params() | {"column_types": [*(self.column_types or {}).items()]}
-        if not isinstance(self.random_state, Integral):
-            parameters["random_state"] = None
-        record = {
-            "estimator": self._saved_as(),
-            "parameters": parameters,
-            "named": named,
-            "columns": preparation.columns,
-            "writing": preparation.writing,
-            "target": target,
-            "shares": shares,
-            "scores": scores,
-        }
-        model.record = json.dumps(record, default=_plain)
-        self._take(model)
+    def _summary(self, labels: Labels) -> str:
+        raise NotImplementedError
 
-    def _take(self, model: keras.Model) -> None:
-        record = read_record(model)
-        self.model_, self.member_weights_ = model, record["shares"]
-        self.held_out_scores_ = record["scores"]
-        self._target = record["target"]
-        self._preparation = Preparation(record["columns"], record["writing"])
-        self.n_features_in_ = len(record["columns"])
-        self._n_features_out = model.head.input_shape[1] - model._row_shape[0]
-        if record["named"]:
+    def _keep_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+        raise NotImplementedError
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        raise NotImplementedError
+
+    @classmethod
+    def _around(cls, model: keras.Model, record: Record) -> Self:
+        estimator = cls(**copy.copy(record.parameters))
+        estimator._take(model, record)
+        return estimator
+
+    def _take(self, model: keras.Model, record: Record) -> None:
+        self.model_, self._record = model, record
+        self.member_weights_, self.held_out_scores_ = record.shares, record.scores
+        self.n_features_in_ = len(record.preparation.columns)
+        self._n_features_out = model.head.input_shape[1] - record.preparation.width
+        if record.named:
             self.feature_names_in_ = np.array(list(self.columns_), object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _prepared(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        table, preparation = _as_table(X, least_rows=1), self._preparation
-        has_names = all(isinstance(name, str) for name in table.columns)
-        if not (has_names and hasattr(self, "feature_names_in_")):
-            validate_data(self, table, reset=False, skip_check_array=True)
-            return preparation.transform(table.iloc[:, preparation.positions])
-        names = [column["name"] for column in preparation.used]
-        for name in names:
-            if (count := (table.columns == name).sum()) != 1:
-                problem = "appears twice" if count else "is missing, and the model needs it"
-                raise ValueError(f"Column {name!r} {problem}.")
-        return preparation.transform(table[names])
+    def _run(self, X: Any, wanted: str) -> np.ndarray:
+        ((index, typed),) = self._read([X], least_rows=1)
+        return self._outputs(typed, np.arange(len(index)), [wanted])[wanted]
 
-    def _run(self, X: Any, *wanted: str, least_rows: int = 1) -> dict[str, np.ndarray]:
-        """Any of "prediction", "codes" and "fit". Eagerly, since a trace would seldom pay."""
-        if least_rows == 0 == len(X):
-            widths = {"prediction": self.model_._prediction_width, "codes": self._n_features_out}
-            return {name: np.zeros((0, widths[name])) for name in wanted}
-        x, parts = self._prepared(X), []
-        for rows in _arrays.slices(x):
+    def _read(
+        self, frames: Iterable[Any], least_rows: int
+    ) -> Iterator[tuple[pd.Index, tables.Typed]]:
+        check_is_fitted(self)
+        preparation, notation = self._record.preparation.with_encoders(self.encoders or {}), None
+        drift = tables.Drift(preparation.used)
+        for frame in frames:
+            table = self._used_columns(tables.as_table(frame, least_rows))
+            notation = notation or preparation.notation_for(table, self.reading)
+            yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
+        drift.report()
+
+    def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        preparation = self._record.preparation
+        if self._record.named and all(isinstance(name, str) for name in table.columns):
+            return table.iloc[
+                :, tables.positions([c.name for c in preparation.used], table.columns)
+            ]
+        if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
+            validate_data(self, table, reset=False, skip_check_array=True)
+        return table.iloc[:, preparation.positions]
+
+    def _outputs(
+        self, typed: tables.Typed, rows: np.ndarray, wanted: list[str]
+    ) -> dict[str, np.ndarray]:
+        """Eagerly, since a trace would seldom pay."""
+        model, preparation = self.model_, self._record.preparation
+        # A forest gathers a value for each row, tree and output.
+        size = _rows_at_once(max(preparation.width, 25 * model.schema.target.shape[0], 1000))
+        parts = []
+        for x in preparation.matrices(typed, rows, size):
             # In whole blocks, so that a row rounds the same way wherever it stands.
-            count, rows = len(rows), np.pad(rows, [(0, -len(rows) % 64), (0, 0)])
-            both = self.model_.encoder(keras.ops.convert_to_tensor(rows), training=False)
-            part = {"codes": _arrays.to_numpy(both)[:, : self._n_features_out]}
+            padded = np.pad(x, [(0, -len(x) % 64 if len(x) else 64), (0, 0)])
+            both = model.encoder(keras.ops.convert_to_tensor(padded), training=False)
+            part = {"prepared": x, "codes": _arrays.to_numpy(both)[:, : self._n_features_out]}
             if "prediction" in wanted:
-                part["prediction"] = _arrays.to_numpy(self.model_.head(both)).astype(float)
-            if "fit" in wanted:
-                part["fit"] = -np.square(_arrays.to_numpy(self.model_.decoder(both)) - rows).mean(1)
-            parts.append({name: part[name][:count] for name in wanted})
+                part["prediction"] = _arrays.to_numpy(model.head(both))
+            if "fit" in wanted or ("unfamiliarity" in wanted and not model.familiar):
+                part["fit"] = -np.square(_arrays.to_numpy(model.decoder(both)) - padded).mean(1)
+            if "unfamiliarity" in wanted:  # a file of format 1 has only its reconstruction
+                part["unfamiliarity"] = (
+                    _familiarity.scores(model.familiar.read(), padded)
+                    if model.familiar
+                    else -part["fit"]
+                )
+            parts.append({name: part[name][: len(x)].copy() for name in wanted})
         return {name: np.concatenate([part[name] for part in parts]) for name in wanted}
 
 
-def open_model(path: str | os.PathLike[str]) -> keras.Model:
-    with open(path, "rb") as file:
-        is_archive = zipfile.is_zipfile(file)
-    try:
-        if is_archive:
-            return keras.saving.load_model(path)
-    except (KeyError, TypeError, zipfile.BadZipFile):
-        pass
-    raise ValueError(f"{path} is damaged, or is not a model that keras-sae wrote.")
+def _rows_at_once(width: int) -> int:
+    return int(np.clip(2**22 // width // 64 * 64, 64, 8192))
 
 
-def _as_table(X: Any, least_rows: int) -> pd.DataFrame:
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        X = np.array(X, object) if isinstance(X, list) and np.asarray(X).dtype.kind == "U" else X
-        options = {"dtype": None, "ensure_all_finite": False, "ensure_min_samples": least_rows}
-        X = pd.DataFrame(check_array(X, **options))
-    elif len(X) < least_rows:
-        raise ValueError(f"X has {len(X)} rows, but needs at least {least_rows}.")
-    return X.infer_objects()
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _description(preparation: tables.Preparation) -> str:
+    lines = []
+    for kind, title in _TITLES.items():
+        columns = [column for column in preparation.columns if column.kind == kind]
+        notes = [c.reason or (c.embedder and c.embedder.preset) for c in columns]
+        names = [c.name + f" ({note})" * bool(note) for c, note in zip(columns, notes, strict=True)]
+        if names:
+            text = f"{title}: {tables.listed(names, 60 if kind == 'number' else 1000)}"
+            lines.append(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    "))
+    return "\n".join(lines)
 
 
 @contextmanager

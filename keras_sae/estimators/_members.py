@@ -13,9 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 
+from keras_sae._table_model import Dense, Forest, GaussianKernel
 from keras_sae.estimators import _kernel_ridge
-from keras_sae.estimators._forest import Forest
-from keras_sae.layers import GaussianKernel
 
 _BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)
 _CENTERS = 1000
@@ -37,8 +36,21 @@ class Member(NamedTuple):
         return self.features(x) @ self.weights + self.bias
 
 
+Fit = Callable[[np.ndarray, np.ndarray], Member]
+
+
+def _on_first(count: int, width: int, fit: Fit) -> Fit:
+    """The same member, on the first columns alone."""
+
+    def on_first(x: np.ndarray, y: np.ndarray) -> Member:
+        features, as_layers, *head = fit(x[:, :count], y)
+        return Member(lambda x: features(x[:, :count]), lambda x: as_layers(x[:, :count]), *head)
+
+    return fit if count == width else on_first
+
+
 def dense(inputs: Any, weights: np.ndarray, bias: Any = 0.0, activation: Any = None) -> Any:
-    layer = keras.layers.Dense(
+    layer = Dense(
         weights.shape[1], activation, kernel_initializer="zeros", dtype="float32", trainable=False
     )
     outputs = layer(inputs)
@@ -49,19 +61,22 @@ def dense(inputs: Any, weights: np.ndarray, bias: Any = 0.0, activation: Any = N
 class Members:
     """Fits members to labeled rows. `rows`, in random order, are all the training rows."""
 
-    def __init__(self, rows: np.ndarray, classifies: bool) -> None:
-        self._rows, self._classifies = rows[:5000].astype(float), classifies
+    def __init__(self, rows: np.ndarray, classifies: bool, plain: int | None = None) -> None:
+        """`plain` features come before those that are a pretrained encoder's vectors."""
+        self._rows, self._classifies = rows.astype(float), classifies
+        self._plain = rows.shape[1] if plain is None else plain
 
-    def by_name(self) -> dict[str, Callable[[np.ndarray, np.ndarray], Member]]:
-        members: dict[str, Any] = {
-            "linear": self.linear,
-            "kernel": self.kernel,
-            "relevance": self.relevance,
-        }
-        members["forest"] = self.forest
-        if self._classifies and self._rows.shape[1] <= _MOST_WHITENED_COLUMNS:
+    def by_name(self, is_wide: bool = False) -> dict[str, Fit]:
+        members: dict[str, Fit] = {"linear": self.linear, "kernel": self.kernel}
+        width, columns = self._rows.shape[1], self
+        if 0 < self._plain < width:
+            columns = Members(self._rows[:, : self._plain], self._classifies)
+        if self._plain:  # these pick out single columns, which in a vector mean nothing
+            members["relevance"] = _on_first(self._plain, width, columns.relevance)
+            members["forest"] = _on_first(self._plain, width, columns.forest)
+        if self._classifies and self._plain == width <= _MOST_WHITENED_COLUMNS:
             members["whitened"] = self.whitened
-        if self._classifies and len(self._rows) > 2 * _NEIGHBORS:
+        if self._classifies and len(self._rows) > 2 * _NEIGHBORS and not is_wide:
             members["graph"] = self.graph
         return members
 

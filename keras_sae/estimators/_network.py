@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import models
-from keras_sae.models._restart import remember
+from keras_sae import _calibration, _structure, models
+from keras_sae._restart import remember
+from keras_sae.estimators._propagation import Propagation
 
 STEPS, EPOCHS, BATCH_SIZE = 500, 5, 128
 DEFAULTS = {
@@ -18,15 +19,25 @@ DEFAULTS = {
     "neighbor_noise": 0.0,
     "learning_rate": 6e-3,
 }
+WIDE_DEFAULTS = {**DEFAULTS, "units": (256,), "noise": 0.3, "components": None, "radius": 0.4}
+_SURE = 0.8  # below this probability, a row stays unlabeled for the network
+_UNSEEN_ROWS = 500
+_UNKNOWN_ACCURACY = 0.7  # usual from one label a class
 
 
 class Network:
     """One compiled `semi_supervised_sae`, which every fit starts afresh."""
 
+    _batch_size = BATCH_SIZE
+
     def __init__(
         self, x: np.ndarray, output: dict[str, int], steps: int, options: Mapping[str, Any]
     ) -> None:
         self._x, self._steps = x, steps
+        # Each fit would train a user's layer further.
+        options = {
+            n: _structure.copy(v) if isinstance(v, keras.Layer) else v for n, v in options.items()
+        }
         self.model = models.semi_supervised_sae(
             x.shape[1], **{**DEFAULTS, **options, **output, "scaling": None}
         )
@@ -48,7 +59,11 @@ class Network:
         steps = math.ceil(self._steps / EPOCHS)
         if steps:
             x, labels = (self._x[order], labels[order]) if len(labels) < 4000 else (self._x, labels)
-            self.model.fit(x, labels, BATCH_SIZE, EPOCHS, 0, steps_per_epoch=steps)
+            self.model.fit(x, labels, self._batch_size, EPOCHS, 0, steps_per_epoch=steps)
+
+    def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        self.fit(rows, y)
+        return self.scores(self._x[held_out])
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """The head's outputs before any softmax."""
@@ -57,3 +72,44 @@ class Network:
 
     def head(self) -> list[np.ndarray]:
         return [keras.ops.convert_to_numpy(weight) for weight in self.model.head.weights]
+
+
+class TaughtNetwork(Network):
+    """For a wide table: it learns from the labels that `Propagation` gives the unlabeled rows.
+
+    It does about as well on new rows as its teacher does on those. So the teacher, which is far
+    quicker, stands in for it in cross-validation.
+    """
+
+    _batch_size = 2 * BATCH_SIZE
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        output: dict[str, int],
+        steps: int,
+        options: Mapping[str, Any],
+        metric: np.ndarray,
+        unlabeled: np.ndarray,
+    ) -> None:
+        # A network is too sure of every row that it trained on, so a few are kept from it.
+        unseen = unlabeled[: min(_UNSEEN_ROWS, len(unlabeled) // 10)]
+        self._seen = np.setdiff1d(np.arange(len(x)), unseen)
+        self._unseen = x[unseen if len(unseen) >= 20 else slice(_UNSEEN_ROWS)]
+        self._teacher = Propagation((x * metric)[:, metric > 0])
+        super().__init__(x[self._seen], output, steps, {**WIDE_DEFAULTS, **options})
+
+    def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        return np.log(self._teacher.probabilities(rows, y)[held_out] + 1e-9)
+
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> None:
+        p = self._teacher.probabilities(rows, y)
+        p[rows] = y
+        sure = np.flatnonzero(p[self._seen].max(1) > _SURE)
+        super().fit(sure, p[self._seen][sure])
+
+    def sharpness(self, accuracy: float | None) -> float:
+        """The factor on its scores at which it is as sure of new rows as it is right."""
+        scores = self.scores(self._unseen)
+        guess = max(_UNKNOWN_ACCURACY, 0.5 + 0.5 / scores.shape[1])
+        return 1 / _calibration.matching_temperature(scores, accuracy or guess)

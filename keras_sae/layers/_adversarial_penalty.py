@@ -1,15 +1,10 @@
-from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_sae import _replicas
+from keras_sae import _adversary, _replicas, _structure
 from keras_sae._arguments import TASKS, Shape, Tensor, non_negative, one_of
-from keras_sae.layers import _autodiff, _jacobians, _structure
-
-_TINY = 1e-20
-_RIVAL_TEMPERATURE = 3.0  # above 1, so that more than the runner-up steers the step
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -67,9 +62,13 @@ class AdversarialPenalty(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if training and self.strength:
-            x, predict = ops.cast(inputs, self.compute_dtype), _jacobians.in_inference(self.layer)
-            change = divergence(predict, x, self.radius, self.task, self._seed_generator)
-            self.add_loss(self.strength * change)
+            x, predict = (
+                ops.cast(inputs, self.compute_dtype),
+                _structure.without_effects(self.layer),
+            )
+            clean, step = _adversary.worst_step(predict, x, self.task, self._seed_generator)
+            change = _adversary.divergence(clean, predict(x + self.radius * step), self.task)
+            self.add_loss(self.strength * _replicas.batch_mean(ops.sum(change), x))
         return self.layer(inputs, training=training)  # last: Keras hands the latest flag on
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:
@@ -90,47 +89,3 @@ class AdversarialPenalty(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "AdversarialPenalty":
         return cls(**{**config, "layer": keras.saving.deserialize_keras_object(config["layer"])})
-
-
-def divergence(
-    predict: Callable[[Tensor], Tensor],
-    x: Tensor,
-    radius: Tensor,
-    task: str,
-    seed: Any,
-    start: Tensor = None,
-) -> Tensor:
-    """This replica's part of the batch mean. The step is taken from `start`, if not from `x`."""
-
-    def scores(x: Tensor) -> Tensor:
-        outputs = ops.cast(predict(x), x.dtype)
-        if task == "multilabel":  # each label is a choice between two classes
-            outputs = ops.stack([outputs, 1 - outputs], axis=-1)
-        return outputs if task == "regression" else ops.log(outputs + _TINY)
-
-    clean, pullback = _autodiff.vjp(scores, ops.stop_gradient(x))
-    clean = ops.stop_gradient(clean)
-    push = _up_or_down(clean, seed) if task == "regression" else _down(clean)
-    slope = ops.stop_gradient(pullback(push))
-    axes = tuple(range(1, len(x.shape)))
-    length = ops.sqrt(ops.sum(ops.square(slope), axes, keepdims=True))
-    moved = scores((x if start is None else start) + radius * ops.divide_no_nan(slope, length))
-    if task == "regression":
-        total = ops.sum(ops.square(moved - clean))
-    else:
-        total = ops.sum(ops.exp(clean) * (clean - moved))
-    outputs = 1 if task == "classification" else clean.shape[1]
-    return _replicas.batch_mean(total / outputs, x)
-
-
-def _down(log_probabilities: Tensor) -> Tensor:
-    """Away from the leading class, and towards its rivals."""
-    classes, dtype = log_probabilities.shape[-1], log_probabilities.dtype
-    leader = ops.one_hot(ops.argmax(log_probabilities, axis=-1), classes, dtype=dtype)
-    return ops.softmax(log_probabilities / _RIVAL_TEMPERATURE - 1e4 * leader) - leader
-
-
-def _up_or_down(outputs: Tensor, seed: Any) -> Tensor:
-    """At random, or every prediction would drift one way."""
-    draws = keras.random.uniform(ops.shape(outputs), seed=seed)
-    return ops.cast(ops.where(draws < 0.5, -1.0, 1.0), outputs.dtype)

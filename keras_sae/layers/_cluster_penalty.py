@@ -9,7 +9,7 @@ from keras_sae._arguments import Shape, Tensor, non_negative
 
 @keras.saving.register_keras_serializable(package="keras_sae")
 class ClusterPenalty(keras.layers.Layer):
-    """Passes class probabilities on, and in training asks for sure rows and a balanced batch.
+    """Passes class probabilities on, and in training minimises their entropy and imbalance.
 
         loss += entropy · mean of H(pᵢ) + balance · KL(π ‖ mean of pᵢ)
 
@@ -25,6 +25,9 @@ class ClusterPenalty(keras.layers.Layer):
         >>> penalty.observe([0, 0, 1, -1])
         >>> penalty.counts.numpy().tolist()
         [3.0, 2.0]
+
+    Reference:
+        Entropy minimisation (Grandvalet and Bengio 2004).
     """
 
     def __init__(self, entropy: float = 0.3, balance: float = 1.0, **kwargs: Any) -> None:
@@ -38,12 +41,13 @@ class ClusterPenalty(keras.layers.Layer):
             input_shape[-1:], "ones", trainable=False, aggregation="mean", name="counts"
         )
 
-    def observe(self, labels: Tensor) -> None:
+    def observe(self, labels: Tensor, weights: Tensor = None) -> None:
         """Count class ids or one-hot rows, once the layer is built. -1 and NaN are no label."""
         labels, classes = ops.cast(labels, self.compute_dtype), self.counts.shape[0]
         if len(labels.shape) == 1 or labels.shape[-1] == 1:
             is_class = ops.reshape(labels, (-1, 1)) == ops.arange(classes, dtype=labels.dtype)
             labels = ops.cast(is_class, labels.dtype)
+        labels = labels if weights is None else labels * weights[:, None]
         seen = ops.sum(ops.where(labels > 0, labels, 0.0), axis=0)
         self.counts.assign(self.counts + _replicas.total(seen))
 
@@ -51,7 +55,7 @@ class ClusterPenalty(keras.layers.Layer):
         if training and (self.entropy or self.balance):
             p = ops.cast(inputs, self.compute_dtype)
             entropy = _replicas.batch_mean(-ops.sum(p * ops.log(p + 1e-20)), p)
-            self.add_loss(self.entropy * entropy + self.balance * self._imbalance(p))
+            self.add_loss(self.entropy * entropy + self.balance * self.imbalance(p))
         return inputs
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -60,12 +64,14 @@ class ClusterPenalty(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "entropy": self.entropy, "balance": self.balance}
 
-    def _imbalance(self, p: Tensor) -> Tensor:
+    def imbalance(self, p: Tensor, weights: Tensor = None) -> Tensor:
+        """KL(π ‖ mean of pᵢ), where `weights` may say how much each row counts."""
+        p = p if weights is None else p * weights[:, None]
         shares, classes = self.counts / ops.sum(self.counts), self.counts.shape[0]
         own = ops.sum(p, axis=0)
         # The sum over all replicas, with the gradient of this replica's rows.
         summed = _replicas.total(own) + _replicas.count() * (own - ops.stop_gradient(own))
         # A few imaginary rows at π: a short batch cannot hold every class.
-        rows = _replicas.total(ops.cast(ops.shape(p)[0], p.dtype))
+        rows = _replicas.total(ops.sum(p))
         mean = (summed + classes * shares) / (rows + classes)
         return ops.sum(shares * ops.log(shares / mean))

@@ -3,12 +3,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _replicas
+from keras_sae import _autodiff, _replicas, _structure
 from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
-from keras_sae.layers import _autodiff, _jacobians, _structure
+from keras_sae.layers import _jacobians
 
 _ONE_PASS = (
-    *_structure.ROW_WISE,
     keras.layers.AveragePooling2D,
     keras.layers.Conv1D,
     keras.layers.Conv2D,
@@ -106,16 +105,17 @@ class ContractivePenalty(keras.layers.Layer):
 
     def _needs_one_pass(self) -> bool:
         """Whether the training pass has the Jacobian of inference, and adds no loss of its own."""
-        nested = any(isinstance(part, ContractivePenalty) for part in self.layer._flatten_layers())
+        nested = any(isinstance(part, ContractivePenalty) for part in _structure.within(self.layer))
         return not nested and all(
-            type(leaf) in _ONE_PASS and leaf.activity_regularizer is None
+            (_structure.is_row_wise(leaf) or type(leaf) in _ONE_PASS)
+            and leaf.activity_regularizer is None
             for leaf in _structure.leaves(self.layer)
         )
 
     def _norm_in_inference(self, x: Tensor) -> Tensor:
         if self.probes is None:
             return _jacobians.exact_norm(self.layer, x)
-        return self._estimate(*_autodiff.vjp(_jacobians.in_inference(self.layer), x))
+        return self._estimate(*_autodiff.vjp(_structure.without_effects(self.layer), x))
 
     def _estimate(self, outputs: Tensor, pullback: _autodiff.Pullback) -> Tensor:
         return _jacobians.projected_norm(

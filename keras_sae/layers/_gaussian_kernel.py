@@ -80,10 +80,14 @@ class GaussianKernel(keras.layers.Layer):
         centers = self.centers - origin
         squared = (
             ops.sum(x * x, axis=1, keepdims=True)
-            - 2 * ops.matmul(x, ops.transpose(centers))
+            - 2 * self._product(x, ops.transpose(centers))
             + ops.sum(centers * centers, axis=1)
         )
         return ops.exp(ops.relu(squared) * (-0.5 / ops.square(self.widths)))
+
+    @staticmethod
+    def _product(a: Tensor, b: Tensor) -> Tensor:
+        return ops.matmul(a, b)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], self.units)

@@ -1,14 +1,14 @@
 """The squared Frobenius norm of a layer's Jacobian, summed over the rows of a batch."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_sae import _autodiff, _structure
 from keras_sae._arguments import Tensor
-from keras_sae.layers import _autodiff, _structure
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
 _ELEMENTWISE = tuple(
@@ -44,27 +44,12 @@ def exact_norm(layer: keras.Layer, x: Tensor) -> Tensor:
     return _norm_by_output(layer, x)
 
 
-def in_inference(
-    layer: keras.Layer, trainable_values: Sequence[Tensor] | None = None
-) -> Callable[[Tensor], Tensor]:
-    """The layer as a pure function: no dropout, no batch statistics, no update, no added loss."""
-    values = {id(v): v.value if v.trainable else ops.copy(v.value) for v in layer.variables}
-    if trainable_values is not None:
-        values.update(zip(map(id, layer.trainable_weights), trainable_values, strict=True))
-
-    def function(x: Tensor) -> Tensor:
-        with keras.StatelessScope([(v, values[id(v)]) for v in layer.variables]):
-            return layer(x, training=False)
-
-    return function
-
-
 def _norm_by_output(layer: keras.Layer, x: Tensor) -> Tensor:
-    output_shape = tuple(in_inference(layer)(x).shape[1:])
+    output_shape = tuple(_structure.without_effects(layer)(x).shape[1:])
     outputs = math.prod(output_shape)
 
     def row_of_jacobian(index: Tensor, x: Tensor, *weights: Tensor) -> Tensor:
-        y, pullback = _autodiff.vjp(in_inference(layer, weights), x)
+        y, pullback = _autodiff.vjp(_structure.without_effects(layer, weights), x)
         chosen = ops.cast(ops.equal(ops.arange(outputs), index), y.dtype)
         return ops.sum(ops.square(pullback(ops.ones_like(y) * ops.reshape(chosen, output_shape))))
 

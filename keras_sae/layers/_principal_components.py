@@ -19,6 +19,8 @@ class PrincipalComponents(keras.layers.Layer):
         units: How many axes. Those that the rows do not span give zeros.
     """
 
+    _is_row_wise = True
+
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = positive_int("units", units)

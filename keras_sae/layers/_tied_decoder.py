@@ -4,8 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_sae import _structure
 from keras_sae._arguments import Shape, Tensor
-from keras_sae.layers import _structure
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
 _MIRRORED = (keras.layers.Dense, TransformedTanh)
@@ -36,7 +36,8 @@ class TiedDecoder(keras.layers.Layer):
         # Keras does not look inside a namespace, so the encoder stays its weights' one owner.
         self._tie = SimpleNamespace(layers=[])
 
-    def _tie_to(self, encoder: keras.Layer) -> None:
+    def tie_to(self, encoder: keras.Layer) -> None:
+        """`SupervisedAutoencoder` calls this."""
         links = [link for link in _structure.chain(encoder) if not isinstance(link, _SKIPPED)]
         if not links or not all(isinstance(link, _MIRRORED) for link in links):
             raise ValueError(

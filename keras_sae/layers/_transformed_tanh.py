@@ -37,6 +37,8 @@ class TransformedTanh(keras.layers.Layer):
         Schulz, Cho, Raiko and Behnke (2013), Eq. 1-4 and footnote 4.
     """
 
+    _is_row_wise = True  # its updates in training leave the outputs as they are
+
     def __init__(
         self,
         hidden_units: int,

@@ -7,14 +7,14 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae._arguments import Shape, positive_int
+from keras_sae._arguments import one_of, shape_of
 from keras_sae.layers import GaussianKernel, TransformedTanh
-from keras_sae.models._options import BuilderOptions
+from keras_sae.models._options import BuilderOptions, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
 
 def dense_sae(
-    input_shape: int | Sequence[int],
+    input_shape: int | Sequence[int] | dict[str, Any],
     *,
     units: int | Sequence[int] = (512,),
     activation: Any = "relu",
@@ -24,18 +24,22 @@ def dense_sae(
     """A dense supervised autoencoder (Le et al. 2018), with the head on the innermost layer.
 
     Args:
-        input_shape: The shape of one row.
+        input_shape: The shape of one row, or a dict of the shapes of several inputs.
         units: The encoder's widths, outermost first. The decoder mirrors them.
         activation: Of every hidden layer; `"linear"` gives the linear SAE.
         tied: Whether the decoder uses the encoder's matrices, transposed.
-        **options: What every builder takes. Exactly one of `num_classes`, `num_labels`
+        **options: What every builder takes. At most one of `num_classes`, `num_labels`
             (multi-label) and `num_targets` (regression); and any of `reconstruction_weight`,
             `reconstruction_loss`, `contraction`, `probes`, `l2`, `dropout`, `noise`, `scaling`,
-            `labeled_share`, `learning_rate` and `name`. See docs/models.md.
+            `labeled_share`, `learning_rate`, `augmentation`, `categories`, `task`, `terms` and
+            `name`. See docs/models.md.
     """
-    shape, widths, recipe = _shape(input_shape), _widths("units", units), BuilderOptions(**options)
+    widths, recipe = shape_of("units", units), BuilderOptions(**options)
+    shape = one_shape(input_shape, recipe) if tied else row_shapes(input_shape)
     decoder = recipe.tied_decoder() if tied else recipe.dense_decoder(widths, activation, shape)
-    return recipe.assemble(shape, recipe.dense_stack(widths, activation), decoder)
+    return recipe.assemble(
+        shape, recipe.encoder(shape, recipe.dense_stack(widths, activation)), decoder
+    )
 
 
 def two_layer_sae(
@@ -55,12 +59,13 @@ def two_layer_sae(
         tied: Whether the decoder uses the encoder's matrices, transposed.
         **options: As in `dense_sae`. `contraction` gives the two-layer contractive encoding.
     """
-    widths = _widths("units", units)
+    widths = shape_of("units", units)
     if len(widths) != 2:
         raise ValueError(f"`units` must be two widths, hidden and code. Received: units={units!r}")
     if not transformed:
         return dense_sae(input_shape, units=widths, activation="tanh", tied=tied, **options)
-    shape, recipe = _shape(input_shape), BuilderOptions(**options)
+    recipe = BuilderOptions(**options)
+    shape = one_shape(input_shape, recipe)
     hidden, code = widths
 
     def block(units: int, activation: Any) -> TransformedTanh:
@@ -73,7 +78,7 @@ def two_layer_sae(
     else:
         output = block(math.prod(shape), recipe.output_activation())
         decoder = keras.Sequential([output, layers.Reshape(shape)], name="decoder")
-    return recipe.assemble(shape, [block(code, "tanh")], decoder)
+    return recipe.assemble(shape, recipe.encoder(shape, [block(code, "tanh")]), decoder)
 
 
 def kernel_sae(
@@ -95,13 +100,15 @@ def kernel_sae(
         units: The code's width. By default a tenth of `centers`, and no fewer than the outputs.
         **options: As in `dense_sae`. `noise` and `contraction` act on the kernel features.
     """
-    shape, recipe = _shape(input_shape), BuilderOptions(**options)
+    recipe = BuilderOptions(**options)
+    shape = one_shape(input_shape, recipe)
     if recipe.output_activation():
         raise ValueError("Kernel features are centred, so cross-entropy cannot reconstruct them.")
     kernel = GaussianKernel(centers, bandwidth=bandwidth, neighbors=neighbors, name="kernel")
-    widths = _widths("units", max(centers // 10, recipe.output()[1]) if units is None else units)
+    widths = shape_of("units", max(centers // 10, recipe.output()[1]) if units is None else units)
     decoder = recipe.dense_decoder(widths, None, (centers,))
-    return recipe.assemble(shape, recipe.dense_stack(widths, None), decoder, kernel=kernel)
+    encoder = recipe.encoder((centers,), recipe.dense_stack(widths, None))
+    return recipe.assemble(shape, encoder, decoder, kernel=kernel)
 
 
 def conv_sae(
@@ -111,56 +118,57 @@ def conv_sae(
     units: int | Sequence[int] = (2048, 512, 128, 32),
     kernel_size: int = 3,
     activation: Any = "relu",
+    dimensions: int | None = None,
     **options: Any,
 ) -> SupervisedAutoencoder:
     """The deep convolutional SAE of Le et al. (2018), with a mirrored decoder.
 
     Args:
-        input_shape: (height, width) or (height, width, channels), of any size.
-        filters: The convolutions' widths. Each is followed by 2 × 2 max pooling.
+        input_shape: (height, width) or (height, width, channels), of any size. In one dimension,
+            (steps,) or (steps, channels).
+        filters: The convolutions' widths. Each is followed by max pooling, which halves each side.
         units: The widths of the dense layers after them.
         kernel_size: Of every convolution.
         activation: Of every hidden layer.
+        dimensions: 1 for sequences, 2 for images. By default 2, unless a row has one axis.
         **options: As in `dense_sae`.
     """
-    shape, recipe = _shape(input_shape), BuilderOptions(**options)
-    if len(shape) not in (2, 3):
+    recipe = BuilderOptions(**options)
+    shape = one_shape(input_shape, recipe)
+    rank = one_of("dimensions", dimensions or min(len(shape), 2), (1, 2))
+    if len(shape) not in (rank, rank + 1):
+        sides = ("steps", "height, width")[rank - 1]
         raise ValueError(
-            "`input_shape` must be (height, width) or (height, width, channels). "
+            f"`input_shape` must be ({sides}) or ({sides}, channels). "
             f"Received: input_shape={input_shape!r}"
         )
-    filters, widths = _widths("filters", filters), _widths("units", units)
-    image = (*shape, 1)[:3]
+    filters, widths = shape_of("filters", filters), shape_of("units", units)
+    convolution, pooling, transposed = (
+        getattr(layers, name.format(rank)) for name in ("Conv{}D", "MaxPool{}D", "Conv{}DTranspose")
+    )
+    *size, channels = (*shape, 1)[: rank + 1]
     layout = {"padding": "same", "data_format": "channels_last"}
     style = {**layout, "kernel_size": kernel_size, "kernel_regularizer": recipe.regularizer()}
-    down: list[keras.Layer] = [layers.Reshape(image)]
+    # TensorFlow has no second gradient of max pooling in 16 bits under XLA.
+    precision = {"dtype": keras.config.dtype_policy().variable_dtype} if recipe.contraction else {}
+    down: list[keras.Layer] = [layers.Reshape((*size, channels))]
     up: list[keras.Layer] = [layers.Reshape(shape)]
-    height, width, channels = image
     for depth, count in enumerate(filters):
         down += [
-            layers.Conv2D(count, activation=activation, **style),
-            layers.MaxPool2D(2, **layout),
+            convolution(count, activation=activation, **style),
+            pooling(2, **layout, **precision),
         ]
         last = activation if depth else recipe.output_activation()
-        mirror = [layers.Conv2DTranspose(channels, strides=2, activation=last, **style)]
-        if height % 2 or width % 2:
-            crop = ((0, height % 2), (0, width % 2))
-            mirror.append(layers.Cropping2D(crop, data_format="channels_last"))
+        mirror = [transposed(channels, strides=2, activation=last, **style)]
+        if any(side % 2 for side in size):
+            crop = [(0, side % 2) for side in size]
+            mirror.append(
+                layers.Cropping2D(crop, "channels_last") if rank == 2 else layers.Cropping1D(*crop)
+            )
         up = mirror + up
-        height, width, channels = math.ceil(height / 2), math.ceil(width / 2), count
+        size, channels = [math.ceil(side / 2) for side in size], count
     down += [layers.Flatten(data_format="channels_last"), *recipe.dropouts()]
-    dense_up = [recipe.dense(n, activation) for n in (*widths[-2::-1], height * width * channels)]
-    up = [*dense_up, layers.Reshape((height, width, channels)), *up]
-    body = down + recipe.dense_stack(widths, activation)
-    return recipe.assemble(shape, body, keras.Sequential(up, name="decoder"), flatten=False)
-
-
-def _widths(name: str, value: Any) -> tuple[int, ...]:
-    widths = tuple(value) if hasattr(value, "__iter__") else (value,)
-    if not widths:
-        raise ValueError(f"`{name}` must not be empty.")
-    return tuple(positive_int(name, width) for width in widths)
-
-
-def _shape(input_shape: Any) -> Shape:
-    return _widths("input_shape", input_shape)
+    dense_up = [recipe.dense(n, activation) for n in (*widths[-2::-1], math.prod(size) * channels)]
+    decoder = keras.Sequential([*dense_up, layers.Reshape((*size, channels)), *up], name="decoder")
+    encoder = recipe.encoder(shape, down + recipe.dense_stack(widths, activation), flatten=False)
+    return recipe.assemble(shape, encoder, decoder)

@@ -1,29 +1,22 @@
-"""The model behind `semi_supervised_sae`, whose unlabeled rows train the prediction too."""
+"""The model behind `semi_supervised_sae`: three more terms, and the state that they keep."""
 
-import inspect
-import math
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, non_negative
-from keras_sae.layers import (
-    ClusterPenalty,
-    NeighborNoise,
-    PrincipalComponents,
-    _jacobians,
-    _structure,
-)
-from keras_sae.layers._adversarial_penalty import divergence
+from keras_sae import _structure
+from keras_sae._arguments import non_negative
+from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
+from keras_sae.models import _inputs, _traits
+from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
-from keras_sae.models._targets import by_output
+from keras_sae.objective import Balance, Consistency, Entropy, Term
 
 _SPACING_ROWS = 2048
 _FEATURES_A_FLOW, _LEAST_FLOWS = 8, 6
-_SETS_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -48,71 +41,28 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         self.anneal = bool(anneal)
         self.clusters = ClusterPenalty(entropy, balance, dtype=self.variable_dtype, name="clusters")
         self.spacing = self.add_weight((), "ones", trainable=False, autocast=False, name="spacing")
+        self.noise: NeighborNoise | None = None
         self._seed_generator = keras.random.SeedGenerator()
+        self._running = _traits.Untracked(annealing=None)
 
-    def build(self, input_shape: Shape) -> None:
+    def build(self, input_shape: Any) -> None:
         super().build(input_shape)
         if not self.clusters.built:
-            self.clusters.build((None, self._prediction_width))
-            components = min(100, math.prod(self._row_shape))
-            flows = components // _FEATURES_A_FLOW
-            self.noise = None
+            self.clusters.build((None, max(1, self._width)))
+            size = _inputs.packed_size(self._ports)
+            flows = min(100, size) // _FEATURES_A_FLOW
             if self.neighbor_noise and flows >= _LEAST_FLOWS:
-                shape = {"flows": flows, "components": components}
+                shape = {"flows": flows, "components": min(100, size)}
                 self.noise = NeighborNoise(self.neighbor_noise, **shape, dtype=self.dtype_policy)
-                self.noise.build((None, *self._row_shape))
+                self.noise.build((None, size))
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> dict[str, Tensor]:
-        # Without labels there are no classes to be consistent about.
-        predicts = not self.compiled or (
-            self._objective.has_labels and self._objective.weights["prediction"]
-        )
-        if training and predicts and self.adversarial:
-            encode, classify = map(_jacobians.in_inference, (self.encoder, self.head))
-            x, radius = self._features(inputs), self.radius * self.spacing
-            start = ops.cast(self.noise(x, training=True), x.dtype) if self.noise else x
-            change = divergence(
-                lambda x: classify(encode(x)), x, radius, self.task, self._seed_generator, start
-            )
-            self.add_loss(self.adversarial * change)
-        outputs = super().call(inputs, training=training)
-        if training and predicts and self.task == "classification":
-            self.clusters(outputs["prediction"], training=True)
-        return outputs
+    def save(self, *args: Any, **kwargs: Any) -> Any:
+        with self._at_the_full_rate():
+            return super().save(*args, **kwargs)
 
-    def compute_loss(
-        self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        training: bool = True,
-    ) -> Tensor:
-        labels = by_output(y).get("prediction")
-        if training and labels is not None and self.task == "classification":
-            self.clusters.observe(labels)
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
-
-    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """As `SupervisedAutoencoder.fit`, with larger batches by default, and annealing."""
-        self._require_compiled("fit")
-        given: Any = inspect.signature(super().fit).bind(*args, **kwargs).arguments
-        x, callbacks = given.get("x"), given.get("callbacks")
-        is_open = given.get("batch_size") is None and not given.get("steps_per_epoch")
-        if is_open and _arrays.is_array(x) and np.ndim(x):
-            given["batch_size"] = default_batch_size(len(x))
-        if not self._anneals(callbacks):
-            return super().fit(**given)
-        rate, epochs = float(self.optimizer.learning_rate.numpy()), given.get("epochs", 1)
-
-        def lower(epoch: int, logs: Any) -> None:
-            self.optimizer.learning_rate = rate * min(1, 2 * (1 - (epoch + 0.5) / epochs))
-
-        annealing = keras.callbacks.LambdaCallback(on_epoch_begin=lower)
-        try:
-            return super().fit(**given | {"callbacks": [annealing, callbacks or []]})
-        finally:
-            self.optimizer.learning_rate = rate
+    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
+        with self._at_the_full_rate():
+            return super().save_weights(*args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -125,24 +75,37 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             "anneal": self.anneal,
         }
 
-    def _anneals(self, callbacks: Any) -> bool:
-        """Not where the user steers the rate, or runs the callbacks."""
-        return (
-            self.anneal
-            and isinstance(self.optimizer.learning_rate, keras.Variable)
-            and not isinstance(callbacks, keras.callbacks.CallbackList)
-            and not any(isinstance(c, _SETS_THE_RATE) for c in keras.tree.flatten(callbacks))
-        )
+    def _recipe_terms(self) -> list[Term]:
+        state = self.spacing, self.noise, self._seed_generator
+        terms: list[Term] = [Consistency(self.adversarial, self.radius, *state)]
+        if self._task and self._task.outputs == "classification":
+            terms += [Entropy(self.clusters.entropy), Balance(self.clusters)]
+        return terms
 
-    def _with_head(self, head: keras.Layer, task: str) -> SupervisedAutoencoder:
-        model = super()._with_head(head, task)
-        model.spacing.assign(self.spacing.numpy())
-        if self.noise:
-            model.noise.set_weights(self.noise.get_weights())
-        return model
+    def _default_batch_size(self, rows: int) -> int:
+        """The balance term wants large batches; a small data set needs its steps."""
+        return int(np.clip(rows // 40, 32, 256))
+
+    @contextlib.contextmanager
+    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any]) -> Iterator[list[Any]]:
+        own: list[Any] = [FreshStatistics(list(sample))] if _structure.batch_norms(self) else []
+        runs_own_list = isinstance(given, keras.callbacks.CallbackList)
+        if not self.anneal or runs_own_list or not Annealing.suits(self.optimizer, given):
+            yield own
+            return
+        annealing = self._running.annealing = Annealing(self.optimizer, epochs)
+        try:
+            yield [annealing, *own]
+        finally:
+            self._running.annealing = None
+            annealing.restore()
+
+    def _at_the_full_rate(self) -> Any:
+        annealing = self._running.annealing
+        return annealing.paused() if annealing else contextlib.nullcontext()
 
     def _sample_size(self) -> int:
-        return int(np.clip(2**24 // math.prod(self._row_shape), _SPACING_ROWS, 16384))
+        return int(np.clip(2**24 // max(1, _inputs.packed_size(self._ports)), _SPACING_ROWS, 16384))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
         first = next((link for link in _structure.chain(self.encoder) if link.weights), None)
@@ -151,12 +114,6 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if self.noise:
             self.noise.adapt(scaled)
         self.spacing.assign(_spacing(scaled[:_SPACING_ROWS]))
-        self.scaler.adapted.assign(1.0)
-
-
-def default_batch_size(rows: int) -> int:
-    """The balance term wants large batches; a small data set needs its steps."""
-    return int(np.clip(rows // 40, 32, 256))
 
 
 def _spacing(x: np.ndarray) -> float:

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays
+from keras_sae import _arrays, _structure
 from keras_sae._arguments import non_negative
-from keras_sae.layers import ContractivePenalty, TiedDecoder, _structure
+from keras_sae.layers import ContractivePenalty, TiedDecoder
 from keras_sae.models._adaptation import adapt_once
-from keras_sae.models._rows import Rows
+from keras_sae.models._inputs import opened
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
 
@@ -41,16 +41,18 @@ def pretrain_layerwise(
     non_negative("contraction", contraction)
     if "validation_data" in fit_options:
         raise ValueError("Each layer has its own inputs, so use `validation_split` here.")
-    x = model._inputs(x)
+    rows = model._trainer.inputs(x).rows
     stack = [link for link in _structure.chain(model.encoder) if link.weights]
     if not all(type(link) is keras.layers.Dense and link.use_bias for link in stack):
         raise ValueError(
             "Layer-wise pretraining needs an encoder of Dense layers with biases, such as "
             f"`two_layer_sae(transformed=False)`. Received: {[type(n).__name__ for n in stack]}"
         )
-    adapt_once(model, Rows(x, {}, {}), is_whole=True)
-    features = [_arrays.to_numpy(model._features(part)) for part in _arrays.slices(x)]
-    inputs = np.concatenate(features).reshape(len(x), -1)
+    adapt_once(model, rows, is_whole=True)
+    features = [
+        _arrays.to_numpy(model._features(*opened(part))) for part in model._trainer.batches(rows.x)
+    ]
+    inputs = np.concatenate(features).reshape(rows.size, -1)
     histories = []
     decoder_biases: list[np.ndarray] = []
     activations = [getattr(model.decoder, "activation", None), *(n.activation for n in stack)]
@@ -58,9 +60,8 @@ def pretrain_layerwise(
         copy = keras.layers.Dense(layer.units, layer.activation)
         stage = SupervisedAutoencoder(
             ContractivePenalty(copy, contraction / inputs.shape[1], probes=None),
-            keras.layers.Dense(1),  # never trained, as there are no labels
+            None,
             TiedDecoder(activation=input_activation),
-            task="regression",
             reconstruction_loss=model.reconstruction_loss if layer is stack[0] else "mse",
         )
         stage.build(inputs.shape)

@@ -8,16 +8,16 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae._arguments import Tensor
+from keras_sae._arguments import Tensor, shape_of
 from keras_sae.layers import PrincipalComponents
-from keras_sae.models._builders import _shape, _widths
+from keras_sae.models import _own_encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
-from keras_sae.models._options import BuilderOptions
+from keras_sae.models._options import BuilderOptions, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
 
 def semi_supervised_sae(
-    input_shape: int | Sequence[int],
+    input_shape: int | Sequence[int] | dict[str, Any],
     *,
     encoder: keras.Layer | None = None,
     decoder: keras.Layer | None = None,
@@ -33,17 +33,18 @@ def semi_supervised_sae(
 ) -> SupervisedAutoencoder:
     """Our best model for few labels: unlabeled rows train its prediction, not only its code.
 
-    Beside the two losses of an SAE, it has the terms of `layers.AdversarialPenalty` and
-    `layers.ClusterPenalty`, over all rows. Its `fit` takes batches of up to 256 rows by default.
+    Beside the two losses of an SAE, it has three over all rows: consistency under noise and
+    virtual adversarial training (Miyato et al. 2018), entropy minimisation (Grandvalet and Bengio
+    2004), and class balance. Its `fit` takes batches of up to 256 rows by default.
 
     Args:
-        input_shape: The shape of one row.
+        input_shape: The shape of one row, or a dict of the shapes of several inputs.
         encoder: From scaled rows of that shape to codes. By default, dense GELU layers with layer
             normalisation.
         decoder: From the encoder's codes back to scaled rows. By default, two dense layers.
         units: The default encoder's widths.
         components: The default encoder first projects wider rows on so many principal axes.
-        adversarial: The weight of the adversarial term.
+        adversarial: The weight of the consistency term.
         radius: The adversarial step, as a share of the usual distance between neighbouring rows.
         neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
             Rows of fewer than 48 features get none.
@@ -54,18 +55,19 @@ def semi_supervised_sae(
             epochs. It never does under a schedule, or a Keras callback that sets the rate.
         **options: As in `dense_sae`.
     """
-    shape, recipe = _shape(input_shape), BuilderOptions(**{"learning_rate": 5e-3, **options})
-    features = math.prod(shape)
+    shape, recipe = row_shapes(input_shape), BuilderOptions(**{"learning_rate": 5e-3, **options})
     if encoder is None:
-        body = _default_encoder(recipe, features, _widths("units", units), components)
-    elif isinstance(encoder, keras.Layer):
-        body = [encoder]
+        is_plain = not (isinstance(shape, dict) or recipe.categories)
+        features = math.prod(shape) if is_plain else 0
+        body = _default_encoder(recipe, features, shape_of("units", units), components)
+        encoder = recipe.encoder(shape, body)
     else:
-        raise ValueError(f"`encoder` must be a Keras layer or model. Received: {encoder!r}")
+        encoder, recipe = _own_encoders.taken_in(encoder, recipe, shape, decoder is None)
     if decoder is None:
-        output = [recipe.dense(features, recipe.output_activation()), layers.Reshape(shape)]
         hidden = [layers.Flatten(data_format="channels_last"), recipe.dense(64, None)]
-        decoder = keras.Sequential([*hidden, *output], name="decoder")
+        decoder = recipe.decoder(hidden, shape, always_reshapes=True)
+    elif not isinstance(decoder, keras.Layer):
+        raise ValueError(f"`decoder` must be a Keras layer or model. Received: {decoder!r}")
     kind = partial(
         ConsistentAutoencoder,
         adversarial=adversarial,
@@ -75,7 +77,7 @@ def semi_supervised_sae(
         balance=balance,
         anneal=anneal,
     )
-    return recipe.assemble(shape, body, decoder, flatten=encoder is None, kind=kind)
+    return recipe.assemble(shape, encoder, decoder, kind=kind)
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")

@@ -1,35 +1,27 @@
+import contextlib
 import itertools
+import json
 import warnings
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays, _replicas
-from keras_sae._arguments import TASKS, Shape, Tensor, non_negative, one_of
-from keras_sae.layers import GaussianKernel, TiedDecoder, _structure
-from keras_sae.layers._scaler import MODES, Scaler
-from keras_sae.models import _adaptation, _streams
-from keras_sae.models._objective import Objective
-from keras_sae.models._rows import check_shape, same_rows
-from keras_sae.models._targets import by_output
-from keras_sae.models._training import TrainingMethods
-
-_PARTS = ("encoder", "head", "decoder", "kernel")
-# On a CPU, XLA speeds these layers up, and slows convolutions down.
-_FASTER_WITH_XLA = (
-    *_structure.ROW_WISE,
-    keras.layers.BatchNormalization,
-    keras.layers.Dropout,
-    keras.layers.GaussianNoise,
-    TiedDecoder,
-)
+from keras_sae import _arrays, _loops
+from keras_sae._arguments import Tensor, non_negative, one_of
+from keras_sae.data import Field, Schema, by_output, streams
+from keras_sae.layers import GaussianKernel, TiedDecoder
+from keras_sae.models import _adaptation, _building, _copies, _inputs, _steps, _storage, _traits
+from keras_sae.models._inputs import Port
+from keras_sae.models._scaler import MODES, Scaler
+from keras_sae.models._training import Trainer
+from keras_sae.objective import Objective, Task, Term, get_task
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class SupervisedAutoencoder(TrainingMethods):
+class SupervisedAutoencoder(keras.Model):
     """A network that predicts a target and reconstructs its input, from one code.
 
         loss = L_p(head(h), y) + reconstruction_weight · L_r(decoder(h), x),    h = encoder(x)
@@ -38,20 +30,26 @@ class SupervisedAutoencoder(TrainingMethods):
     outputs are a dict of `prediction` and `reconstruction`.
 
     Args:
-        encoder: Any layer or model, from scaled inputs to codes.
-        head: From codes to class probabilities (one column a class), label probabilities or
-            regression values.
+        encoder: Any layer or model, from scaled inputs to codes. It may take a dict of inputs.
+        head: From codes to one column for each class, label or target: probabilities, logits or
+            regression values. `None` makes a plain autoencoder.
         decoder: From codes back to scaled inputs, or a `TiedDecoder`.
-        task: `"classification"`, `"multilabel"` or `"regression"`.
-        scaling: How `adapt` scales the inputs: `"columns"` standardises each; `"global"` centres
-            each and divides all by one deviation; `"auto"` takes the first for tables and the
-            second for images; `"range"` maps to 0-1. Any of these also standardises regression
-            targets. `None` leaves the data alone.
+        task: `"classification"`, `"multilabel"`, `"regression"` or an `objective.Task`.
+        scaling: How `adapt` scales the inputs, or a dict of that by input: `"columns"`
+            standardises each; `"channels"` and `"global"` centre each, and divide by one deviation
+            for each channel or for all; `"auto"` chooses among those; `"range"` maps to 0-1. Any
+            of these also standardises regression targets. `None` leaves the data alone.
         kernel: A `GaussianKernel` to put before the encoder. The model then reconstructs its
             features.
         reconstruction_weight: Used unless `compile` gives another. 0 makes the plain network.
         reconstruction_loss: Used unless `compile` gives another.
         labeled_share: The least share of labeled rows in batches drawn from arrays.
+        augmentation: A layer that changes raw rows in training. The reconstruction's target stays
+            as it was.
+        categories: How many, if the input holds ids, or a dict of that by input. The decoder then
+            gives a logit for each, and is scored by cross-entropy.
+        l2: Weighs the squares of every kernel that has no regularizer of its own.
+        terms: Further `objective.Term`s of the training loss.
 
     Reference:
         Le, Patterson and White (2018), Eq. 1.
@@ -60,127 +58,109 @@ class SupervisedAutoencoder(TrainingMethods):
     def __init__(
         self,
         encoder: keras.Layer,
-        head: keras.Layer,
+        head: keras.Layer | None,
         decoder: keras.Layer,
         *,
-        task: str = "classification",
-        scaling: str | None = None,
+        task: str | Task = "classification",
+        scaling: str | dict[str, str | None] | None = None,
         kernel: GaussianKernel | None = None,
         reconstruction_weight: float = 1.0,
         reconstruction_loss: Any = "mse",
         labeled_share: float = 0.25,
+        augmentation: keras.Layer | None = None,
+        categories: int | dict[str, int] | None = None,
+        l2: float = 0.0,
+        terms: Sequence[Term] = (),
         **kwargs: Any,
     ) -> None:
-        for name, part in (("encoder", encoder), ("head", head), ("decoder", decoder)):
-            if not isinstance(part, keras.Layer):
+        optional = {"head": head, "augmentation": augmentation}
+        for name, part in {"encoder": encoder, "decoder": decoder, **optional}.items():
+            if not (isinstance(part, keras.Layer) or (part is None and name in optional)):
                 raise ValueError(f"`{name}` must be a Keras layer or model. Received: {part!r}")
+        if not all(isinstance(term, Term) for term in terms):
+            raise ValueError(f"`terms` must hold `objective.Term`s. Received: {terms!r}")
+        modes = [one_of("scaling", mode, (*MODES, None)) for mode in _arrays.parts(scaling)]
+        if scaling == "auto":
+            encoder, augmentation = _inputs.split_augmentation(encoder, augmentation)
         # Raw inputs must reach the scaler before anything rounds them to 16 bits.
         super().__init__(autocast=False, **kwargs)
-        self.task = one_of("task", task, TASKS)
-        self.scaling = one_of("scaling", scaling, (*MODES, None))
+        self._task: Any = None if head is None else get_task(task)
+        self.scaling, self.categories, self.terms = scaling, categories, list(terms)
         self.reconstruction_weight = non_negative("reconstruction_weight", reconstruction_weight)
         self.reconstruction_loss = reconstruction_loss
         self.labeled_share = non_negative("labeled_share", labeled_share, below=1)
+        self.l2 = non_negative("l2", l2)
 
-        def scaler(mode: str, name: str) -> Scaler:
-            return Scaler(mode, dtype=self.variable_dtype, name=name)
-
-        self.scaler = scaler(scaling or "auto", "scaler")
+        # Files hold the scalers by their order here.
+        self.scaler: Any = self._new_scaler(modes[0] or "auto", "scaler")
         self.kernel = kernel
-        self._feature_scaler: Any = scaler("global", "feature_scaler") if kernel else None
-        self.encoder, self.head, self.decoder = encoder, head, decoder
-        scales_targets = scaling and task == "regression"
-        self._target_scaler = scaler("columns", "target_scaler") if scales_targets else None
+        self._feature_scaler: Any = self._new_scaler("global", "feature_scaler") if kernel else None
+        self.encoder = encoder
+        self.head: Any = head
+        self.decoder = decoder
+        scales_targets = scaling and self._task and self._task.standardizes
+        self._target_scaler = (
+            self._new_scaler("columns", "target_scaler") if scales_targets else None
+        )
+        self.augmentation = augmentation
         if isinstance(decoder, TiedDecoder):
-            decoder._tie_to(encoder)
-        self._session = SimpleNamespace(runners={}, validation=None, shapes={})
+            decoder.tie_to(encoder)
 
-    def build(self, input_shape: Shape) -> None:
-        if hasattr(self, "_prediction_width"):  # KerasTuner builds a built model again
-            return
-        self._row_shape = tuple(input_shape[1:])
-        inputs = keras.KerasTensor((None, *self._row_shape), self.variable_dtype)
-        features = self._feature_scaler(self.kernel(inputs)) if self.kernel else inputs
-        codes = _structure.trace(self.encoder, features)
-        prediction = _structure.trace(self.head, codes)
-        decoded = _structure.trace(self.decoder, codes)
-        self._feature_shape = tuple(features.shape[1:])
-        if not same_rows(decoded.shape[1:], self._feature_shape):
-            raise ValueError(
-                f"`decoder` must give rows of the shape {self._feature_shape}. "
-                f"Received: {tuple(decoded.shape[1:])}"
-            )
-        if len(prediction.shape) != 2 or (self.task, prediction.shape[1]) == ("classification", 1):
-            raise ValueError(
-                "`head` must give one column for each class, label or target; two classes need two "
-                f"columns, or task='multilabel'. Received: shape={tuple(prediction.shape)}"
-            )
-        self.scaler(inputs)  # last, so that a failed build leaves no wrong shape behind
-        self._prediction_width = prediction.shape[1]
-        if self._target_scaler:
-            self._target_scaler(prediction)
+        # What is stored but is no weight: see `_storage`.
+        self._temperature = 1.0
+        self._embedder: Any = None
+        self._inner_shape: Any = None
+        self._ports: Any = None  # set by `build`, like the next three
+        self._decoded_ports: Any = None
+        self._target: Port | None = None
+        self._width = 0
+        self._objective: Any = None  # set by `compile`, like the next
+        self._compile_arguments = _traits.Untracked()
+        self._trainer = Trainer(self)
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> dict[str, Tensor]:
-        codes = self.encoder(self._features(inputs), training=training)
-        prediction = self._full_precision(self.head(codes, training=training))
-        if self._target_scaler:
-            prediction = self._target_scaler(prediction, reverse=True)
-        decoded = ops.reshape(self.decoder(codes, training=training), (-1, *self._feature_shape))
-        reconstruction = self._output_scaler()(decoded, reverse=True)
-        if not self.kernel:
-            reconstruction = ops.reshape(reconstruction, (-1, *inputs.shape[1:]))
-        return {"prediction": prediction, "reconstruction": reconstruction}
+    @property
+    def task(self) -> str | None:
+        """The task's name, or None in a plain autoencoder."""
+        return self._task and self._task.name
+
+    @property
+    def schema(self) -> Schema:
+        fields = _arrays.each(lambda port: port.field, self._ports)
+        target = self._target.field if self._target else Field((self._width,))
+        sparse = self.compiled and self._objective.takes_class_ids
+        return Schema(fields, self._task, target, sparse, self._embedder)
+
+    def build(self, input_shape: Any) -> None:
+        _building.build(self, input_shape)
+
+    def call(self, inputs: Any, training: bool | None = None) -> dict[str, Any]:
+        x, centered = _inputs.opened(inputs)
+        features = self._features(self._augmented(x) if training else x, centered)
+        codes, outputs = self.encoder(features, training=training), {}
+        if self.head is not None:
+            prediction = self._full_precision(self.head(codes, training=training))
+            if self._temperature != 1 and not training:
+                prediction = self._task.tempered(prediction, self._temperature)
+            outputs["prediction"] = (
+                self._target.unscaled(prediction, centered) if self._target else prediction
+            )
+        decoded = self._decoded(codes, centered, training)
+        outputs["reconstruction"] = (
+            decoded if self.kernel else _arrays.each(Port.shaped_like, self._ports, decoded, x)
+        )
+        return outputs
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(inputs, np.ndarray):
-            self._inputs(inputs)
-        return super().__call__(inputs, *args, **kwargs)
-
-    def encode(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
-        """Return the codes of raw inputs, given as an array or a finite stream of batches."""
-        if _arrays.is_array(x):
-            batches = _arrays.slices(self._inputs(x), batch_size)
-        else:
-            batches = (self._inputs(_streams.unpack(batch)[0]) for batch in _streams.iterate(x))
-        codes = (self.encoder(self._features(batch), training=False) for batch in batches)
-        return np.concatenate([ops.convert_to_numpy(self._full_precision(h)) for h in codes])
-
-    def adapt(self, x: Any, y: Any = None, *, steps: int | None = None) -> None:
-        """Set the scaling and the kernel's centres from training rows.
-
-        Args:
-            x: An array, or a stream of the batches that `fit` takes.
-            y: Regression targets to standardise, if `x` is an array.
-            steps: How many batches of a stream to read.
-        """
-        if _arrays.is_array(x):
-            batches: Any = [(x, y)]
-        elif steps is None and _streams.is_endless(x):
-            raise ValueError("This stream never ends. Tell `adapt` how many `steps` to read.")
-        else:
-            batches = itertools.islice(_streams.iterate(_streams.peek(x)[1]), steps)
-        batches = map(_streams.unpack, batches)
-        first = next(batches)
-        self._inputs(first[0], check_values=False, check_range=False)
-        regression = self.task == "regression"
-        parts = itertools.chain([first], batches)
-        _adaptation.adapt(
-            self, (self._schema.rows(x, y if regression else None) for x, y, _ in parts)
-        )
-
-    def export(
-        self,
-        filepath: Any,
-        format: str = "tf_saved_model",
-        verbose: bool | None = None,
-        input_signature: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        """As `keras.Model.export`. By default the input, `x`, is a float batch of any size."""
-        if input_signature is None and self.built:
-            shape = (None, *self._row_shape)
-            input_signature = [keras.InputSpec(self.variable_dtype, shape, name="x")]
-        super().export(filepath, format, verbose, input_signature, **kwargs)
+        parts = _arrays.parts(inputs)
+        is_users = not _inputs.opened(inputs)[1] and not any(map(ops.is_tensor, parts))
+        if (
+            not is_users
+            or not all(map(_arrays.is_array, parts))
+            or isinstance(parts[0], keras.KerasTensor)
+        ):
+            return super().__call__(inputs, *args, **kwargs)
+        rows = self._trainer.inputs(inputs).rows.take(slice(None))
+        return self._restored(super().__call__(self.schema.batch(rows)[0], *args, **kwargs))
 
     def compile(
         self,
@@ -205,25 +185,219 @@ class SupervisedAutoencoder(TrainingMethods):
             "metrics": metrics,
             "weighted_metrics": weighted_metrics,
         }
+        # "auto" is saved as it is, since the file may be opened on another backend.
         running = {
             "run_eagerly": run_eagerly,
             "steps_per_execution": steps_per_execution,
             "auto_scale_loss": auto_scale_loss,
+            "jit_compile": jit_compile,
         }
         objective = Objective(
-            self.task,
+            self._task,
+            [*self._recipe_terms(), *self.terms],
             reconstruction_loss=self.reconstruction_loss,
             reconstruction_weight=self.reconstruction_weight,
             **scoring,
         )
-        super().compile(optimizer, jit_compile=jit_compile, **running)
+        super().compile(optimizer, **running)
         self._objective, self.loss = objective, loss
-        if jit_compile == "auto" and not run_eagerly and self._gains_from_xla():
+        self._compile_arguments = _traits.Untracked(**scoring, **running)
+        self._trainer.forget_traces()
+        on_tensorflow = keras.backend.backend() == "tensorflow" and not run_eagerly
+        if jit_compile == "auto" and on_tensorflow and _traits.is_dense(self):
             with warnings.catch_warnings(action="ignore"):  # Keras declines where XLA cannot run
                 self.jit_compile = True
-        # "auto" is saved as it is, since the file may be opened on another backend.
-        self._session.compile_arguments = {**scoring, **running, "jit_compile": jit_compile}
-        self._session.runners = {}
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: dict[int, float] | str | None = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: int | list[int] = 1,
+    ) -> keras.callbacks.History:
+        """Train as `keras.Model.fit` does, on both outputs, or without `y` on the reconstruction.
+
+        A label of -1 (NaN in regression) marks a row with no label. Bare sample weights and class
+        weights, which may be `"balanced"`, weigh the prediction only. `validation_split` takes the
+        last labeled rows and the last unlabeled ones. The first fit on arrays also calls `adapt`.
+        """
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        return self._trainer.fit(**arguments)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Score as `keras.Model.evaluate` does. The list is in the order of `metrics_names`."""
+        options = {"verbose": verbose, "callbacks": callbacks, **kwargs}
+        logs = self._trainer.evaluate(x, y, sample_weight, batch_size, steps, **options)
+        return logs if return_dict else list(logs.values())
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> dict[str, Any]:
+        """Return a dict of the arrays `prediction` and `reconstruction`."""
+        return self._trainer.predict(
+            x, batch_size, verbose=verbose, steps=steps, callbacks=callbacks
+        )
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: dict[int, float] | None = None,
+        return_dict: bool = False,
+    ) -> Any:
+        logs = self._trainer.on_batch("train", x, y, sample_weight, class_weight)
+        return logs if return_dict else self._objective.listed(logs)
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        logs = self._trainer.on_batch("test", x, y, sample_weight)
+        return logs if return_dict else list(logs.values())
+
+    def predict_on_batch(self, x: Any) -> dict[str, Any]:
+        return self._trainer.predict_on_batch(x)
+
+    def adapt(self, x: Any, y: Any = None, *, steps: int | None = None) -> None:
+        """Set the scaling and the kernel's centres from training rows.
+
+        Args:
+            x: Arrays, or a stream of the batches that `fit` takes.
+            y: Regression targets to standardise, if `x` is not a stream.
+            steps: How many batches of a stream to read.
+        """
+        if steps is None and streams.is_endless(x):
+            raise ValueError("This stream never ends. Tell `adapt` how many `steps` to read.")
+        _, stream = self._trainer.inputs(x, check_range=False)
+        if stream is None:
+            _adaptation.note_columns(self, x)
+        batches = [(x, y)] if stream is None else itertools.islice(streams.iterate(stream), steps)
+        parts = map(streams.unpack, batches)
+        _adaptation.adapt(
+            self, (self.schema.rows(x, y if self._target else None) for x, y, _ in parts)
+        )
+
+    def encode(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
+        """Return the codes of raw inputs, given as arrays or as a finite stream of batches."""
+        codes = map(self._encoded, self._trainer.batches(x, batch_size))
+        return np.concatenate([_arrays.to_numpy(self._full_precision(h)) for h in codes])
+
+    def decode(self, codes: Any) -> Any:
+        """Return the rows that these codes stand for, in the input's own shape and units.
+
+        Categories come as their likeliest ids. A kernel model gives its kernel's features.
+        """
+        return _steps.decode(self, codes)
+
+    def reconstruction_error(self, x: Any) -> np.ndarray:
+        """Return each row's mean squared error in scaled units, which is high for unusual rows.
+
+        Categories are scored by cross-entropy. Of several inputs, each has an equal say.
+        """
+        batches = self._trainer.batches(x, check_range=False)
+        return np.concatenate([_steps.reconstruction_error(self, batch) for batch in batches])
+
+    def calibrate(self, x: Any, y: Any, *, folds: int | None = 3, **fit_options: Any) -> float:
+        """Make a fitted classifier as sure as it is right, and return the temperature that does.
+
+        A network is sure of every row that it trained on. So this trains fresh copies, each
+        without some labeled rows, and scales the model's logits by what suits those. The likeliest
+        class of a row never changes. The temperature is saved with the model.
+
+        Args:
+            x: The training rows.
+            y: Their labels, with -1 where there is none.
+            folds: How many copies. `None` trains none, and is for rows that `fit` has not seen.
+            **fit_options: As `fit` was given them. By default its number of epochs is used.
+        """
+        from keras_sae.models import _calibration  # needs scikit-learn
+
+        return _calibration.calibrate(self, x, y, folds, fit_options)
+
+    def with_head(
+        self,
+        *,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        num_targets: int | None = None,
+    ) -> "SupervisedAutoencoder":
+        """Return a compiled model with a fresh head, on a copy of the encoder and its scaling.
+
+        Give one of the arguments, as to a builder. With none, it is a plain autoencoder.
+        """
+        sizes = {"num_classes": num_classes, "num_labels": num_labels, "num_targets": num_targets}
+        return _copies.with_head(self, sizes)
+
+    def with_input_shape(self, input_shape: Sequence[int]) -> "SupervisedAutoencoder":
+        """Return a compiled copy that takes images of another size, in grey or in colour."""
+        return _copies.with_input_shape(self, input_shape)
+
+    def use_encoder(self, kind: str, *, preset: Any = None) -> None:
+        """Take raw texts or images from now on, beside their vectors of length 1.
+
+        The model saves the encoder's name, revision and checksum, but not its weights.
+
+        Args:
+            kind: `"text"` or `"image"`.
+            preset: As in `pretrained.embed_text` and `embed_images`. If the model has an encoder
+                already, this says where it is now.
+        """
+        from keras_sae._embedding import PRESETS, Embedder
+
+        one_of("kind", kind, PRESETS)
+        known = self._embedder
+        self._embedder = (
+            known.moved_to(preset or known.preset) if known else Embedder.find(kind, preset)
+        )
+
+    def export(
+        self,
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """As `keras.Model.export`. By default the input, `x`, is a float batch of any size."""
+
+        def spec(port: Port, name: str) -> keras.InputSpec:
+            return keras.InputSpec(self.variable_dtype, (None, *port.field.shape), name=name)
+
+        if input_signature is None and self.built:
+            names = {n: n for n in self._ports} if isinstance(self._ports, dict) else "x"
+            input_signature = [_arrays.each(spec, self._ports, names)]
+        super().export(filepath, format, verbose, input_signature, **kwargs)
+
+    def train_step(self, *args: Any) -> Any:
+        return _loops.with_decayed_offsets(self, super().train_step, *args)
 
     def compute_loss(
         self,
@@ -235,40 +409,25 @@ class SupervisedAutoencoder(TrainingMethods):
     ) -> Tensor:
         if x is None:
             raise ValueError("`compute_loss` needs `x`, which is the reconstruction's target.")
-        objective = self._objective
-        pairs = {"reconstruction": self._reconstruction_pair(x, y, y_pred)}
-        # Not in `compute_metrics`: on JAX that cannot read the kernel, which gives the target.
-        objective.metrics.update(pairs, sample_weight)
-        pairs |= _prediction_pair(y, y_pred)
-        scalers = {"reconstruction": self._output_scaler()}
-        if self._target_scaler and objective.has_default_loss and "prediction" in pairs:
-            scalers["prediction"] = self._target_scaler
-        # Calling a layer from here would clear the losses that the forward pass added.
-        for name, scaler in scalers.items():
-            shape = (-1, *scaler.center.shape)
-            pairs[name] = tuple(scaler.call(ops.reshape(part, shape)) for part in pairs[name])
-        idle = self._idle_weights([name for name in pairs if objective.weights[name]])
-        loss = objective.loss(pairs, sample_weight, self._penalties(idle))
-        for weight in idle if training else []:  # with no gradient at all, the optimizer would warn
-            loss += 0 * ops.cast(ops.sum(weight), loss.dtype)
-        return loss
+        return _steps.loss(self, x, by_output(y), y_pred, by_output(sample_weight), training)
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
     ) -> dict[str, Tensor]:
-        self._objective.metrics.update(_prediction_pair(y, y_pred), sample_weight)
-        return self.get_metrics_result()
+        if (labels := by_output(y).get("prediction")) is not None:
+            self._objective.metrics.update(
+                "prediction", labels, y_pred["prediction"], by_output(sample_weight)
+            )
+        return {} if self._trainer.is_in_own_step else self.get_metrics_result()
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
-        own = [self._objective.totals, *self._objective.metrics.objects] if self.compiled else []
+        own = [self._objective.totals, *self._objective.metrics.objects] if self._objective else []
         return [*super().metrics, *own]
 
     @property
     def metrics_names(self) -> list[str]:
-        if not self.compiled:
-            return []
-        return ["loss", *self._objective.metrics.tracked, "prediction_loss", "reconstruction_loss"]
+        return self._objective.names if self.compiled else []
 
     def get_metrics_result(self) -> dict[str, Tensor]:
         logs = self._objective.logs()
@@ -278,44 +437,25 @@ class SupervisedAutoencoder(TrainingMethods):
                 logs |= result if isinstance(result, dict) else {metric.name: result}
             elif type(self).compute_loss is not SupervisedAutoencoder.compute_loss:
                 # Keras tracks what the subclass returned. Add whatever it added.
-                logs["loss"] += metric.result() - self._objective.totals.result()["batch_loss"]
+                logs["loss"] += metric.result() - self._objective.totals.result()["batch"]
         return logs
 
     def get_config(self) -> dict[str, Any]:
-        serialize = keras.saving.serialize_keras_object
-        return {
-            "name": self.name,
-            "trainable": self.trainable,
-            "dtype": keras.dtype_policies.serialize(self.dtype_policy),
-            **{name: serialize(getattr(self, name)) for name in (*_PARTS, "reconstruction_loss")},
-            "shared_layers": _structure.shared_names(self.encoder, self.decoder),
-            "task": self.task,
-            "scaling": self.scaling,
-            "reconstruction_weight": self.reconstruction_weight,
-            "labeled_share": self.labeled_share,
-        }
+        return _storage.get_config(self)
 
     @classmethod
-    def from_config(
-        cls, config: dict[str, Any], custom_objects: Any = None
-    ) -> "SupervisedAutoencoder":
-        objects = {
-            name: keras.saving.deserialize_keras_object(config[name], custom_objects)
-            for name in (*_PARTS, "reconstruction_loss")
-            if isinstance(config[name], dict)
-        }
-        config = {**config, **objects}
-        if names := config.pop("shared_layers"):
-            config["decoder"] = _structure.share(config["encoder"], config["decoder"], names)
-        return cls(**config)
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return _storage.from_config(cls, config, custom_objects)
 
-    def get_build_config(self) -> dict[str, Any] | None:
-        return {"input_shape": (None, *self._row_shape)} if self.built else None
+    def get_build_config(self) -> Any:
+        if self._ports is None:
+            return None
+        return {"input_shape": _arrays.each(lambda port: (None, *port.field.shape), self._ports)}
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
             return {}
-        arguments = {"optimizer": self.optimizer, **self._session.compile_arguments}
+        arguments = {"optimizer": self.optimizer, **vars(self._compile_arguments)}
         trained = bool(self.optimizer and self.optimizer.built)
         return {**keras.saving.serialize_keras_object(arguments), "optimizer_built": trained}
 
@@ -326,15 +466,31 @@ class SupervisedAutoencoder(TrainingMethods):
         if optimizer_built:
             self.optimizer.build(self.trainable_variables)
 
-    def _with_head(self, head: keras.Layer, task: str) -> "SupervisedAutoencoder":
-        """A compiled model that takes over this one's encoder, decoder and scaling."""
-        parts = {"encoder": self.encoder, "decoder": self.decoder, "kernel": self.kernel}
-        model = self.from_config({**self.get_config(), **parts, "head": head, "task": task})
-        model.build((None, *self._row_shape))
-        model.scaler.set_weights(self.scaler.get_weights())
-        model._output_scaler().set_weights(self._output_scaler().get_weights())
-        model.compile(self.optimizer.from_config(self.optimizer.get_config()))
-        return model
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        if self._ports is not None:  # here too, since KerasTuner keeps only the weights
+            store[_storage.NOTES] = np.frombuffer(_storage.get_notes(self).encode(), "uint8")
+
+    def load_own_variables(self, store: Any) -> None:
+        stored = {key: store[key] for key in store.keys()}  # noqa: SIM118 (it is no dict)
+        notes = stored.pop(_storage.NOTES, None)
+        super().load_own_variables(stored)
+        if self._ports is not None:
+            _storage.set_notes(
+                self, {} if notes is None else json.loads(np.asarray(notes).tobytes())
+            )
+
+    # A recipe may override these five.
+
+    def _recipe_terms(self) -> list[Term]:
+        return []
+
+    def _default_batch_size(self, rows: int) -> int:
+        return 32
+
+    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any]) -> Any:
+        """A context that yields callbacks to run before the user's."""
+        return contextlib.nullcontext([])
 
     def _sample_size(self) -> int:
         """How many training rows `_adapt_to_sample` wants."""
@@ -343,14 +499,41 @@ class SupervisedAutoencoder(TrainingMethods):
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
         _adaptation.adapt_kernel(self, scaled)
 
-    def _features(self, inputs: Tensor) -> Tensor:
-        """What the encoder sees."""
-        check_shape("x", inputs.shape, self._row_shape)
-        x = self.scaler(ops.reshape(inputs, (-1, *self._row_shape)))
-        return self._feature_scaler(self.kernel(x)) if self.kernel else x
+    # From raw inputs to codes, and back.
 
-    def _output_scaler(self) -> Scaler:
-        return self._feature_scaler or self.scaler
+    def _augmented(self, x: Any) -> Any:
+        return (
+            x if self.augmentation is None else _inputs.augmented(self._ports, self.augmentation, x)
+        )
+
+    def _scaled(self, x: Any, centered: bool = False) -> Any:
+        return _arrays.each(lambda port, part: port.scaled(part, centered), self._ports, x)
+
+    def _fed(self, scaled: Any) -> Any:
+        if self.kernel:
+            return self._feature_scaler.call(self.kernel(scaled))
+        return _arrays.each(Port.fed, self._ports, scaled)
+
+    def _features(self, x: Any, centered: bool = False) -> Any:
+        """What the encoder sees."""
+        return self._fed(self._scaled(x, centered))
+
+    def _encoded(self, batch: Any) -> Tensor:
+        return self.encoder(self._features(*_inputs.opened(batch)), training=False)
+
+    def _decoded(self, codes: Tensor, centered: bool, training: bool | None = False) -> Any:
+        decoded = self.decoder(codes, training=training)
+        return _arrays.each(
+            lambda port, part: port.unscaled(part, centered), self._decoded_ports, decoded
+        )
+
+    def _restored(self, outputs: dict[str, Any]) -> dict[str, Any]:
+        """The outputs for a centred batch, in the user's units."""
+        ports = {"prediction": self._target, "reconstruction": self._decoded_ports}
+        return {
+            n: _arrays.each(Port.restored, ports[n], v) if ports[n] else v
+            for n, v in outputs.items()
+        }
 
     def _full_precision(self, tensor: Tensor) -> Tensor:
         # A needless cast would hide the logits that Keras's cross-entropies look for.
@@ -358,43 +541,11 @@ class SupervisedAutoencoder(TrainingMethods):
             return tensor
         return ops.cast(tensor, self.variable_dtype)
 
-    def _reconstruction_pair(self, x: Any, y: Any, y_pred: Any) -> tuple[Tensor, ...]:
-        """The target and the output, in the user's units."""
-        wanted = ops.cast(by_output(y).get("reconstruction", x), self.variable_dtype)
-        if self.kernel:
-            wanted = self.kernel.call(self.scaler.call(ops.reshape(wanted, (-1, *self._row_shape))))
-        reconstruction = y_pred["reconstruction"]
-        return ops.reshape(wanted, (-1, *reconstruction.shape[1:])), reconstruction
+    def _all_ports(self) -> list[Port]:
+        return [*_arrays.parts(self._ports), *filter(None, [self._target])]
 
-    def _idle_weights(self, trained_outputs: list[str]) -> list[keras.Variable]:
-        """The weights of a head or decoder that no loss reaches."""
-        parts = {"prediction": self.head, "reconstruction": self.decoder}
-        active = [self.encoder, *(parts[name] for name in trained_outputs)]
-        in_use = {id(weight) for part in active for weight in part.weights}
-        candidates = self.head.trainable_weights + self.decoder.trainable_weights
-        return [weight for weight in candidates if id(weight) not in in_use]
+    def _new_scaler(self, mode: str, name: str) -> Scaler:
+        return Scaler(mode, dtype=self.variable_dtype, name=name)
 
-    def _penalties(self, idle: list[keras.Variable]) -> Tensor:
-        """The layers' losses, less idle weights' regularizers, which would only erase them."""
-        regularized = [w for w in self.trainable_weights if w.regularizer is not None]
-        losses, idle_ids = self.losses, set(map(id, idle))
-        owners = [None] * (len(losses) - len(regularized)) + regularized  # Keras lists these last
-        total = ops.zeros((), self.variable_dtype)
-        for loss, owner in zip(losses, owners, strict=True):
-            if id(owner) not in idle_ids and _replicas.is_own(loss):
-                total += ops.sum(ops.cast(loss, self.variable_dtype))
-        return total
-
-    def _gains_from_xla(self) -> bool:
-        parts = (self.encoder, self.head, self.decoder)
-        leaves = itertools.chain.from_iterable(map(_structure.leaves, parts))
-        return (
-            keras.backend.backend() == "tensorflow"
-            and all(type(leaf) in _FASTER_WITH_XLA for leaf in leaves)
-            and self._objective.is_all_from_keras()  # a user's own may call back into Python
-        )
-
-
-def _prediction_pair(y: Any, y_pred: Any) -> dict[str, tuple[Tensor, ...]]:
-    labels = by_output(y).get("prediction")
-    return {} if labels is None else {"prediction": (labels, y_pred["prediction"])}
+    def _scalings(self, inputs: Any) -> Any:
+        return _inputs.by_input("scaling", self.scaling, inputs, "auto")

@@ -1,17 +1,23 @@
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
 import keras
 import keras_tuner
+import numpy as np
 
 from keras_sae import _arrays
-from keras_sae._arguments import one_of
+from keras_sae._keras_compat import is_trial_checkpoint
+from keras_sae._restart import remember
+from keras_sae.data import column_names, streams
 from keras_sae.models import SupervisedAutoencoder
-from keras_sae.models._restart import remember
-from keras_sae.tuning import _failures, _folds, _spaces
+from keras_sae.tuning import _cross_validation, _spaces, _trials
 
-_TUNER_HOOKS = ("on_epoch_begin", "on_epoch_end", "on_batch_begin", "on_batch_end")
+if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU, so none claims all its memory
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 # Rough seconds on a CPU. Compiling takes one or two, so only a clear gain is worth its memory.
 _XLA_SAVES_A_STEP, _XLA_SAVES_A_WEIGHT, _WORTH_IT = 2e-4, 3e-9, 3.0
 
@@ -20,9 +26,10 @@ class SAEHyperModel(keras_tuner.HyperModel):
     """Any builder as a search space, for KerasTuner's stock tuners.
 
     Args:
-        input_shape: The shape of one row.
+        input_shape: The shape of one row, or a dict of shapes. A zoo entry needs none.
         kind: A builder's name, less `_sae`: `"dense"`, `"two_layer"`, `"kernel"`, `"conv"` or
-            `"semi_supervised"`.
+            `"semi_supervised"`. Or a zoo entry's name, to fine-tune it. Or any function from the
+            input shape and keyword arguments to a compiled `SupervisedAutoencoder`.
         folds: How to score a trial. `None` uses the validation data given to `search`. A number
             cross-validates over the labeled rows, stratified, with all unlabeled rows in every
             training fold. A scikit-learn splitter divides all rows. With folds, the model that a
@@ -45,9 +52,9 @@ class SAEHyperModel(keras_tuner.HyperModel):
 
     def __init__(
         self,
-        input_shape: int | Sequence[int],
+        input_shape: Any = None,
         *,
-        kind: str = "dense",
+        kind: str | Callable[..., SupervisedAutoencoder] = "dense",
         folds: Any = None,
         metrics: Any = None,
         weighted_metrics: Any = None,
@@ -64,7 +71,11 @@ class SAEHyperModel(keras_tuner.HyperModel):
             )
         self._input_shape, self._folds, self._seed, self._fixed = input_shape, folds, seed, fixed
         self._jit_compile = jit_compile
-        self._kind = one_of("kind", kind, _spaces.BUILDERS)
+        self._space = _spaces.space_of(kind)
+        self._policy, self._distribution = (
+            keras.config.dtype_policy(),
+            keras.distribution.distribution(),
+        )
         # Serialised, so that no two trials share a metric's state.
         self._metrics = keras.saving.serialize_keras_object(
             {"metrics": metrics, "weighted_metrics": weighted_metrics}
@@ -78,9 +89,13 @@ class SAEHyperModel(keras_tuner.HyperModel):
         self._pretrained = pretrained.get_weights() if pretrained else None
 
     def build(self, hp: keras_tuner.HyperParameters) -> SupervisedAutoencoder:
-        model = _spaces.BUILDERS[self._kind](self._input_shape, **self._arguments(hp))
+        self._restore_settings()
+        model = self._space.builder(self._input_shape, **self._arguments(hp))
         metrics = keras.saving.deserialize_keras_object(self._metrics, self._custom_metrics)
-        model.compile(model.optimizer, jit_compile=self._jit_compile, **metrics)
+        # A builder of the user's own may have compiled its model with more than an optimizer.
+        given = _compile_arguments(model)
+        given |= metrics if any(value is not None for value in metrics.values()) else {}
+        model.compile(**given, jit_compile=self._jit_compile)
         model.optimizer.build(model.trainable_variables)  # so that checkpoints load whole
         if self._pretrained is not None:
             if [w.shape for w in self._pretrained] != [w.shape for w in model.weights]:
@@ -103,26 +118,67 @@ class SAEHyperModel(keras_tuner.HyperModel):
         **options: Any,
     ) -> Any:
         """Train and score one trial. Takes what `model.fit` takes, and `groups` for a splitter."""
-        options |= _spaces.declared(hp, ("batch_size", "epochs"))
-        callbacks = prepared(callbacks)
+        # Hyperband has a plan of its own for the epochs.
+        options |= _spaces.declared(
+            hp, ["batch_size", *["epochs"] * ("tuner/epochs" not in hp.values)]
+        )
         try:
-            if self._jit_compile == "auto" and self._is_short(model, x, options):
-                model.jit_compile = False
-            if self._folds is not None:
-                return self._cross_validate(hp, model, x, y, groups, callbacks, options)
-            _require_validation(callbacks, groups, options)
-            return model.fit(x, y, callbacks=callbacks, **options)
+            if groups is not None and not hasattr(self._folds, "get_n_splits"):
+                raise ValueError(
+                    "`groups` needs a splitter that uses them, such as folds=GroupKFold()."
+                )
+            return self._train(hp, model, x, y, groups, _trials.prepared(callbacks), options)
+        except _trials.Diverged:
+            return _trials.keep(model, _trials.worst_scores(list(callbacks)), list(callbacks))
         except (TypeError, ValueError) as error:  # bad data fails every trial alike
             raise keras_tuner.errors.FatalValueError(str(error)) from error
 
+    def _train(
+        self,
+        hp: keras_tuner.HyperParameters,
+        model: SupervisedAutoencoder,
+        x: Any,
+        y: Any,
+        groups: Any,
+        callbacks: list[keras.callbacks.Callback],
+        options: dict[str, Any],
+    ) -> Any:
+        if self._jit_compile == "auto" and self._is_short(model, x, options):
+            model.jit_compile = False
+        if self._folds is not None:
+            return self._cross_validate(hp, model, x, y, groups, callbacks, options)
+        _require_validation(callbacks, options)
+        if not all(map(streams.is_repeatable, (x, options.get("validation_data")))):
+            raise ValueError(
+                "The first trial would use a generator up. Pass a tf.data.Dataset, a "
+                "keras.utils.PyDataset or a DataLoader."
+            )
+        if not _arrays.is_array(x) and not _arrays.parts(model.scaler)[0].is_adapted():
+            model.adapt(x, steps=options.get("steps_per_epoch"))
+        return model.fit(x, y, callbacks=callbacks, **options)
+
+    def _restore_settings(self) -> None:
+        """KerasTuner clears Keras's session before each trial, and these go with it."""
+        if keras.config.dtype_policy().name != keras.config.floatx():
+            self._policy = keras.config.dtype_policy()
+        self._distribution = keras.distribution.distribution() or self._distribution
+        keras.config.set_dtype_policy(self._policy)
+        if self._distribution:
+            keras.distribution.set_distribution(self._distribution)
+
     def _arguments(self, hp: keras_tuner.HyperParameters) -> dict[str, Any]:
-        return _spaces.choose(hp, self._kind, self._fixed)
+        return self._space.choose(hp, self._fixed)
 
     def _is_short(self, model: SupervisedAutoencoder, x: Any, options: dict[str, Any]) -> bool:
         if keras.backend.backend() != "tensorflow" or not _arrays.is_array(x):
             return False
         fits = self._folds if isinstance(self._folds, Integral) else 5 if self._folds else 1
-        steps = fits * options.get("epochs", 1) * len(x) / (options.get("batch_size") or 32)
+        steps = (
+            fits
+            * options.get("epochs", 1)
+            * np.shape(_arrays.parts(x)[0])[0]
+            / (options.get("batch_size") or 32)
+        )
         return steps * (_XLA_SAVES_A_STEP + _XLA_SAVES_A_WEIGHT * model.count_params()) < _WORTH_IT
 
     def _cross_validate(
@@ -137,8 +193,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
     ) -> dict[str, float]:
         if not _arrays.is_array(x) or options.get("validation_data") is not None:
             raise ValueError("With `folds`, pass arrays, and no `validation_data`.")
-        rows = model._schema.rows(x, y, options.pop("sample_weight", None))
-        folds = _folds.split(self._folds, rows, model.task, groups, self._seed)
+        rows = model.schema.rows(x, y, options.pop("sample_weight", None))
+        folds = _cross_validation.split(self._folds, model.schema, rows, groups, self._seed)
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
         if options.pop("initial_epoch", 0):
@@ -148,48 +204,27 @@ class SAEHyperModel(keras_tuner.HyperModel):
             blank.build(model.trainable_variables)
             model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
         reset = remember(model.variables + model.optimizer.variables)
-        others = [callback for callback in callbacks if not is_checkpoint(callback)]
-        scores = _folds.cross_validate(model, reset, rows, folds, others, {**options, "verbose": 0})
-        return keep(model, scores, callbacks)
+        if any(map(column_names, _arrays.parts(x))):
+            model.adapt(x)  # for the columns' names, which the folds' arrays lack
+        others = [callback for callback in callbacks if not is_trial_checkpoint(callback)]
+        scores = _cross_validation.cross_validate(
+            model, reset, rows, folds, others, {**options, "verbose": 0}
+        )
+        return _trials.keep(model, scores, callbacks)
 
 
-def prepared(callbacks: Sequence[keras.callbacks.Callback]) -> list[keras.callbacks.Callback]:
-    """A trial's callbacks, with its failures watched."""
-    kept = [_failures.FailOnDivergence()]
-    for callback in callbacks:
-        tuner = getattr(callback, "tuner", None)
-        if tuner:
-            _failures.watch(tuner)
-        # The tuner's idle batch hooks would force a return to Python after every step.
-        if not tuner or any(_overrides(tuner, hook) for hook in _TUNER_HOOKS):
-            kept.append(callback)
-    return kept
-
-
-def keep(model: keras.Model, scores: dict[str, float], callbacks: list[Any]) -> dict[str, float]:
-    """Make the model, as it is now, the trial's checkpoint, with these scores."""
-    _failures.require_finite(scores)
-    for checkpoint in filter(is_checkpoint, callbacks):
-        checkpoint.set_model(model)
-        checkpoint.on_epoch_end(0, scores)
-    return scores
-
-
-def is_checkpoint(callback: keras.callbacks.Callback) -> bool:
-    return type(callback).__name__ == "SaveBestEpoch"  # KerasTuner does not export the class
-
-
-def _overrides(tuner: keras_tuner.Tuner, hook: str) -> bool:
-    return getattr(type(tuner), hook) is not getattr(keras_tuner.Tuner, hook)
-
-
-def _require_validation(callbacks: list[Any], groups: Any, options: dict[str, Any]) -> None:
-    if groups is not None:
-        raise ValueError("`groups` needs a splitter that uses them, such as folds=GroupKFold().")
+def _require_validation(callbacks: list[Any], options: dict[str, Any]) -> None:
     validates = options.get("validation_data") is not None or options.get("validation_split")
-    for checkpoint in filter(is_checkpoint, callbacks):
-        if checkpoint.objective.name.startswith("val_") and not validates:
+    for objective in _trials.objectives(callbacks):
+        if objective.name.startswith("val_") and not validates:
             raise ValueError(
-                f"The objective {checkpoint.objective.name!r} needs validation rows. Give `search` "
+                f"The objective {objective.name!r} needs validation rows. Give `search` "
                 "`validation_data` or `validation_split`, or give the hypermodel `folds`."
             )
+
+
+def _compile_arguments(model: SupervisedAutoencoder) -> dict[str, Any]:
+    config = model.get_compile_config()
+    names = ("loss_weights", "metrics", "weighted_metrics", "steps_per_execution")
+    kept = keras.saving.deserialize_keras_object({name: config[name] for name in names})
+    return {"optimizer": model.optimizer, "loss": model.loss, **kept}

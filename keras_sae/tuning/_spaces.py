@@ -1,12 +1,14 @@
 """The default search space of each builder. What the user has fixed is not declared."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import keras
 from keras_tuner import HyperParameters
 
-from keras_sae import models
+from keras_sae import _structure, models, zoo
 
 BUILDERS: dict[str, Callable[..., models.SupervisedAutoencoder]] = {
     "dense": models.dense_sae,
@@ -97,32 +99,63 @@ _ON_REQUEST = (
     "scaling",
     "tied",
     "transformed",
+    "whiten",
 )
 
 
-def choose(hp: HyperParameters, kind: str, fixed: dict[str, Any]) -> dict[str, Any]:
-    """The builder's arguments for one trial."""
-    space = {**_COMMON, **_BY_KIND[kind]}
-    parts = {name: fixed[name] for name in ("encoder", "decoder") if fixed.get(name) is not None}
-    if "encoder" in parts:
-        space.pop("units")
-    fixed = fixed | {name: _copy(part) for name, part in parts.items()}
-    drawn = {name: draw(hp) for name, draw in space.items() if name not in fixed}
-    return {**declared(hp, _ON_REQUEST), **drawn, **fixed}
+_FINE_TUNING = {
+    "learning_rate": _log_range("learning_rate", 1e-4, 1e-2, 1e-3),
+    "reconstruction_weight": _COMMON["reconstruction_weight"],
+}
 
 
-def _copy(part: keras.Layer) -> keras.Layer:
-    """No trial may go on from the weights of another, so each trains a copy of the user's part."""
-    if isinstance(part, keras.Sequential | keras.Function):
-        copy = keras.models.clone_model(part, recursive=True)
-    else:
-        copy = part.from_config(part.get_config())
-    if part.built:
-        if not copy.built:
-            copy.build_from_config(part.get_build_config())
-        copy.set_weights(part.get_weights())
-    return copy
+class Space(NamedTuple):
+    builder: Callable[..., models.SupervisedAutoencoder]
+    searched: dict[str, Callable[[HyperParameters], Any]]
+    on_request: Sequence[str]
+
+    def choose(self, hp: HyperParameters, fixed: dict[str, Any]) -> dict[str, Any]:
+        """The builder's arguments for one trial."""
+        # No trial may go on from the weights of another, so each trains a copy of a user's part.
+        parts = {n: _structure.copy(v) for n, v in fixed.items() if isinstance(v, keras.Layer)}
+        settled = {*fixed, *["units"] * (fixed.get("encoder") is not None)}
+        settled |= {"noise", "contraction"} if not _takes_noise(fixed.get("encoder")) else set()
+        drawn = {name: draw(hp) for name, draw in self.searched.items() if name not in settled}
+        return {**declared(hp, self.on_request), **drawn, **fixed, **parts}
 
 
-def declared(hp: HyperParameters, names: tuple[str, ...]) -> dict[str, Any]:
+def space_of(kind: Any) -> Space:
+    for name, builder in BUILDERS.items():
+        if kind in (name, builder):
+            return Space(builder, {**_COMMON, **_BY_KIND[name]}, _ON_REQUEST)
+    if callable(kind):
+        parameters = inspect.signature(kind).parameters
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        searched = {name: draw for name, draw in _COMMON.items() if takes_any or name in parameters}
+        return Space(kind, searched, [*parameters, *(_ON_REQUEST if takes_any else ())])
+    if kind in zoo.names():
+        return Space(functools.partial(_from_zoo, kind), _FINE_TUNING, ())
+    raise ValueError(
+        f"`kind` must be one of {list(BUILDERS)}, a name in `zoo.names()`, or a function that "
+        f"builds a model. Received: kind={kind!r}"
+    )
+
+
+def declared(hp: HyperParameters, names: Sequence[str]) -> dict[str, Any]:
     return {name: hp.values[name] for name in names if name in hp.values}
+
+
+def _takes_noise(encoder: keras.Layer | None) -> bool:
+    return encoder is None or (
+        not (isinstance(encoder, keras.Function) and isinstance(encoder.input, dict))
+        and not any(map(_structure.takes_no_scaled_values, _structure.within(encoder)))
+    )
+
+
+def _from_zoo(
+    name: str, input_shape: Any, *, learning_rate: float, reconstruction_weight: float, **head: Any
+) -> models.SupervisedAutoencoder:
+    model = zoo.load(name, input_shape=input_shape, **head)
+    weights = {"reconstruction": reconstruction_weight}
+    model.compile(keras.optimizers.Adam(learning_rate), loss_weights=weights)
+    return model

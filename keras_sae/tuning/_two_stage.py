@@ -7,15 +7,15 @@ import keras_tuner
 import numpy as np
 
 from keras_sae._arguments import non_negative
+from keras_sae._keras_compat import is_trial_checkpoint
+from keras_sae.data import numeric
 from keras_sae.models import SupervisedAutoencoder, pretrain_layerwise
-from keras_sae.models._options import BuilderOptions
-from keras_sae.models._rows import is_labeled, numeric
-from keras_sae.tuning import _failures
-from keras_sae.tuning._hypermodel import SAEHyperModel, is_checkpoint, keep, prepared
+from keras_sae.objective import task_of
+from keras_sae.tuning import _trials
+from keras_sae.tuning._hypermodel import SAEHyperModel
 
 # Fine-tuning searches these afresh; pretraining settles everything else.
 _RETUNED = ("learning_rate", "contraction", "l2", "noise")
-_OUTPUT_ARGUMENTS = ("num_classes", "num_labels", "num_targets")
 
 
 class TwoStageResult(NamedTuple):
@@ -71,10 +71,12 @@ def two_stage_search(
         **fixed: The builder's arguments, such as `num_classes`. They hold in both stages.
     """
     x, y = numeric("x", x), numeric("y", y)
-    task = BuilderOptions(
-        **{name: fixed[name] for name in _OUTPUT_ARGUMENTS if name in fixed}
-    ).task()
-    labeled = is_labeled(task, y)
+    task, _ = task_of(fixed)
+    if task is None:
+        raise ValueError(
+            "Fine-tuning needs a task: give `num_classes`, `num_labels` or `num_targets`."
+        )
+    labeled = task.is_labeled(y.reshape(len(y), -1))
     if len(y) != len(x) or not labeled.any():
         raise ValueError(f"`y` needs an entry for each of the {len(x)} rows, and some labels.")
 
@@ -92,7 +94,7 @@ def two_stage_search(
         )
         more |= {"epochs": epochs[stage], "callbacks": list(callbacks[stage])}
         tuner.search(*data, batch_size=batch_size, verbose=verbose, **more)
-        _failures.require_success(tuner.oracle)
+        _trials.require_success(tuner.oracle)
         return tuner
 
     # Dropout on the head and the weight of the only loss mean nothing without labels.
@@ -112,7 +114,7 @@ def two_stage_search(
     second = SAEHyperModel(
         x.shape[1:], kind=kind, folds=folds, pretrained=pretrained, seed=seed, **supervised
     )
-    objective = ("val_mae", "min") if task == "regression" else ("val_accuracy", "max")
+    objective = ("val_mae", "min") if task.name == "regression" else ("val_accuracy", "max")
     groups = None if groups is None else np.asarray(groups)[labeled]
     finetuning = search(
         1, second, keras_tuner.Objective(*objective), x[labeled], y[labeled], groups=groups
@@ -126,18 +128,19 @@ class _Layerwise(SAEHyperModel):
     def __init__(self, input_shape: Any, **options: Any) -> None:
         super().__init__(input_shape, **{"noise": 0.0, "l2": 0.0, **options, "tied": True})
 
-    def fit(
-        self, hp: Any, model: SupervisedAutoencoder, x: Any = None, y: Any = None, **options: Any
+    def _train(
+        self,
+        hp: Any,
+        model: SupervisedAutoencoder,
+        x: Any,
+        y: Any,
+        groups: Any,
+        callbacks: Any,
+        options: Any,
     ) -> Any:
-        callbacks, validation = options.pop("callbacks"), options.pop("validation_data")
-        options["callbacks"] = [c for c in prepared(callbacks) if not is_checkpoint(c)]
-        chosen = self._arguments(hp)
+        (validation,), chosen = options.pop("validation_data"), self._arguments(hp)
         strengths = {name: chosen[name] for name in ("contraction", "learning_rate")}
-        try:
-            pretrain_layerwise(model, x, **strengths, **options)
-        except ValueError as error:
-            raise keras_tuner.errors.FatalValueError(str(error)) from error
-        logs = model.evaluate(
-            validation[0], batch_size=options["batch_size"], verbose=0, return_dict=True
-        )
-        return keep(model, {f"val_{name}": value for name, value in logs.items()}, callbacks)
+        others = [callback for callback in callbacks if not is_trial_checkpoint(callback)]
+        pretrain_layerwise(model, x, **strengths, **options, callbacks=others)
+        logs = model.evaluate(validation, None, options["batch_size"], 0, return_dict=True)
+        return _trials.keep(model, {f"val_{name}": logs[name] for name in logs}, callbacks)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from keras_sae.models._batches import Batches
-from keras_sae.models._rows import Rows
+from keras_sae.data import Batches, Field, Rows, Schema
+from keras_sae.objective import Classification
 
 
 def epoch(batches, number=0):
@@ -10,8 +10,9 @@ def epoch(batches, number=0):
 
 
 def batches_of(labeled, batch_size, shuffle=True):
-    rows = Rows(np.zeros((len(labeled), 1)), {}, {})
-    return Batches(rows, batch_size, shuffle=shuffle, labeled=labeled, labeled_share=0.25)
+    rows = Rows(np.zeros((len(labeled), 1)), np.where(labeled, 0, -1))
+    schema = Schema(Field((1,)), Classification(), Field((2,)))
+    return Batches(schema, rows, batch_size, shuffle=shuffle, labeled_share=0.25)
 
 
 def test_fully_labeled_rows_come_once_an_epoch_in_a_new_order():

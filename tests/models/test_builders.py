@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 
 from keras_sae import models
 from keras_sae.layers import TiedDecoder
-from tests.helpers import assert_same_weights, blobs, normal, to_numpy
+from tests.helpers import assert_same_weights, blobs, normal, quick, to_numpy
 
 X, Y = blobs(features=15)
 IMAGES = X.reshape(-1, 5, 3)
@@ -30,8 +30,7 @@ def test_every_builder_learns_every_task(kind, task):
     output, y = TASKS[task]
     extras = {"contraction": 0.01, "reconstruction_loss": "huber", "l2": 1e-5, "noise": 0.05}
     model = BUILDERS[kind](learning_rate=0.02, **output, **(extras if task == "binary" else {}))
-    model.jit_compile = keras.backend.backend() == "jax"  # compiling would take longer than the fit
-    errors = model.fit(IMAGES, y, epochs=15, verbose=0).history["reconstruction_loss"]
+    errors = quick(model).fit(IMAGES, y, epochs=15, verbose=0).history["reconstruction_loss"]
     prediction = to_numpy(model(IMAGES)["prediction"])
     assert errors[-1] < 0.7 * errors[0]
     if task == "regression":
@@ -162,4 +161,4 @@ def test_trains_in_mixed_precision(kind, mixed_precision):
     assert history["accuracy"][-1] > 0.95
     assert history["reconstruction_loss"][-1] < 0.7 * history["reconstruction_loss"][0]
     assert {weight.dtype for weight in model.weights} == {"float32"}
-    assert model.encode(IMAGES).dtype == "float32"
+    assert model.encode(IMAGES + 1e5).dtype == "float32"

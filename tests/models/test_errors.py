@@ -31,7 +31,7 @@ BAD_FITS = {
     "not negative": {"x": X, "y": Y, "sample_weight": -np.ones(96)},
     "keys of `class_weight`": {"x": X, "y": Y, "class_weight": {3: 1.0}},
     "validation rows has a label": {"x": X, "y": Y, "validation_data": (X, np.full(96, -1))},
-    "takes the last rows": {"x": X, "y": changed(Y, -1), "validation_split": 0.01},
+    "1 labeled rows are too few": {"x": X, "y": changed(0 * Y - 1, 0), "validation_split": 0.2},
     "None of the validation": {"x": X, "y": Y, "validation_data": Slices(X, np.full(96, -1))},
     "first in row 95": {"x": X, "y": Y, "validation_data": (changed(X, np.inf), Y)},
     "batch_size": {"x": X, "y": Y, "batch_size": 0},
@@ -50,7 +50,8 @@ def test_bad_data_is_refused_before_any_weight_moves(message):
 
 @pytest.mark.parametrize("stream", [as_tf_data, Slices])
 @pytest.mark.parametrize(
-    ("x", "y", "message"), [(changed(X, np.nan), Y, "NaN"), (X, changed(Y, 7), "from 0 to 2")]
+    ("x", "y", "message"),
+    [(changed(X, np.nan), Y, "NaN"), (X, changed(Y, 0.5, float), "whole numbers from 0 to 2")],
 )
 def test_a_bad_batch_late_in_a_stream_never_reaches_the_weights(stream, x, y, message):
     model = adapted()
@@ -78,7 +79,7 @@ BAD_MODELS = {
     "dropout": lambda: models.dense_sae(6, num_classes=2, dropout=1.0),
     "scaling": lambda: models.dense_sae(6, num_classes=2, scaling="standard"),
     "two widths": lambda: models.two_layer_sae(6, num_classes=2, units=(3,)),
-    "height, width": lambda: models.conv_sae((6,), num_classes=2),
+    "height, width": lambda: models.conv_sae((6, 6, 6, 6), num_classes=2),
     "unknown key 'recon'": lambda: small().compile(loss_weights={"recon": 1}),
     "nothing can train": lambda: small(reconstruction_weight=0).fit(X),
     "no labels": lambda: small(reconstruction_weight=0).fit(X, np.full(96, -1)),

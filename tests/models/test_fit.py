@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_sae import datasets, models
-from tests.helpers import assert_same_weights, blobs, to_numpy
+from tests.helpers import assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(len(Y)) < 12, Y, -1)
@@ -14,7 +14,9 @@ IN_ORDER = {"shuffle": False, "verbose": 0}
 
 def small(**options):
     keras.utils.set_random_seed(1)
-    return models.dense_sae(6, **{"num_classes": 3, "units": 8, "learning_rate": 0.02, **options})
+    return quick(
+        models.dense_sae(6, **{"num_classes": 3, "units": 8, "learning_rate": 0.02, **options})
+    )
 
 
 def adapted(**options):
@@ -59,7 +61,8 @@ def test_without_labels_only_the_reconstruction_trains_and_is_logged():
     model = small(l2=0.01)  # which must not erase the idle head
     head = model.head.get_weights()
     history = model.fit(X, epochs=3, validation_split=0.25, verbose=0).history
-    assert set(history) == {"loss", "reconstruction_loss", "val_loss", "val_reconstruction_loss"}
+    both = {"loss", "reconstruction_loss"}
+    assert set(history) == {*both, *(f"val_{name}" for name in both), "regularization_loss"}
     assert history["loss"][-1] < history["loss"][0]
     assert_same_weights(model.head, head)
     assert "accuracy" in model.fit(X, Y, verbose=0).history
@@ -113,6 +116,7 @@ def test_logs_are_true_over_labeled_rows_though_most_batches_have_none():
         "reconstruction_loss": error,
     }
     history = model.fit(X, FEW, 10, sample_weight=weights, **IN_ORDER).history
+    assert history.pop("regularization_loss") == pytest.approx([decay], 1e-4)
     assert {name: values[0] for name, values in history.items()} == pytest.approx(expected, 1e-4)
     values = model.evaluate(X, FEW, 10, 0, weights)
     assert dict(zip(model.metrics_names, values, strict=True)) == pytest.approx(expected, 1e-4)
@@ -149,7 +153,8 @@ def test_first_fit_adapts_on_its_training_rows_and_no_later_fit_does(tmp_path):
     model.fit(X, Y, validation_split=0.5, verbose=0)
     model.save(tmp_path / "model.keras")
     for again in (model, keras.saving.load_model(tmp_path / "model.keras")):
-        again.fit(X * 3, Y, verbose=0)
+        with pytest.warns(UserWarning, match="other units"):
+            again.fit(X * 3, Y, verbose=0)
         np.testing.assert_allclose(again.scaler.center.numpy(), X[:48].mean(0), rtol=1e-5)
 
 
@@ -241,7 +246,7 @@ def test_mix_keeps_a_fixed_share_of_labels_in_every_batch():
 def test_no_data_is_baked_into_the_graph():
     model = small()
     model.fit(X, Y, verbose=0)
-    traces = dict(model._runner("train")._traces)
+    traces = dict(model._trainer._runner("train").traces)
     before = model.evaluate(X, (Y + 1) % 3, verbose=0)[0]
     assert model.fit(X, (Y + 1) % 3, epochs=20, verbose=0).history["loss"][-1] < before / 2
-    assert model._runner("train")._traces == traces
+    assert model._trainer._runner("train").traces == traces

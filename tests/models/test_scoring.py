@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 from keras_sae import models
-from tests.helpers import blobs, normal
+from tests.helpers import blobs, normal, quick
 
 
 def scored(y, arguments, **output):
@@ -14,7 +14,7 @@ def scored(y, arguments, **output):
     model = models.dense_sae(6, units=8, activation="tanh", **output)
     model.adapt(x, y)
     model.compile(**arguments)
-    return model.evaluate(x, y, 20, 0, return_dict=True), model.predict(x, verbose=0)
+    return quick(model).evaluate(x, y, 20, 0, return_dict=True), model.predict_on_batch(x)
 
 
 def test_binary_metrics_take_the_two_column_head():

@@ -5,14 +5,14 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from keras_sae import datasets, models
-from tests.helpers import assert_same_weights, blobs, to_numpy
+from tests.helpers import assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs(features=16)
 FEW = np.where(np.arange(len(Y)) < 9, Y, -1)
 
 
 def small(shape=16, **options):
-    return models.semi_supervised_sae(shape, **{"num_classes": 3, "units": 8, **options})
+    return quick(models.semi_supervised_sae(shape, **{"num_classes": 3, "units": 8, **options}))
 
 
 def accuracy(model, x, y):
@@ -27,7 +27,7 @@ def test_unlabeled_digits_are_worth_several_points():
     model.fit(x, few, 128, epochs=30, verbose=0)
     labels_alone = SVC(C=10).fit(digits.data[few >= 0], y[few >= 0]).score(digits.data, y)
     assert accuracy(model, x, y) > labels_alone + 0.04
-    fresh = model._with_head(keras.layers.Dense(2, "softmax"), "classification")
+    fresh = model.with_head(num_classes=2)
     assert_same_weights(fresh.noise, model.noise)
 
 

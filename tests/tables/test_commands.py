@@ -1,7 +1,10 @@
 import csv
-import functools
+import gzip
 import io
 import os
+import stat
+import threading
+import zipfile
 from pathlib import Path
 
 import keras
@@ -10,8 +13,8 @@ import pandas as pd
 import pytest
 
 from keras_sae import cli
-from keras_sae.cli import _fit, _reading
 from keras_sae.estimators import SAEClassifier, SAERegressor
+from keras_sae.tables import _files, _grid
 from tests.helpers import ROOT
 from tests.tables.people import people
 
@@ -19,24 +22,6 @@ TABLE, LABELS, TRUTH = people()
 TABLE["rank"] = LABELS
 CLEAN = TABLE.to_csv(index=False)
 FIT = ("fit", "data.csv", "--target", "rank", "--out", "model.keras")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command on `text`, in a folder of its own, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-    for kind in (SAEClassifier, SAERegressor):
-        monkeypatch.setattr(_fit, kind.__name__, functools.partial(kind, steps=0))
-
-    def run(text, *arguments, fails=False):
-        Path("data.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        status = cli.main(list(map(str, arguments)))
-        out, error = capsys.readouterr()
-        assert status == fails, error
-        assert not fails or error.rpartition("]\n")[2].count("\n") == 1  # after any progress
-        return error if fails else out
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -53,21 +38,6 @@ def frame(text):
     return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
 
 
-def fitted_on(run, monkeypatch, text, *arguments):
-    """What the estimator would be given."""
-    seen = []
-
-    def stop(self, x, y):
-        seen.append((x.loc[:, [self.column_types[name] != "ignore" for name in x]], y))
-        raise ValueError
-
-    monkeypatch.setattr(SAEClassifier, "fit", stop)
-    monkeypatch.setattr(SAERegressor, "fit", stop)
-    error = run(text, *FIT, *arguments, fails=True)
-    assert seen, error
-    return seen[0][0].reset_index(drop=True), seen[0][1].tolist()
-
-
 def test_fit_says_how_it_read_the_table_and_how_it_scores(run):
     said = run(CLEAN, *FIT, "--column", "member=ignore")
     assert "Numbers: height\n  Categories: town\n  Dates: joined\n" in said
@@ -80,7 +50,7 @@ def test_predict_matches_the_estimator_whatever_the_chunks_and_the_columns_order
     run, model, monkeypatch
 ):
     estimator, table = SAEClassifier.load(model), pd.concat([TABLE] * 3)
-    monkeypatch.setattr(_reading, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(_grid, "CHUNK_CELLS", 1)
     text = table.iloc[:, -2::-1].to_csv(index=False)
     out = frame(run(text, "predict", model, "data.csv", "--codes", "--keep", "id"))
     assert out["id"].tolist() == table["id"].astype(str).tolist()
@@ -102,6 +72,9 @@ SAVED_AS = {
     "a delimiter after each row": CLEAN.replace("\n", ",\n"),
     "a name in capitals": CLEAN.replace("rank", "RANK"),
     "totals": CLEAN + f",{TABLE['height'].sum():.1f},,,Total,,\n",
+    "a total of one column, and a source": CLEAN + ",,Total,,,,\nSource: the club\n",
+    "recased categories": CLEAN.replace("Oslo", "OSLO", 3).replace("Malmö", "Malmo\u0308", 2),
+    "recased labels": CLEAN.replace(",low", ",LOW ", 2),
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
     "upper-case booleans": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     **{mark: TABLE.to_csv(index=False, na_rep=mark) for mark in ("NA", "?", "#N/A", "null")},
@@ -109,11 +82,125 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(run, monkeypatch, form):
-    (x, y), (clean, _) = (fitted_on(run, monkeypatch, text) for text in (SAVED_AS[form], CLEAN))
-    pd.testing.assert_frame_equal(x, clean)
-    np.testing.assert_array_equal(x["height"], TABLE["height"])
-    assert y == LABELS.tolist()
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
+    found, clean = read(SAVED_AS[form], "rank"), read(CLEAN, "rank")
+    np.testing.assert_array_equal(found.matrix, clean.matrix)
+    np.testing.assert_array_equal(found.columns["height"], TABLE["height"])
+    assert found.labels == LABELS.tolist()
+
+
+def read_sheet(path):
+    return pd.read_excel(path, engine="calamine")
+
+
+def zipped(path, table):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("inner.csv", table.to_csv(index=False))
+
+
+def two_sheets(path, table):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Members"]}).to_excel(book, sheet_name="Cover", index=False)
+        table.to_excel(book, sheet_name="Data", index=False, startrow=2)
+
+
+WRITERS = {
+    "data.csv.gz": lambda path, table: table.to_csv(path, index=False),
+    "data.tsv.xz": lambda path, table: table.to_csv(path, index=False, sep="\t"),
+    "data.csv.bz2": lambda path, table: table.to_csv(path, index=False),
+    "data.zip": zipped,
+    "data.txt": lambda path, t: t.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+    "data.jsonl": lambda path, t: t.to_json(path, orient="records", lines=True, date_format="iso"),
+    "data.XLSX": lambda path, table: table.to_excel(path, index=False, engine="xlsxwriter"),
+    "data.ods": lambda path, table: table.to_excel(path, index=False),
+    "sheets.xlsx": two_sheets,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_kind_of_file_reads_as_csv(read, name):
+    WRITERS[name](Path(name), TABLE)
+    found = read(Path(name), "rank")
+    np.testing.assert_array_equal(found.matrix, read(CLEAN, "rank").matrix)
+    assert found.labels == LABELS.tolist()
+
+
+def test_a_choice_of_sheets_is_not_guessed(read):
+    with pd.ExcelWriter("data.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="May", index=False)
+        TABLE[:60].to_excel(book, sheet_name="June", index=False)
+    with pytest.raises(ValueError, match=r"May, June\. Say --sheet"):
+        read(Path("data.xlsx"), "rank")
+    assert len(read(Path("data.xlsx"), "rank", "--sheet", "june").labels) == 60
+
+
+def test_a_large_file_reads_as_a_small_one(read, monkeypatch):
+    text = pd.concat([TABLE] * 4).to_csv(index=False)
+    expected = read(text, "rank").matrix
+    monkeypatch.setattr(_grid, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(_files, "_CELLS_KEPT_AS_TEXT", 1000)
+    np.testing.assert_array_equal(read(text, "rank").matrix, expected)
+    with pytest.raises(ValueError, match="'tall' in line 362"):
+        read(text + "1,tall,Oslo,True,2020-01-01,,low\n", "rank")
+
+
+def test_limits_and_damage_get_a_clear_refusal(read, monkeypatch):
+    Path("cut.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-20])
+    Path("whole.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    Path("not.xlsx").write_text(CLEAN)
+    for name in ("cut.csv.gz", "not.xlsx"):
+        with pytest.raises(ValueError, match="is damaged"):
+            read(Path(name), "rank")
+    monkeypatch.setattr(_files, "_MOST_UNPACKED", 1000)
+    with pytest.raises(ValueError, match="unpacks to more than"):
+        read(Path("whole.csv.gz"), "rank")
+    monkeypatch.setattr(_files, "_MOST_CELLS", 100)
+    with pytest.raises(ValueError, match="100 cells, the limit"):
+        read(CLEAN, "rank")
+
+
+def test_predict_gives_a_row_for_each_and_keeps_ids_as_they_are(run, model):
+    ids = ["+44 20 7946-0001", "", "=cmd()", "007"]
+    table = TABLE[:4].assign(Phone=ids, a=1, b=2).rename(columns={"a": "twice", "b": "twice"})
+    lines = table.to_csv(index=False).splitlines()
+    lines[2] = "," * 9
+    text = "\n".join([*lines, "Total,,,,,,,,,"])
+    predict = ("predict", model, "data.csv", "--keep", "phone")
+    assert frame(run(text, *predict))["Phone"].tolist() == [*ids[:2], "'=cmd()", "007"]
+    assert frame(run(text, *predict, "--verbatim"))["Phone"].tolist() == ids
+    for name, reader in (("out.xlsx", read_sheet), ("out.parquet", pd.read_parquet)):
+        run(text, *predict, "--out", name, "--unfamiliarity")
+        found = reader(name)
+        assert found["Phone"].fillna("").tolist() == ids and "unfamiliarity" in found
+        np.testing.assert_allclose(found.filter(like="prob").sum(axis=1), 1, atol=1e-5)
+    assert "appears twice" in run(text, *predict[:4], "twice", fails=True)
+
+
+def test_out_follows_links_feeds_pipes_and_keeps_permissions(run, model):
+    predict, received = ("predict", model, "data.csv", "--out"), []
+    expected = run(CLEAN, *predict[:3])
+    Path("private.csv").touch(0o600)
+    Path("link.csv").symlink_to("private.csv")
+    run(CLEAN, *predict, "link.csv")
+    assert Path("link.csv").is_symlink() and Path("private.csv").read_text() == expected
+    assert stat.S_IMODE(os.stat("private.csv").st_mode) == 0o600
+    os.mkfifo("pipe")
+    reader = threading.Thread(target=lambda: received.append(Path("pipe").read_text()), daemon=True)
+    reader.start()
+    run(CLEAN, *predict, "pipe")
+    reader.join(10)
+    assert received == [expected] and Path("pipe").is_fifo()
+    Path("model.keras").symlink_to("data.csv")
+    assert "would overwrite" in run(CLEAN, *FIT, fails=True)
+    Path("model.bin").write_bytes(model.read_bytes())
+    assert run(CLEAN, "predict", "model.bin", "data.csv") == expected
+
+
+def test_sigterm_leaves_nothing_behind(run, model, monkeypatch):
+    monkeypatch.setattr(SAEClassifier, "_frames", lambda *_: os.kill(os.getpid(), 15))
+    with pytest.raises(SystemExit, match="143"):
+        run(CLEAN, "predict", model, "data.csv", "--out", "out.csv")
+    assert os.listdir() == ["data.csv"]
 
 
 def test_parquet_gives_what_csv_does(run, model):
@@ -153,7 +240,7 @@ def test_several_targets_are_a_regression(run):
         (TABLE.assign(rank="a").to_csv(), "one class only", None),
         ("", "holds no table", None),
         (CLEAN.replace("town", "id"), "Two columns are named 'id'", None),
-        (CLEAN + "Total,5\n", "Line 92 has 2 cell(s)", None),
+        (CLEAN + "7,5\n", "Line 92 has 2 cell(s)", None),
         (CLEAN + '1,2,3,4,5,6,"low\n1,2,3,4,5,6,top\n', "line 92 is never closed", None),
         ('a\trank\n"so\tx\n1\ty\n2\tx\n5"\ty\n', "takes in the rows below", None),
         (
@@ -170,13 +257,11 @@ def test_several_targets_are_a_regression(run):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_a_bad_or_unclear_file_gets_one_line_and_a_flag_settles_it(
-    run, monkeypatch, text, message, flags
-):
+def test_a_bad_or_unclear_file_gets_one_line_and_a_flag_settles_it(run, read, text, message, flags):
     assert message in run(text, *FIT, fails=True)
     assert not Path("model.keras").exists()
     if flags:
-        assert len(fitted_on(run, monkeypatch, text, *flags)[0]) > 1
+        assert len(read(text, "rank", *flags).matrix) > 1
 
 
 def test_a_failure_leaves_existing_files_whole(run, model, monkeypatch):
@@ -196,6 +281,7 @@ def test_a_failure_leaves_existing_files_whole(run, model, monkeypatch):
     assert sorted(os.listdir()) == ["data.csv", "model.keras", "out.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.tensorflow
 def test_a_search_sets_the_network(run):
     said = run(CLEAN, *FIT, "--search", "1")
@@ -225,8 +311,7 @@ def test_published_tables_are_read_as_they_stand(name, target, expected, run, mo
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(SAEClassifier, "fit", stop)
-    monkeypatch.setattr(SAERegressor, "fit", stop)
+    monkeypatch.setattr("keras_sae.estimators._ensemble.fit", stop)
     assert cli.main(["fit", str(path), "--target", target, "--out", "model.keras"]) == 130
     assert expected in capsys.readouterr().out
 
@@ -250,7 +335,7 @@ def test_the_estimator_reads_a_table_as_the_command_did(run):
     estimator = SAERegressor.load("model.keras")
     read = pd.read_csv("data.csv", sep=";", decimal=",", dtype={"km": str})
     np.testing.assert_allclose(estimator.predict(read), said, atol=1e-5)
-    means = [column["parts"][0]["mean"] for column in estimator._preparation.used[::3]]
+    means = [column.parts[0].mean for column in estimator._record.preparation.used[::3]]
     assert means == pytest.approx([25, 1570], rel=0.1)
 
 

@@ -11,6 +11,8 @@ from keras_sae.tuning import SAEHyperModel
 from tests.helpers import blobs
 
 folder = sys.argv[1]
+if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU
+    assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
 
 
 class DieInThirdTrial(keras.callbacks.Callback):

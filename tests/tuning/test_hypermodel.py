@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
-from keras_sae import models
+from keras_sae import models, zoo
 from keras_sae.tuning import SAEHyperModel, two_stage_search
 from tests.helpers import assert_same_weights, blobs
+from tests.models.test_fit import Slices
 
-pytestmark = pytest.mark.tensorflow
+pytestmark = [pytest.mark.tensorflow, pytest.mark.slow]
 X, Y = blobs(rows=60)
 FEW = np.where(np.arange(60) < 30, Y, -1)
 # Batches wider than the data are never compiled, which keeps these searches short.
@@ -44,15 +45,15 @@ def row_numbers(x):
     return [int(np.flatnonzero((row == X).all(1))[0]) for row in x]
 
 
-@pytest.mark.parametrize("kind", ["dense", "two_layer", "kernel", "conv"])
+@pytest.mark.parametrize("kind", ["dense", "two_layer", "kernel", "conv", "semi_supervised"])
 def test_default_space_of_every_builder_searches_and_reloads(kind, tmp_path):
     x = X.reshape(-1, 2, 3)
     tuner = tuner_for(SAEHyperModel((2, 3), num_classes=3, kind=kind), tmp_path)
     tuner.search(x, FEW, epochs=3, validation_data=(x, Y), **QUICK)
     (trial,) = trials(tuner)
-    assert {"learning_rate", "units", "reconstruction_weight", "contraction", "noise", "l2"} <= set(
-        trial.hyperparameters.values
-    )
+    searched = {"learning_rate", "units", "reconstruction_weight", "noise", "l2"}
+    searched.add("radius" if kind == "semi_supervised" else "contraction")
+    assert searched <= set(trial.hyperparameters.values)
     best = tuner.get_best_models()[0]
     assert (np.argmax(best(x)["prediction"], axis=1) == Y).mean() == pytest.approx(trial.score)
 
@@ -81,12 +82,17 @@ def test_bayesian_search_with_the_users_own_hyperparameters(tmp_path):
 
 @pytest.mark.parametrize("folds", [None, 2])
 def test_hyperband_resumes_weights_unless_they_saw_the_folds(folds, tmp_path, fits):
+    space = keras_tuner.HyperParameters()
+    space.Fixed("epochs", 1)  # which must not cut Hyperband's own plan short
     hypermodel = SAEHyperModel(6, folds=folds, **TINY)
-    tuner = tuner_for(hypermodel, tmp_path, keras_tuner.Hyperband, max_epochs=2, factor=2)
+    tuner = tuner_for(
+        hypermodel, tmp_path, keras_tuner.Hyperband, max_epochs=2, factor=2, hyperparameters=space
+    )
     tuner.search(X, Y, validation_split=0.0 if folds else 0.3, **QUICK)
     assert {trial.status for trial in trials(tuner)} == {"COMPLETED"}
     assert any("tuner/trial_id" in trial.hyperparameters.values for trial in trials(tuner))
     assert any(call["start"][0].any() or call["steps"] for call in fits) == (folds is None)
+    assert all(call["epochs"] > call.get("initial_epoch", 0) for call in fits)
 
 
 def test_folds_are_stratified_start_afresh_and_end_in_a_refit(tmp_path, fits):
@@ -159,10 +165,60 @@ def diverging(folder, rates, folds=None):
     )
 
 
-def test_diverging_trials_fail_and_the_search_goes_on(tmp_path):
-    tuner = diverging(tmp_path, [1e30, 2e30, 3e30, 4e30, 0.01])
+def test_diverging_trials_score_worst_and_the_search_goes_on(tmp_path):
+    tuner = diverging(tmp_path, [1e30, 2e30, 3e30, 0.01])
     tuner.search(X, Y, epochs=3, validation_split=0.3, **QUICK)
-    assert [trial.status for trial in trials(tuner)] == ["FAILED"] * 4 + ["COMPLETED"]
+    # As completed trials, which Hyperband counts and a chief does not give up on.
+    assert [trial.status for trial in trials(tuner)] == ["COMPLETED"] * 4
+    assert [trial.metrics.exists("diverged") for trial in trials(tuner)] == [True] * 3 + [False]
+    assert max(trial.score for trial in trials(tuner)[:3]) < 0
+    assert tuner.get_best_hyperparameters()[0]["learning_rate"] == 0.01
+
+
+def test_a_search_keeps_the_precision(tmp_path):
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        tuner = tuner_for(SAEHyperModel(6, **TINY), tmp_path)
+        tuner.search(X, Y, validation_split=0.3, **QUICK)
+        assert tuner.get_best_models()[0].encoder.compute_dtype == "bfloat16"
+    finally:
+        keras.config.set_dtype_policy("float32")
+
+
+def test_a_backup_does_not_cut_the_folds_short(tmp_path):
+    backup, stale = (
+        keras.callbacks.BackupAndRestore(str(tmp_path / "backup")),
+        SAEHyperModel(6, folds=2, **TINY),
+    )
+    model = stale.build(keras_tuner.HyperParameters())
+    backup.set_model(model)
+    backup.on_epoch_end(2)  # as a killed search leaves it
+    tuner = tuner_for(stale, tmp_path)
+    tuner.search(X, Y, epochs=4, callbacks=[backup], **QUICK)
+    assert int(tuner.get_best_models()[0].optimizer.iterations.numpy()) == 4
+
+
+def test_a_builder_of_ones_own_searches_on_a_stream(tmp_path):
+    def build(input_shape, learning_rate, width=2):
+        return models.dense_sae(
+            input_shape, num_classes=3, units=width, learning_rate=50 * learning_rate
+        )
+
+    space, stream = keras_tuner.HyperParameters(), Slices(*blobs())
+    space.Fixed("width", 9)
+    tuner = tuner_for(SAEHyperModel(6, kind=build), tmp_path, hyperparameters=space)
+    tuner.search(stream, validation_data=stream, epochs=4, verbose=0)
+    assert set(trials(tuner)[0].hyperparameters.values) == {"width", "learning_rate"}
+    assert trials(tuner)[0].score > 0.9 and tuner.get_best_models()[0].encode(X).shape == (60, 9)
+
+
+def test_a_zoo_entry_is_fine_tuned(tmp_path, fits):
+    x, name = np.random.default_rng(0).integers(0, 99, (60, 8, 8)), "mnist_sae_linear"
+    tuner = tuner_for(SAEHyperModel((8, 8), kind=name, num_classes=3), tmp_path)
+    tuner.search(x, Y, validation_split=0.3, **QUICK)
+    kernel = zoo.load(name).encoder.get_weights()[0]
+    assert any(np.array_equal(kernel, weight) for weight in fits[0]["start"])
+    assert tuner.get_best_models()[0].predict_on_batch(x)["prediction"].shape == (60, 3)
 
 
 def test_a_search_in_which_every_trial_failed_raises(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import python_environment
 
-pytestmark = pytest.mark.tensorflow
+pytestmark = [pytest.mark.tensorflow, pytest.mark.slow]
 
 
 def start(folder, trials, **variables):

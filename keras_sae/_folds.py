@@ -1,0 +1,33 @@
+"""Folds of the labeled rows."""
+
+import warnings
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+def over_labeled_rows(
+    labeled: np.ndarray, classes: np.ndarray | None, count: int, seed: int | None
+) -> list[Fold]:
+    """Each holds out some labeled rows, and trains on all other rows.
+
+    `labeled` is a mask. `classes` has an id for each labeled row, to stratify by.
+    """
+    known = np.flatnonzero(labeled)
+    if len(known) < count:
+        raise ValueError(f"{count} folds need as many labeled rows, but there are {len(known)}.")
+    stratifies = classes is not None and np.bincount(classes).max() >= count
+    splitter = (StratifiedKFold if stratifies else KFold)(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore"):  # a class may have fewer labels than folds
+        held_out = [known[rows] for _, rows in splitter.split(known, classes)]
+    return [(np.setdiff1d(np.arange(len(labeled)), rows), rows) for rows in held_out]
+
+
+def even_count(classes: np.ndarray, most: int) -> int:
+    """So few folds that each takes a label from most classes.
+
+    Where labels spread through unlabeled rows, a class that alone loses one loses its rows too.
+    """
+    return int(np.clip(np.median(np.bincount(classes)[classes]), 2, most))

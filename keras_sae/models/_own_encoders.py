@@ -1,0 +1,42 @@
+"""Fitting a builder's options around an encoder that the user brings."""
+
+from dataclasses import replace
+from typing import Any
+
+import keras
+
+from keras_sae import _arrays, _structure
+from keras_sae.models import _inputs
+from keras_sae.models._options import BuilderOptions
+
+
+def taken_in(
+    encoder: Any, recipe: BuilderOptions, shapes: Any, infers_categories: bool
+) -> tuple[keras.Layer, BuilderOptions]:
+    if not isinstance(encoder, keras.Layer):
+        raise ValueError(f"`encoder` must be a Keras layer or model. Received: {encoder!r}")
+    is_named = isinstance(shapes, dict)
+    encoder(_arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
+    if not is_named and recipe.scaling == "auto":
+        encoder, augmentation = _inputs.split_augmentation(encoder, recipe.augmentation)
+        recipe = replace(recipe, augmentation=augmentation)
+    front = _structure.front(encoder)
+    is_raw = any(map(_structure.takes_no_scaled_values, front))
+    if is_named and is_raw and not isinstance(encoder, keras.Function) and recipe.scaling == "auto":
+        raise ValueError(
+            "Some layer of this encoder takes raw values or ids, but a subclass does not show of "
+            "which input. Make it a Functional model, or give `scaling` as a dict, with None for "
+            "that input."
+        )
+    if (is_named or is_raw) and (recipe.noise or recipe.contraction):
+        raise ValueError(
+            "`noise` and `contraction` act on one scaled input, which this encoder does not take. "
+            "Put `GaussianNoise` or `layers.ContractivePenalty` inside it, after its first layers."
+        )
+    if infers_categories and recipe.categories is None:
+        if not is_named:
+            recipe = replace(recipe, categories=_structure.embedded_ids(encoder, None))
+        elif isinstance(encoder, keras.Function):
+            counts = {name: n for name in shapes if (n := _structure.embedded_ids(encoder, name))}
+            recipe = replace(recipe, categories=counts or None)
+    return encoder if is_named else recipe.encoder(shapes, [encoder], flatten=False), recipe

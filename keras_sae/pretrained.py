@@ -1,0 +1,43 @@
+"""Vectors for text and images, from frozen pretrained encoders. Needs the `pretrained` extra."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from keras_sae._embedding import Embedder
+
+__all__ = ["embed_images", "embed_text"]
+
+
+def embed_text(
+    texts: Any, *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
+) -> np.ndarray:
+    """Return a float32 vector for each text. Vectors are kept on disk, and never computed twice.
+
+    An empty text, None or NaN gets zeros. Of a long text the encoder reads the start: by default
+    256 word pieces, or some 200 words.
+
+    Args:
+        texts: Strings, in a list, an array or a pandas Series.
+        preset: A Sentence Transformers model, as its name on Hugging Face or as a folder. The
+            default, `sentence-transformers/all-MiniLM-L6-v2`, is for English.
+        verbose: Whether to show progress.
+    """
+    return Embedder.find("text", preset).embed(texts, verbose)
+
+
+def embed_images(
+    images: Any, *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
+) -> np.ndarray:
+    """Return a float32 vector for each image. Vectors are kept on disk, and never computed twice.
+
+    A file that cannot be read is named in a warning. It gets zeros, as None does.
+
+    Args:
+        images: Paths, or arrays of pixels from 0 to 255, of any sizes.
+        preset: A vision model of Transformers, as its name on Hugging Face or as a folder. The
+            default is `facebook/dinov2-small`.
+        verbose: Whether to show progress.
+    """
+    return Embedder.find("image", preset).embed(images, verbose)

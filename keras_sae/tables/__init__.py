@@ -1,0 +1,38 @@
+"""Private: files to typed columns, and typed columns to numbers. Nothing here imports Keras."""
+
+from keras_sae.tables import _labels as labels
+from keras_sae.tables._cells import MISSING, Cells, folded, listed, place
+from keras_sae.tables._columns import Column
+from keras_sae.tables._drift import Drift
+from keras_sae.tables._files import chunks, read_whole
+from keras_sae.tables._folders import photos
+from keras_sae.tables._footers import without_footer
+from keras_sae.tables._grid import Layout
+from keras_sae.tables._learning import learn
+from keras_sae.tables._notation import Notation
+from keras_sae.tables._output import unguarded, writer
+from keras_sae.tables._preparation import Preparation, Typed, as_table, positions
+
+__all__ = [
+    "MISSING",
+    "Cells",
+    "Column",
+    "Drift",
+    "Layout",
+    "Notation",
+    "Preparation",
+    "Typed",
+    "as_table",
+    "chunks",
+    "folded",
+    "labels",
+    "learn",
+    "listed",
+    "photos",
+    "place",
+    "positions",
+    "read_whole",
+    "unguarded",
+    "without_footer",
+    "writer",
+]

@@ -1,0 +1,144 @@
+"""What `fit` keeps of each column, and how a column's values become features."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_sae._embedding import Embedder
+from keras_sae._warnings import warn
+from keras_sae.tables._cells import Cells
+
+EMBEDDED = ("text", "image")
+_MOST_CATEGORIES = 50  # of one column; rarer ones count as unseen
+_PERIODS_IN_DAYS = (365.2425, 7, 1)
+_WILD_GAP, _MOST_WILD = 5, 0.05
+
+
+@dataclass
+class Part:
+    """One feature of a number or a date. `index` says which: see `parts_of`."""
+
+    index: int
+    mean: float
+    spread: float
+    has_gaps: bool
+
+
+@dataclass
+class Column:
+    """Stored with the model. A file of format 1 has only the first five fields.
+
+    Attributes:
+        reason: Why it is left out, if it is.
+        rows: How many the training table had.
+        gaps: The share of those with no value.
+        unseen: The share of new rows that is expected to be in none of the `categories`.
+        span: The least and the greatest value.
+        usual: Values beyond these two are far outside the training range.
+        unit: "%", a currency, or "" for none.
+        center: Of its vectors, which are then made as long as `weight`.
+    """
+
+    name: str
+    kind: str
+    reason: str = ""
+    parts: list[Part] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    rows: int = 0
+    gaps: float = 0.0
+    unseen: float = 0.0
+    span: list[float] | None = None
+    usual: list[float] | None = None
+    unit: str | None = None
+    keeps_case: bool = False
+    embedder: Embedder | None = None
+    center: list[float] = field(default_factory=list)
+    weight: float = 1.0
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        parts = [Part(**part) for part in stored.get("parts", [])]
+        embedder = Embedder(**stored["embedder"]) if "embedder" in stored else None
+        return replace(cls(**stored), parts=parts, embedder=embedder)
+
+    def to_json(self) -> dict[str, Any]:
+        default = asdict(Column("", ""))
+        kept = {key: value for key, value in asdict(self).items() if value != default[key]}
+        return {"name": self.name, **kept}
+
+    def learn_numbers(self, values: np.ndarray, cells: Cells) -> np.ndarray:
+        """Return the values, with wild ones drawn in to the range of the others."""
+        known = values[~np.isnan(values)]
+        self.gaps = 1 - len(known) / len(values)
+        if len(known) and (is_wild := wild(values)).any():
+            others = f", and {is_wild.sum() - 1} more like it" * bool(is_wild.sum() > 1)
+            warn(
+                f"{cells.at(int(is_wild.argmax()))}{others}, far beyond its other values. That "
+                "does "
+                "not set the column's scale. If it marks a missing value, name it with --missing."
+            )
+            values = np.clip(values, np.nanmin(values[~is_wild]), np.nanmax(values[~is_wild]))
+        for index, part in enumerate(parts_of(values, self.kind) if len(known) else []):
+            part = part[~np.isnan(part)]
+            if np.ptp(part) or self.gaps:
+                spread = float(part.std()) if np.ptp(part) else 1.0
+                self.parts.append(Part(index, float(part.mean()), spread, bool(self.gaps)))
+        if self.parts:
+            low, near_low, near_high, high = np.nanquantile(values, [0, 0.05, 0.95, 1]).tolist()
+            self.span = [low, high]
+            # A long tail may well go further in the next table.
+            below, above = (
+                max(1.5 * (high - low), 8 * tail) for tail in (near_low - low, high - near_high)
+            )
+            self.usual = [
+                min(low - below, float(known.min())),
+                max(high + above, float(known.max())),
+            ]
+        return values
+
+    def learn_categories(self, names: np.ndarray) -> None:
+        counts = pd.Series(names).value_counts(sort=False).sort_index()
+        ranked = counts.sort_values(ascending=False, kind="stable")
+        if len(counts) > 1:
+            self.categories = sorted(ranked.index[:_MOST_CATEGORIES])
+        self.gaps = float(counts.get("", 0) / len(names))
+        # Good and Turing: new values come about as often as values that were seen once.
+        rare = ranked.iloc[_MOST_CATEGORIES:].sum() + (ranked.iloc[:_MOST_CATEGORIES] == 1).sum()
+        self.unseen = float(rare / len(names))
+
+    def learn_vectors(self, vectors: np.ndarray) -> None:
+        present = vectors.any(1)
+        self.gaps = float(1 - present.mean())
+        if present.any() and np.ptp(vectors[present], axis=0).any():
+            self.center = _unit(vectors[present]).mean(0, dtype=float).round(7).tolist()
+
+    def on_sphere(self, vectors: np.ndarray) -> np.ndarray:
+        """Directions from the mean, which suit pretrained vectors. A gap stays at the centre."""
+        present = vectors.any(1, keepdims=True)
+        return self.weight * present * _unit(_unit(vectors) - np.array(self.center, "float32"))
+
+
+def wild(values: np.ndarray, gap: float = _WILD_GAP) -> np.ndarray:
+    """The few values that lie several times as far from the median as any of the others."""
+    distances = np.abs(values - np.nanmedian(values))
+    known = distances[~np.isnan(distances)]
+    most = max(1, int(_MOST_WILD * len(known)))
+    if len(known) < 10:
+        return np.zeros(len(values), bool)
+    top = -np.sort(np.partition(-known, most)[: most + 1])
+    breaks = np.flatnonzero((top[:-1] > gap * top[1:]) & (top[1:] > 0))
+    return distances >= top[breaks[-1]] if len(breaks) else np.zeros(len(values), bool)
+
+
+def parts_of(values: np.ndarray, kind: str) -> list[np.ndarray]:
+    """A number is itself. A date is its age, and its place in the year, the week and the day."""
+    if kind == "number":
+        return [values]
+    angles = [2 * np.pi * (values % period).round(6) / period for period in _PERIODS_IN_DAYS]
+    return [values, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
