@@ -1,15 +1,12 @@
 """Writing a trained model into the zoo's layout, with its card."""
 
-import hashlib
-import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_sae import datasets
+from keras_sae import datasets, zoo
 from keras_sae.models import SupervisedAutoencoder
 from tuning.common import accuracy
 
@@ -69,13 +66,10 @@ def publish(
     published: dict[str, Any],
     labeled_rows: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    folder.mkdir(parents=True, exist_ok=True)
-    path, x = folder / "model.keras", datasets.load(data)[0][0]
-    _save_for_release(model, path)
-    model, source = keras.saving.load_model(path), dict(DATA[data])
-    card = {
-        "name": folder.name,
-        "description": description,
+    x, source = datasets.load(data)[0][0], dict(DATA[data])
+    model.trainable = True
+    model.compile(keras.optimizers.Adam())
+    card: dict[str, Any] = {
         "classes": source.pop("classes"),
         "data": {"name": data, **source, "training_rows": len(x)},
         "input_shape": list(x.shape[1:]),
@@ -85,22 +79,8 @@ def publish(
         "seed": 0,
         "measured": measure(model, data),
         "published": published,
-        "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
     }
     card["golden_outputs"] = golden_outputs(model, card)
     card["labeled_rows"] = "all" if labeled_rows is None else labeled_rows.tolist()
-    lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in card.items())
-    (folder / "card.json").write_text(f"{{\n{lines}\n}}\n")
+    zoo.save(model, folder, description=description, **card)
     return card
-
-
-def _save_for_release(model: SupervisedAutoencoder, path: Path) -> None:
-    """Everything trainable, no optimizer state, which would triple the file, and compressed."""
-    model.trainable = True
-    model.compile(keras.optimizers.Adam())
-    model.save(path)
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)

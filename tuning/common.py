@@ -146,3 +146,20 @@ def accuracy(model: SupervisedAutoencoder, x: np.ndarray, y: np.ndarray) -> floa
     parts = np.array_split(x, math.ceil(len(x) / 1000))
     scores = [keras.ops.convert_to_numpy(model.head(model.encode(part))) for part in parts]
     return 100 * float((np.concatenate(scores).argmax(1) == y).mean())
+
+
+def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float:
+    """The expected one, in points, over 15 bins of equal width."""
+    sureness, is_right = probabilities.max(1), probabilities.argmax(1) == y
+    bins = np.minimum((15 * sureness).astype(int), 14)
+    return 100 * float(np.abs(np.bincount(bins, is_right - sureness)).sum() / len(y))
+
+
+def only_at(y: np.ndarray, rows: Any) -> np.ndarray:
+    """The labels of these rows, and -1 for all others."""
+    return np.where(np.isin(np.arange(len(y)), rows), y, -1)
+
+
+def a_few_a_class(y: np.ndarray, count: int, draw: int) -> np.ndarray:
+    order = np.random.default_rng(draw).permutation(len(y))
+    return only_at(y, np.concatenate([order[y[order] == c][:count] for c in np.unique(y)]))

@@ -1,6 +1,8 @@
 """Rebuild zoo entries, from the settings that the tables' searches chose."""
 
 import argparse
+import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,10 +12,11 @@ import keras
 import keras_tuner
 import numpy as np
 
-from keras_sae import datasets, models
+from keras_sae import datasets, models, zoo
+from keras_sae.estimators import SAEClassifier
 from keras_sae.tuning import SAEHyperModel
-from tuning import cards, le_table, schulz_table, semi_mnist
-from tuning.common import ROOT, Experiment, Settings, from_values, linear_decay
+from tuning import cards, embedded_data, le_table, schulz_table, semi_mnist
+from tuning.common import ROOT, Experiment, Settings, a_few_a_class, from_values, linear_decay
 
 DECODER: Settings = {"units": [200, 256], "epochs": 12, "learning_rate": 3e-3}
 
@@ -161,10 +164,70 @@ def mnist_semi(labels: int, folder: Path) -> dict[str, Any]:
     )
 
 
+def on_vectors(name: str, folder: Path) -> dict[str, Any]:
+    """Every label for the texts, which are there to be used; 4 a class for the photos."""
+    data = embedded_data.load(name, Path(os.environ.get("KERAS_SAE_TEXT", "text")))
+    (x, x_test), y, is_text = data.vectors(), data.y, name == "banking77"
+    few = y if is_text else a_few_a_class(y, 4, draw=0)
+    if not is_text:  # the estimator's sure predictions teach a network small enough to ship
+        p = SAEClassifier(random_state=0).fit(x, few).predict_proba(x)
+        y = np.where(few >= 0, few, np.where(p.max(1) > 0.8, p.argmax(1), -1))
+    settings: Settings = {
+        "units": 256,
+        "noise": 0.3,
+        "radius": 0.4,
+        "neighbor_noise": 0.0,
+        "components": None,
+    }
+    keras.utils.set_random_seed(0)
+    model = models.semi_supervised_sae(x.shape[1], num_classes=len(data.names), **settings)
+    model.fit(x, y, 256, 20, verbose=0)
+    model.use_encoder("text" if is_text else "image")
+    card: Settings = {
+        "classes": data.names,
+        "data": {
+            "name": name,
+            "title": embedded_data.TITLES[name],
+            "credit": embedded_data.CREDITS[name],
+            "training_rows": len(x),
+            "test_rows": len(x_test),
+        },
+        "encoder": json.loads(model.get_config()["notes"])["embedder"],
+        "input_shape": list(x.shape[1:]),
+        "input_range": [-0.1, 0.1],
+        "labels": int((few >= 0).sum()),
+        "recipe": {
+            "command": f"python -m tuning.zoo_recipes {folder.name}",
+            "settings": {**settings, "epochs": 20, "batch_size": 256},
+        },
+        "seed": 0,
+        "measured": {
+            "test_accuracy": round(
+                100
+                * float(
+                    np.mean(
+                        model.predict(data.x_test, 256, 0)["prediction"].argmax(1) == data.y_test
+                    )
+                ),
+                2,
+            )
+        },
+        "published": {},
+        "labeled_rows": "all" if is_text else np.flatnonzero(few >= 0).tolist(),
+    }
+    card["golden_outputs"] = cards.golden_outputs(model, card)
+    raw = "a list of English questions" if is_text else "paths or arrays of images of any size"
+    description = f"`semi_supervised_sae` on a frozen encoder's vectors. It takes {raw}."
+    zoo.save(model, folder, description=description, **card)
+    return card
+
+
 RECIPES: dict[str, Callable[[Path], dict[str, Any]]] = {
     **{f"mnist_{name}": partial(schulz, name) for name in schulz_table.STRATEGIES},
     **{f"mnist_sae_{name}": partial(le, "mnist", name) for name in ("linear", "sigmoid", "kernel")},
     **{f"mnist_semi_{labels}": partial(mnist_semi, labels) for labels in semi_mnist.LONG},
+    "banking77_minilm": partial(on_vectors, "banking77"),
+    "cifar10_dinov2": partial(on_vectors, "cifar10"),
     "mnist_sae_relu": mnist_relu,
     "cifar10_sae_conv": cifar10_conv,
     "vowel_sae_kernel": partial(le, "vowel_speakers", "kernel"),
