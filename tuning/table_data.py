@@ -32,6 +32,7 @@ class Split(NamedTuple):
     y: np.ndarray  # -1 or NaN where the label is hidden
     x_test: pd.DataFrame
     y_test: np.ndarray
+    truth: np.ndarray  # every training row's label
 
 
 def load(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
@@ -59,4 +60,4 @@ def splits(name: str, folder: Path, count: int, development: bool = False) -> It
         train = rng.permutation(np.setdiff1d(first if development else range(len(x)), test))
         train = train[:MOST_ROWS]
         hidden = datasets.hide_labels(y[train], int(labels), seed=seed)
-        yield Split(x.iloc[train], hidden, x.iloc[test], y[test])
+        yield Split(x.iloc[train], hidden, x.iloc[test], y[test], y[train])

@@ -5,34 +5,52 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import r2_score
 
+from keras_sae import labeling
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tuning import table_data, table_peers
-from tuning.common import Experiment, parser
+from tuning.common import Experiment, calibration_error, only_at, parser
 
-SPLITS = 5
+SPLITS, SUGGESTED_SPLITS = 5, 2
 METHODS = {"ours": "Ours", **table_peers.PEERS}
 
 
-def score(method: str, split: table_data.Split, regresses: bool) -> float:
-    """Accuracy, or R², in percent."""
-    if method == "ours":
+def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, float]:
+    """Accuracy, or R², in percent. "suggested" is ours, with as many labels, chosen in 3 rounds."""
+    more = {}
+    if method == "suggested":
+        rows: list[int] = []
+        for part in np.array_split(np.flatnonzero(split.y >= 0), 3):
+            rows += labeling.suggest(
+                split.x, only_at(split.truth, rows), len(part), unlabeled=-1
+            ).tolist()
+        split = split._replace(y=only_at(split.truth, rows))
+    if method in ("ours", "suggested"):
         estimator = SAERegressor() if regresses else SAEClassifier(unlabeled=-1)
         predicted = estimator.set_params(random_state=0).fit(*split[:2]).predict(split.x_test)
+        more = {"calibration_error": np.nan}
+        if not regresses:
+            truth = np.searchsorted(estimator.classes_, split.y_test)
+            truth[~np.isin(split.y_test, estimator.classes_)] = -1
+            more["calibration_error"] = calibration_error(
+                estimator.predict_proba(split.x_test), truth
+            )
     else:
         predicted = table_peers.predict(method, split, regresses)
     if regresses:
-        return 100 * float(r2_score(split.y_test, predicted))
-    return 100 * float(np.mean(predicted == split.y_test))
+        return {"score": 100 * float(r2_score(split.y_test, predicted)), **more}
+    return {"score": 100 * float(np.mean(predicted == split.y_test)), **more}
 
 
-def results(experiment: Experiment, method: str, name: str) -> np.ndarray:
-    return np.array([float(r["score"]) for r in experiment.rows(method) if r["data"] == name])
+def results(experiment: Experiment, method: str, name: str, column: str = "score") -> np.ndarray:
+    return np.array([float(r[column]) for r in experiment.rows(method) if r["data"] == name])
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("folder", type=Path, help="holds the CSV files of `table_data`")
-    arguments.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    arguments.add_argument(
+        "--methods", nargs="+", choices=[*METHODS, "suggested"], default=[*METHODS, "suggested"]
+    )
     arguments.add_argument("--development", action="store_true", help="splits to tune on")
     options = arguments.parse_args()
     experiment = Experiment("tables_development" if options.development else "tables", options.out)
@@ -42,9 +60,10 @@ def main() -> None:
         for index, split in enumerate(splits):
             for method in options.methods:
                 applies = not regresses or method in ("ours", *table_peers.FOR_REGRESSION)
+                applies &= method != "suggested" or (index < SUGGESTED_SPLITS and not regresses)
                 if applies and len(results(experiment, method, name)) <= index:
-                    value = score(method, split, regresses)
-                    experiment.record(method, data=name, split=index, score=value)
+                    found = scores(method, split, regresses)
+                    experiment.record(method, data=name, split=index, **found)
 
 
 if __name__ == "__main__":
