@@ -99,7 +99,6 @@ _ON_REQUEST = (
     "scaling",
     "tied",
     "transformed",
-    "whiten",
 )
 
 

@@ -1,0 +1,42 @@
+site_name: keras_sae
+theme: readthedocs
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - Keras models:
+      - semi_supervised.md
+      - few_labels.md
+      - models.md
+      - own_networks.md
+      - layers.md
+      - zoo.md
+      - tuning.md
+      - extending.md
+  - Tables, text and photos:
+      - tables.md
+      - text_and_photos.md
+      - command_line.md
+      - labeling.md
+      - trust.md
+  - Running it:
+      - plots_and_export.md
+      - datasets.md
+      - backends.md
+      - performance.md
+  - reproductions.md
+  - api.md
+  - contributing.md
+markdown_extensions:
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
