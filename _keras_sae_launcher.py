@@ -6,7 +6,10 @@ import sys
 
 
 def main() -> int:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors only
+    # TensorFlow logs the lack of a GPU as an error. What stops a command is raised or fatal.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if "check-gpu" in sys.argv[1:2] else "3")
+    # oneDNN announces itself whatever the level, and the commands' dense layers do not need it.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # The package without its `__init__`: each command imports the modules that it needs.
     spec = importlib.util.find_spec("keras_sae")

@@ -22,6 +22,8 @@ CASES = {
     "scale": "memory",
     "search_memory": "memory",
     "search_memory_xla": "memory",
+    **dict.fromkeys(("many_classes", "many_categories", "many_rows", "wide_row"), "tables"),
+    "suggestions": "tables",
 }
 
 

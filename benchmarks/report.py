@@ -52,3 +52,18 @@ def search_memory() -> Table:
         ["By default", *map(str, default.values())],
         ["With `jit_compile=True`", *(str(forced.get(trial, "")) for trial in default)],
     ]
+
+
+def table_limits() -> Table:
+    titles = {
+        "many_classes": "`keras-sae predict`, 50,000 rows and 1,000 classes",
+        "many_categories": "`keras-sae fit`, 100,000 rows of 50 category columns",
+        "many_rows": "`keras-sae fit`, 1,000,000 rows of 50 numbers",
+        "suggestions": "`keras-sae suggest`, 100 of 100,000 rows of 50 numbers",
+        "wide_row": "`predict` in Python, one row of 10,000 columns",
+    }
+    rows = [
+        [title, _time(_result(case)["seconds"]), str(_result(case).get("peak_mb", ""))]
+        for case, title in titles.items()
+    ]
+    return [["Work", "Time", "Peak memory, MB"], *rows]

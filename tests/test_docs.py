@@ -10,15 +10,22 @@ from tuning import report
 pytestmark = pytest.mark.tensorflow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # An example marked `python title=...` is a whole script, which needs other processes around it.
-EXAMPLES = {
-    page: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES
-}
+EXAMPLE = re.compile(r"(<!-- needs: pretrained -->\n)?```python\n(.*?)```", re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda p: p.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def examples():
+    for page in PAGES:
+        found = EXAMPLE.findall(page.read_text("utf-8"))
+        for marks in ([], [pytest.mark.pretrained]):
+            if code := "\n".join(block for needs, block in found if bool(needs) == bool(marks)):
+                yield pytest.param(code, marks=marks, id=page.stem + "-pretrained" * len(marks))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", list(examples()))
+def test_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(EXAMPLES[page]), page.name, "exec"), {"__name__": "example"})
+    exec(code, {"__name__": "example"})
 
 
 @pytest.mark.parametrize(

@@ -75,10 +75,12 @@ def test_history_puts_validation_at_its_own_epochs():
 
 def test_a_search_is_drawn_without_its_failed_trials():
     def trial(weight, score, status="COMPLETED"):
+        metrics = SimpleNamespace(exists=lambda name: name == "diverged" and score == -1)
         values = SimpleNamespace(values={"reconstruction_weight": weight})
-        return SimpleNamespace(hyperparameters=values, score=score, status=status)
+        return SimpleNamespace(hyperparameters=values, score=score, status=status, metrics=metrics)
 
-    trials = dict(enumerate([trial(0.0, 0.7), trial(2.0, 0.9), trial(5.0, None, "FAILED")]))
+    lost = [trial(5.0, None, "FAILED"), trial(9.0, -1)]
+    trials = dict(enumerate([trial(0.0, 0.7), trial(2.0, 0.9), *lost]))
     oracle = SimpleNamespace(trials=trials, objective=keras_tuner.Objective("val_accuracy", "max"))
     (axes,) = drawn(plots.reconstruction_weight(SimpleNamespace(oracle=oracle)))
     assert axes.collections[0].get_offsets().tolist() == [[0, 0.7], [2, 0.9]]

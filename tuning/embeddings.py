@@ -1,14 +1,21 @@
 """`SAEClassifier` on texts and photos, beside its peers on the same vectors."""
 
+import os
+import subprocess
+import sys
+import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
 
+from keras_sae import estimators
 from keras_sae.estimators import SAEClassifier
 from tuning import embedded_data
 from tuning.common import Experiment, a_few_a_class, calibration_error, parser
@@ -51,16 +58,37 @@ def peer_predictions(
             ]
 
 
+def timed(data: embedded_data.Data) -> dict[str, float]:
+    """The whole command, from a file to a saved model, with no vector in the cache."""
+    labels = np.array([*data.names, ""])[a_few_a_class(data.y, 3, 0)]
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "texts.csv"), Path(folder, "model.keras")
+        pd.DataFrame({"text": data.x, "intent": labels}).to_csv(table, index=False)
+        command = [sys.executable, "-m", "_keras_sae_launcher", "fit", str(table)]
+        start, environment = time.perf_counter(), {**os.environ, "KERAS_SAE_CACHE": folder}
+        subprocess.run([*command, "--target=intent", f"--out={model}"], env=environment, check=True)
+        seconds, truth = time.perf_counter() - start, np.array(data.names)[data.y_test]
+        accuracy = estimators.load(model).score(data.x_test, truth)
+    return {"accuracy": 100 * accuracy, "seconds": seconds}
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("folder", type=Path, help="holds the text files of `embedded_data`")
     arguments.add_argument(
         "--methods", nargs="+", default=["ours", *PEERS], choices=["ours", *PEERS]
     )
+    arguments.add_argument("--data", nargs="+", default=list(embedded_data.TITLES))
+    arguments.add_argument("--time", action="store_true", help="only time the command line")
     options = arguments.parse_args()
     experiment = Experiment("embeddings", options.out)
-    for name, count in embedded_data.LABELS_A_CLASS.items():
-        data = embedded_data.load(name, options.folder)
+    if options.time:
+        if not experiment.rows("banking77_timed"):
+            found = timed(embedded_data.load("banking77", options.folder))
+            experiment.record("banking77_timed", draw=0, **found)
+        return
+    for name in options.data:
+        data, count = embedded_data.load(name, options.folder), embedded_data.LABELS_A_CLASS[name]
         for method in options.methods:
             for draw in experiment.missing(f"{name}_{method}", "draw", range(DRAWS)):
                 y = a_few_a_class(data.y, count, draw)

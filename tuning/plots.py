@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from tuning import le_deep, le_width, schulz_convergence, semi_mnist
+from tuning import le_deep, le_width, schulz_convergence, semi_mnist, trust
 from tuning.common import Experiment
 
 
@@ -92,4 +92,18 @@ def labels() -> Figure:
     axes.set_xticks(semi_mnist.LABELS, [f"{count:,}" for count in semi_mnist.LABELS])
     axes.set_yticks(errors := [1, 2, 5, 10, 20], map(str, errors))
     figure.legend(loc="outside right center")
+    return figure
+
+
+def rounds() -> Figure:
+    figure, experiment = Figure(figsize=(6.5, 3.8), layout="constrained"), Experiment("trust")
+    axes = figure.subplots()
+    for choice, title in {"suggest": "Suggested rows", "random": "Random rows"}.items():
+        runs = [experiment.column(f"first_banking77_{choice}", "accuracy")]
+        runs += [experiment.column(f"later_{choice}", str(total)) for total in trust.ROUNDS[1:]]
+        mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+        axes.plot(trust.ROUNDS, mean, "-o", markersize=4, label=title)
+        axes.fill_between(trust.ROUNDS, low, high, alpha=0.2)
+    axes.set(xlabel="labels spent", ylabel="Banking77 test accuracy, %", xticks=trust.ROUNDS)
+    axes.legend(loc="lower right")
     return figure

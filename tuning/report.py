@@ -11,6 +11,7 @@ from keras_sae import zoo
 from tuning import (
     le_table,
     plots,
+    report_estimators,
     schulz_table,
     semi_mnist,
     semi_other_data,
@@ -156,6 +157,8 @@ TABLES: dict[str, Callable[..., Table]] = {
     "times": benchmarks.times,
     "scale": benchmarks.scale,
     "search_memory": benchmarks.search_memory,
+    "table_limits": benchmarks.table_limits,
+    **report_estimators.TABLES,
 }
 
 
@@ -178,7 +181,8 @@ def main() -> None:
     for path in (ROOT / "docs").glob("*.md"):
         path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
-    for plot in (plots.convergence, plots.stability, plots.width, plots.deep, plots.labels):
+    papers = (plots.convergence, plots.stability, plots.width, plots.deep)
+    for plot in (*papers, plots.labels, plots.rounds):
         plot().savefig(ROOT / "docs" / "images" / f"{plot.__name__}.png", dpi=110)
 
 

@@ -95,6 +95,14 @@ def unknown_digits(draw: int) -> Scores:
     }
 
 
+def unknown_intents(folder: Path, draw: int) -> Scores:
+    """Of Banking77's intents, 15 occur only among the unlabeled rows."""
+    data = embedded_data.load("banking77", folder)
+    hidden = np.random.default_rng(draw).permutation(77)[:15]
+    few = np.where(np.isin(data.y, hidden), -1, a_few_a_class(data.y, 5, draw))
+    return _separation(_fitted(data.x, few), data.x_test, np.isin(data.y_test, hidden))
+
+
 def wrong_labels(folder: Path, name: str, draw: int) -> Scores:
     """Of 500 labels, 50 are changed to another class. How many of the top 25 are those?"""
     x, y = (
@@ -127,6 +135,7 @@ def runs(folder: Path) -> dict[str, Callable[[int], Scores]]:
     """From a draw to its scores, by the name of the result file."""
     return {
         "unknown_digits": unknown_digits,
+        "unknown_intents": partial(unknown_intents, folder),
         "out_of_scope": partial(out_of_scope, folder),
         **{f"wrong_{n}": partial(wrong_labels, folder, n) for n in ("digits", "banking77")},
         **{

@@ -1,19 +1,20 @@
-"""How unlike any known class a row is. Three signs add up, each in deviations of training rows.
+"""How unlike any known class a row is: a soft maximum of two signs, in training rows' deviations.
 
-- It lies far from the training rows.
-- It lies far from every class's mean, by the Mahalanobis distance (Lee et al. 2018).
-- Little reaches it from the labeled rows along the neighbour graph. This alone finds a class
-  that occurs among the unlabeled rows, which the other two take for ordinary.
+- It lies far from the training rows, and from every class's mean by the Mahalanobis distance (Lee
+  et al. 2018).
+- No class's labels reach it along the neighbour graph. This alone finds a class that occurs among
+  the unlabeled rows, which the first takes for ordinary.
 """
 
 import numpy as np
 
-from keras_sae import _graph
+from keras_sae import _folds, _graph
 from keras_sae.estimators._propagation import discriminant
 
 Stored = dict[str, np.ndarray]
 _GRAPH_ROWS, _STORED_ROWS, _STORED_VALUES, _NEIGHBORS = 12_000, 6000, 2**21, 4
 _MOST_WHITENED_COLUMNS = 1000
+_FAR_WEIGHTS = (0.8, 0.4)  # of the distances to the rows, and to the means
 
 
 def learn(
@@ -34,7 +35,7 @@ def learn(
     if y is not None and len(rows) > 2 * _graph.NEIGHBORS:
         graph = _graph.links(_graph.on_sphere(_graph.leading(z)) if is_wide else z)
         seeds = np.pad(y[: len(labeled)], [(0, len(rows) - len(labeled)), (0, 0)])
-        reach, weight = _reach(graph, seeds, len(labeled))
+        reach, weight = _reach(graph, seeds), _weight_of_reach(graph, seeds, len(labeled))
         if z.shape[1] <= _MOST_WHITENED_COLUMNS:
             flow = _graph.spread(graph, seeds[:, seeds.any(0)], 0.9, 15)
             guesses = np.eye(flow.shape[1], dtype="float32")[(flow / flow.sum(0)).argmax(1)]
@@ -43,14 +44,22 @@ def learn(
     kept = rng.permutation(len(rows))[: min(_STORED_ROWS, _STORED_VALUES // z.shape[1])]
     stored |= {"nodes": z[kept], "reach": reach[kept]}
     signs = _signs(stored, rows[rng.permutation(len(rows))[:2000]])
-    weights = np.array([1.0, 1.0, weight]) / np.maximum(signs.std(0), 1e-6) * (signs.std(0) > 1e-6)
-    total = signs @ weights
-    spread = total.std() or 1.0
-    return stored | {"weights": weights / spread, "middle": np.array(np.median(total) / spread)}
+    varies = signs.std(0) > 1e-6
+    weights = np.array([*_FAR_WEIGHTS, weight]) * varies / np.where(varies, signs.std(0), 1)
+    stored |= {"centers": np.median(signs, axis=0), "weights": weights}
+    total = _joined(stored, signs)
+    return stored | {"middle": np.array(np.median(total)), "spread": np.array(total.std() or 1.0)}
 
 
 def scores(stored: Stored, x: np.ndarray) -> np.ndarray:
-    return (_signs(stored, x) @ stored["weights"] - stored["middle"]).astype("float32")
+    total = _joined(stored, _signs(stored, x))
+    return ((total - stored["middle"]) / stored["spread"]).astype("float32")
+
+
+def _joined(stored: Stored, signs: np.ndarray) -> np.ndarray:
+    parts = (signs - stored["centers"]) * stored["weights"]
+    far, unreached = parts[:, :2].sum(1), parts[:, 2]
+    return np.logaddexp(2 * far, 2 * unreached) / 2 if stored["weights"][2] else far
 
 
 def _placed(stored: Stored, x: np.ndarray) -> np.ndarray:
@@ -70,20 +79,24 @@ def _signs(stored: Stored, x: np.ndarray) -> np.ndarray:
     return np.c_[np.sqrt(squares).mean(1), to_class, -stored["reach"][places].mean(1)]
 
 
-def _reach(graph: np.ndarray, seeds: np.ndarray, labeled: int) -> tuple[np.ndarray, float]:
-    """The log of what arrives at each row, and how much that should count.
+def _reach(graph: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The log of what arrives around each row, from the class that sends most."""
+    flow = _graph.spread(graph, seeds[:, seeds.any(0)], 0.9, 15)
+    around = _graph.spread(graph, np.c_[flow / flow.sum(0), np.ones(len(flow), "float32")], 0.8, 8)
+    return np.log(around[:, :-1].max(1) / around[:, -1] + 1e-3 / len(flow))
 
-    It counts for much if less arrives at the unlabeled rows than at labeled ones that are held
-    out: some of the former then belong to no known class.
-    """
-    source, half = (seeds / np.maximum(seeds.sum(0), 1)).sum(1), np.arange(len(seeds)) % 2
-    flow = _graph.spread(
-        graph, np.c_[source * half, source * (1 - half), np.ones(len(seeds))], 0.99, 100
-    )
-    flow = flow[:, :2] / flow[:, 2:] + 1e-4 * source.mean()
-    by_half = []
-    for index in (0, 1):
-        held_out, unlabeled = flow[index:labeled:2, index], np.sort(flow[labeled:, index])
-        by_half += (np.searchsorted(unlabeled, held_out) / max(1, len(unlabeled))).tolist()
-    excess = np.mean(by_half) - 0.5 - 0.15 / labeled**0.5
-    return np.log(flow.sum(1)), float(np.clip(40 * excess, 0.25, 5)) * (len(seeds) > labeled)
+
+def _weight_of_reach(graph: np.ndarray, seeds: np.ndarray, labeled: int) -> float:
+    """High if held-out labeled rows are rare among the least reached, which are of no class."""
+    if labeled == len(seeds):
+        return 0.0
+    ids, ranks = seeds[:labeled].argmax(1), []
+    for _, held_out in _folds.over_labeled_rows(np.ones(labeled, bool), ids, 2, 0):
+        reach = _reach(graph, seeds * ~np.isin(np.arange(len(seeds)), held_out)[:, None])
+        says = held_out[np.bincount(ids)[ids[held_out]] > 1]
+        ranks += (
+            np.sort(reach[labeled:]).searchsorted(reach[says]) / len(reach[labeled:])
+        ).tolist()
+    # Evenly spread ranks give 1. Twenty imaginary rows give a half, for when labels are few.
+    presence = (np.maximum(8 - 32 * np.array(ranks), 0).sum() + 10) / (len(ranks) + 20)
+    return 0.55 + 2.6 * max(0.0, 1 - float(presence)) ** 2

@@ -1,0 +1,79 @@
+"""Large and wide tables. A command's time and memory include starting Python and the backend."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow
+from pyarrow import csv
+
+from benchmarks.timing import Result, race
+from keras_sae.estimators import SAEClassifier
+
+
+def _numbers(rows: int, columns: int) -> pd.DataFrame:
+    values = np.random.default_rng(0).normal(size=(rows, columns)).round(3)
+    return pd.DataFrame(values).add_prefix("x")
+
+
+def _labeled(table: pd.DataFrame, is_high: Any) -> pd.DataFrame:
+    labels = np.where(is_high, "high", "low")
+    return table.assign(label=np.where(np.arange(len(table)) < 500, labels, ""))
+
+
+def _command(table: pd.DataFrame, *words: str, model: SAEClassifier | None = None) -> Result:
+    """Run `keras-sae` in a folder that holds data.csv and perhaps model.keras."""
+    with tempfile.TemporaryDirectory() as folder:
+        csv.write_csv(pyarrow.Table.from_pandas(table), Path(folder, "data.csv"))
+        if model:
+            model.save(Path(folder, "model.keras"))
+        launcher = Path(__file__).resolve().parent.parent / "_keras_sae_launcher.py"
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [sys.executable, launcher, *words], cwd=folder, stdout=subprocess.DEVNULL
+        )
+        # Sampled, since the peak that the system reports starts at the parent's.
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            raise RuntimeError(f"keras-sae {words[0]} failed.")
+        return {"seconds": round(time.perf_counter() - start, 1), "peak_mb": round(peak / 1e6)}
+
+
+def many_classes(rounds: int) -> Result:
+    table = _numbers(50_000, 10)
+    model = SAEClassifier(steps=0, random_state=0).fit(table[:2000], np.arange(2000) % 1000)
+    return _command(table, "predict", "model.keras", "data.csv", model=model)
+
+
+def many_categories(rounds: int) -> Result:
+    ids = np.random.default_rng(0).integers(0, 50, (100_000, 50))
+    table = pd.DataFrame(np.char.add("kind", ids.astype(str))).add_prefix("x")
+    table = _labeled(table, ids[:, 0] < 25)
+    return _command(table, "fit", "data.csv", "--target=label", "--out=model.keras")
+
+
+def many_rows(rounds: int) -> Result:
+    table = _numbers(1_000_000, 50)
+    table = _labeled(table, table["x0"] > 0)
+    return _command(table, "fit", "data.csv", "--target=label", "--out=model.keras")
+
+
+def suggestions(rounds: int) -> Result:
+    table = _numbers(100_000, 50)
+    table = _labeled(table, table["x0"] > 0)
+    return _command(table, "suggest", "data.csv", "--target=label", "--count=100")
+
+
+def wide_row(rounds: int) -> Result:
+    table = _numbers(60, 10_000)
+    model = SAEClassifier(steps=0, random_state=0).fit(table, table["x0"] > 0)
+    result = race({"row": lambda: model.predict_proba(table[:1])[0, 0]}, rounds)
+    return {"seconds": result["row"]["median"]}
