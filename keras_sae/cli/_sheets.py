@@ -23,11 +23,14 @@ def to_fill_in(table: pd.DataFrame, targets: list[str], rows: np.ndarray) -> pd.
     return pd.concat([blank, x.drop(columns=KEY, errors="ignore")], axis=1).assign(**{KEY: keys})
 
 
-def with_labels(
-    table: pd.DataFrame, targets: list[str], path: Path, encoding: str | None
-) -> pd.DataFrame:
+def with_labels(table: pd.DataFrame, targets: list[str], path: Path) -> pd.DataFrame:
     """The sheet may be sorted or reformatted, and the table may have gained or lost other rows."""
-    sheet = pd.concat(tables.chunks(path, tables.Layout(encoding, header=True), [KEY, *targets]))
+    try:
+        sheet = pd.concat(tables.chunks(path, tables.Layout(header=True), [KEY, *targets]))
+    except ValueError as error:
+        if isinstance(error.__context__, UnicodeError):  # --encoding describes the table alone
+            raise ValueError(f"{path} is not UTF-8. Save it as CSV UTF-8, or as .xlsx.") from None
+        raise
     if absent := [name for name in (KEY, *targets) if list(sheet.columns).count(name) != 1]:
         raise ValueError(
             f"{path} must have one column {absent[0]!r}, as a sheet from `suggest` does."
@@ -51,7 +54,11 @@ def with_labels(
         rows.append(row)
     table = table.astype(dict.fromkeys(targets, object))
     for name in targets:
-        table.iloc[rows, table.columns.get_loc(name)] = sheet[name].map(tables.unguarded).to_numpy()
+        at, new = table.columns.get_loc(name), sheet[name].map(tables.unguarded).to_numpy()
+        old = tables.Cells(table.iloc[rows, at])
+        if (differs := (old.codes >= 0) & (old.by_row(old.text, "") != new)).any():
+            warn(f"{path} replaces {differs.sum()} label(s). {old.at(int(differs.argmax()))}.")
+        table.iloc[rows, at] = new
     return table
 
 

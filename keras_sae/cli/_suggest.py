@@ -30,9 +30,9 @@ def run(options: Namespace) -> None:
             **data.arguments,
         )
         write(_sheets.to_fill_in(data.table, data.targets, rows))
-    sheet = options.out or "SHEET"
+    flags = " ".join(f"--labels {sheet}" for sheet in (*options.labels, options.out or "SHEET"))
     print(
         f"Fill in {', '.join(data.targets)} in these {len(rows):,} rows, then give `fit` the same "
-        f"table and --labels {sheet}",
+        f"table and {flags}",
         file=sys.stderr,
     )

@@ -48,7 +48,7 @@ def read(options: Namespace, needs_labels: bool) -> Training:
         if (
             name not in table
             and (options.labels or not needs_labels)
-            and not get_close_matches(name, table.columns, cutoff=0.8)
+            and not get_close_matches(name, [n for n in table if n[:1] == name[:1]], cutoff=0.8)
         ):
             table[name] = ""
     for name in (*targets, *kinds):
@@ -58,7 +58,10 @@ def read(options: Namespace, needs_labels: bool) -> Training:
     if table.shape[1] == len(targets):
         raise ValueError("The table has no column but the target. Check --delimiter.")
     for path in options.labels:
-        table = _sheets.with_labels(table, targets, path, options.encoding)
+        table = _sheets.with_labels(table, targets, path)
+    if _sheets.KEY in table and _sheets.KEY not in (*targets, *kinds):
+        kinds[_sheets.KEY] = "ignore"
+        warn("This is a sheet from `suggest`. To use all rows, give their table, and --labels.")
     task = options.task or ("classification" if options.data.is_dir() else None)
     marks = (*tables.MISSING, *options.missing) if options.unlabeled is None else options.unlabeled
     task, y = _labels(table[targets], task, marks, options.unlabeled is None, needs_labels)

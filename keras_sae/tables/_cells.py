@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{S
 
 def as_text(value: Any) -> str:
     """A typed cell as text that cannot be misread: 1.234 must not pass for a thousand."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating | Decimal):
         text = str(value).removesuffix(".0")
         return f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
     return "" if value is None else str(value)

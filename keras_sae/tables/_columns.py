@@ -121,7 +121,19 @@ class Column:
 
 
 def wild(values: np.ndarray, gap: float = _WILD_GAP) -> np.ndarray:
-    """The few values that lie several times as far from the median as any of the others."""
+    """The few values that lie several times as far from the median as any of the others.
+
+    One of them, such as 999999 for "unknown", may fill many rows, if it lies much further out.
+    """
+    is_wild = _far_out(values, gap)
+    ends = np.nanmin(values, initial=np.inf), np.nanmax(values, initial=-np.inf)
+    if any(np.mean(values == end) > _MOST_WILD / 2 for end in ends):
+        distinct = np.unique(values)
+        is_wild |= np.isin(values, distinct[_far_out(distinct, 10 * gap)])
+    return is_wild
+
+
+def _far_out(values: np.ndarray, gap: float) -> np.ndarray:
     distances = np.abs(values - np.nanmedian(values))
     known = distances[~np.isnan(distances)]
     most = max(1, int(_MOST_WILD * len(known)))

@@ -51,6 +51,19 @@ _NO_CENTURY = 400  # two-digit years wait here, where the calendar is that of 20
 _names = functools.cache(_Names)
 
 
+def tidied(text: pd.Series) -> pd.Series:
+    """What databases and logs write, in forms that the parsers know."""
+    for pattern, replacement in (
+        (r"^\pL{2,10}\.?,? (\d{1,4}[-/.]\d\d?[-/.]\d)", r"\1"),  # a weekday before digits
+        (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),
+        (r"(\d{4}):(\d\d:\d\d)", r"\1 \2"),
+        (r"(\d \d\d)\.(\d\d)\.(\d\d)(\.\d+| [AP]M|$)", r"\1:\2:\3\4"),
+        (r"(\d) Uhr$", r"\1"),
+    ):
+        text = text.str.replace(pattern, replacement, regex=True)
+    return text
+
+
 def looks_like(text: pd.Series) -> np.ndarray:
     found = (
         text.str.fullmatch(f"{_YEAR_FIRST}|{YEAR_LAST[1:-1]}|{_MONTH_ONLY}").to_numpy(bool).copy()

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import pandas as pd
 
+from keras_sae._embedding import SUFFIXES
 from keras_sae.tables import _delimited, _grid, _numbers, _workbooks
 from keras_sae.tables._cells import MISSING, as_text, folded
 from keras_sae.tables._grid import Layout
@@ -106,7 +107,9 @@ def _chunks(
     elif suffixes[-1] in (".parquet", ".pq"):
         layout.header = True
         yield from _parquet(path)
-    elif suffixes[-1] in (".jsonl", ".ndjson"):
+    elif suffixes[-1] in SUFFIXES:
+        raise ValueError(f"{path} is one image. Give the folder that holds it.")
+    elif suffixes[-1] in (".jsonl", ".ndjson", ".json"):
         layout.header = True
         yield from _json_lines(path, layout)
     else:
@@ -181,7 +184,9 @@ def _json_lines(path: Path, layout: Layout) -> Iterator[pd.DataFrame]:
                 try:
                     yield number, dict(json.loads(line).items())
                 except (AttributeError, RecursionError, json.JSONDecodeError):
-                    raise ValueError(f"Line {number} is not one JSON object.") from None
+                    raise ValueError(
+                        f"Line {number} is not one JSON object, as in JSON Lines."
+                    ) from None
 
     names: dict[str, None] = {}
     for _, record in records():  # a key may first appear in the last line

@@ -1,6 +1,7 @@
 """A folder of photos as a table: subfolders are classes, and loose files have no label."""
 
 import os
+import re
 import unicodedata
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
         folders[:] = sorted(f for f in folders if is_new and f[0] != "." and f not in _NOT_PHOTOS)
         for name in sorted(name for name in files if is_new and name[0] != "."):
             path = Path(parent, name).relative_to(folder)
-            is_text = path.as_posix().isprintable()
+            is_text = not re.search("[\ud800-\udfff]", str(path))  # bytes that are not UTF-8
             (paths if path.suffix.lower() in SUFFIXES and is_text else strays).append(path)
     if strays:
         shown = ", ".join(repr(str(path)) for path in strays[:5]) + ", ..." * (len(strays) > 5)

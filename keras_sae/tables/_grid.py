@@ -65,7 +65,7 @@ def tables(
         if count and not chunk:
             return
         fitted = [
-            cells if len(cells) == width else _fitted(cells, line, least, width)
+            cells if len(cells) == width else _fitted(cells, line, least, width, chunk)
             for line, cells in chunk.items()
         ]
         cells = np.array(fitted, object).reshape(len(fitted), width)
@@ -121,8 +121,10 @@ def _has_header(rows: list[list[str]], expected: Collection[str]) -> bool:
     return not below.any() or bool((known.iloc[0] & ~typed.iloc[0])[below].any())
 
 
-def _fitted(cells: list[str], line: int, least: int, width: int) -> list[str]:
-    is_short = len(cells) < least and any(cells) and not _footers.may_be_one(cells)
+def _fitted(
+    cells: list[str], line: int, least: int, width: int, chunk: dict[int, list[str]]
+) -> list[str]:
+    is_short = len(cells) < least and any(cells) and not _footers.may_be_one(line, chunk)
     if is_short or any(cells[width:]):
         raise ValueError(
             f"Line {line} has {len(cells)} cell(s), but the table has {width} column(s). Mend that "

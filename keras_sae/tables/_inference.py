@@ -13,14 +13,14 @@ from keras_sae.tables._cells import Cells
 FREE_TEXT, IMAGE_PATHS = "free text", "paths of images"
 _THINGS = (
     "customer|cust|client|user|member|account|acct|order|invoice|ticket|case|patient|employee|emp|"
-    "student|product|item|transaction|policy|contract|serial|record|row|person|kunden?|loan|claim"
+    "student|product|item|transaction|policy|contract|serial|record|row|person|kunden?"
 )
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|nr|no\.?|sku|ssn)$|^(key|index)$|^id[^a-z]|^unnamed|phone$|nummer$|#$"
-    rf"|(^|[^a-z])({_THINGS})[^a-z]?(id|no\.?|nr\.?|num|number|code|key|ref)$|^({_THINGS})$)|[a-z]I[dD]$"
+    r"(?i:(^|[^a-z])(id|uuid|guid|nb?r|no\.?|sku|ssn|mrn)$|^(key|index)$|^id[^a-z]|^unnamed|phone$|nummer$|#$"
+    rf"|(^|[^a-z])({_THINGS}|loan|claim)[^a-z]?(id|no\.?|nr\.?|num|number|code|key|ref)$|^({_THINGS})$)|[a-z]I[dD]$"
 )
 _POSTAL_NAME = re.compile(r"(?i)(^|[^a-z])(zip|plz|post(al)?[^a-z]?code|zip[^a-z]?code)$")
-_WITH_UNIT = r"[<>~]?\s*[+-]?\d[\d.,]*\s?[\pL°/]{0,5}"
+_WITH_UNIT = r"[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}"
 
 
 def infer(cells: Cells, is_named: bool) -> tuple[str, str]:
@@ -55,7 +55,10 @@ def infer(cells: Cells, is_named: bool) -> tuple[str, str]:
     if text.str.lower().str.endswith(SUFFIXES).mean() >= 0.9:
         return ("ignore", IMAGE_PATHS) if distinct > rows / 2 else ("category", "")
     sample = slice(None, None, max(1, distinct // 2000))
-    if np.average(_dates.looks_like(text[sample]), weights=cells.counts[sample]) >= 0.5:
+    if (
+        np.average(_dates.looks_like(_dates.tidied(text[sample])), weights=cells.counts[sample])
+        >= 0.5
+    ):
         return "date", ""
     if distinct > 10 and text.str.fullmatch(_WITH_UNIT).mean() >= 0.9:
         raise ValueError(

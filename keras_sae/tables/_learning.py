@@ -59,7 +59,7 @@ def learn(
     notation, attrs = Notation.of(reading), dict(table.attrs)
     notation.shown["delimiter"] = attrs.get("delimiter")
     kept = np.ones(len(table), bool)
-    if is_named:
+    if is_named or (table.dtypes == "O").any():
         whole = pd.concat([table.reset_index(drop=True), targets.reset_index(drop=True)], axis=1)
         kept = ~_footers.summary_rows(whole)
         _footers.say_left_out(table.index, ~kept)

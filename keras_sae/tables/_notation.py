@@ -103,7 +103,7 @@ class Notation:
         """A date for each row. Two-digit years end with `last_year`, unless the user names one."""
         if cells.is_dated:
             return _dates.without_placeholders(_dates.of_stamps(cells.values))
-        days, is_short = _dates.parsed(cells.text, self._is_day_first(cells))
+        days, is_short = _dates.parsed(_dates.tidied(cells.text), self._is_day_first(cells))
         if (
             wrong := np.isnan(days) & ~cells.text.str.startswith("0000-00-00").to_numpy(bool)
         ).any():
@@ -144,17 +144,23 @@ class Notation:
                 f"{cells.first(unclear)}, whose mark may stand before decimals or thousands. Say "
                 f"{flag('decimal', ', or --decimal .')}."
             )
+        if unclear.all() and len(unclear) > 5:
+            warn(
+                f"{cells.first(unclear)}, whose point is read as decimal. If it marks thousands, "
+                f"say {flag('decimal', ',')}."
+            )
         if unclear.any():
             self.shown["decimal"] = "."
         return "."
 
     def _may_be_thousands(self, cells: Cells, unclear: np.ndarray) -> bool:
-        """A point before three digits is decimal, but not in money or beside whole numbers."""
+        """A point before three digits is decimal, but not in money, or round or whole numbers."""
         numbers = cells.numbers
         is_whole = numbers.bare.str.fullmatch(r"[+-]?[1-9]\d{0,2}").to_numpy(bool)
         return (
             numbers.bare.str.contains(",").any()
             or is_whole.any()
+            or (unclear.all() and numbers.bare.str.endswith("0").mean() > 0.5)
             or not np.isin(numbers.units[unclear], ["", "%"]).all()
             or self.shown.get("delimiter") == ";"
         )
@@ -162,7 +168,8 @@ class Notation:
     def _is_day_first(self, cells: Cells) -> bool:
         needs, usual = _orders(cells), self.shown.get("date_order")
         shown = [order for order in ("dmy", "mdy") if needs[order].any()]
-        year_last = cells.text.str.match(_dates.YEAR_LAST).to_numpy(bool)
+        text = _dates.tidied(cells.text)
+        year_last = text.str.match(_dates.YEAR_LAST).to_numpy(bool)
         for order in shown:
             if self.date_order not in (None, order):
                 raise ValueError(
@@ -175,9 +182,9 @@ class Notation:
         is_stray = (
             len(shown) == 1
             and usual not in (None, shown[0])
-            and needs[shown[0]].sum() < year_last.sum() / 4
+            and needs[shown[0]].sum() < min(year_last.sum(), max(3, year_last.sum() / 4))
         )
-        if not (shown or usual) and cells.text[year_last].str.match(r"\d+\.").all():
+        if not (shown or usual) and text[year_last].str.match(r"\d+\.").all():
             shown = ["dmy"]
         if len(shown) > 1 or is_stray or not (shown or usual):
             odd = needs[min(shown, key=lambda order: needs[order].sum())] if shown else year_last
@@ -193,8 +200,7 @@ class Notation:
 
 def _orders(cells: Cells) -> dict[str, np.ndarray]:
     """For each order, the values that can be read in it alone."""
-    year_last, above_12 = cells.text.str.match(_dates.YEAR_LAST), r"(?:1[3-9]|2\d|3[01])\D"
+    text = _dates.tidied(cells.text)
+    year_last, above_12 = text.str.match(_dates.YEAR_LAST), r"(?:1[3-9]|2\d|3[01])\D"
     starts = {"dmy": above_12, "mdy": rf"\d\d?\D+{above_12}"}
-    return {
-        order: (year_last & cells.text.str.match(s)).to_numpy(bool) for order, s in starts.items()
-    }
+    return {order: (year_last & text.str.match(s)).to_numpy(bool) for order, s in starts.items()}

@@ -95,6 +95,7 @@ def _currency_words() -> set[str]:
     }
     spelt_out = {
         "Fr",
+        "R",
         "Rs",
         "Euro",
         "euro",

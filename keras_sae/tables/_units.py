@@ -15,6 +15,12 @@ _SIGNS = {
     "EURO": "EUR",
     "FR.": "CHF",
 }
+_SHARED_SIGNS = {
+    "$": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP",
+    "¥": "JPY CNY",
+    "KR": "SEK NOK DKK ISK",
+}
+_LARGEST_FRACTION = 3
 
 
 def unit_of(cells: Cells) -> str:
@@ -34,11 +40,9 @@ def unit_of(cells: Cells) -> str:
 
 
 def are_alike(first: str, second: str) -> bool:
-    names = {_SIGNS.get(unit.upper(), unit.upper()) for unit in (first, second)}
-    return len(names) == 1 or (
-        "%" not in names
-        and bool(names & {"$", "¥", "KR", "KR."})
-        and any(len(n) == 3 and n.isalpha() and n not in _SIGNS.values() for n in names)
+    one, other = (_SIGNS.get(unit.upper(), unit.upper().rstrip(".")) for unit in (first, second))
+    return one in (other, *_SHARED_SIGNS.get(other, "").split()) or (
+        other in _SHARED_SIGNS.get(one, "").split()
     )
 
 
@@ -50,19 +54,26 @@ def in_training_units(
     if not cells.is_numeric:
         has_sign = cells.by_row(cells.numbers.units == "%", False)
     low, high = column.span or (0, np.nanmax(np.abs(values[has_sign]), initial=0))
-    if column.unit == "":
-        is_fraction = notation.percent == "fraction" if notation.percent else max(-low, high) <= 1.5
-        return np.where(has_sign & is_fraction, values / 100, values)
-    bare = ~has_sign & ~np.isnan(values) & (values != 0)
-    if column.unit != "%" or not bare.any() or notation.percent == "points":
+    top, bare = max(-low, high), ~has_sign & ~np.isnan(values) & (values != 0)
+    if notation.percent == "points" or column.unit not in ("", "%"):
         return values
-    if notation.percent == "fraction":
+    if column.unit == "":  # `fit` saw no signs
+        largest = np.abs(values[has_sign]).max(initial=0)
+        if notation.percent or (top <= _LARGEST_FRACTION and largest > 5 * top):
+            return np.where(has_sign, values / 100, values)
+        doubtful, problem = (
+            has_sign & bool(top <= _LARGEST_FRACTION and largest),
+            "no percent signs",
+        )
+    elif notation.percent:
         return np.where(bare, values * 100, values)
-    if 100 * np.abs(values[bare]).max() <= 3 * max(-low, high):
+    else:
+        sizes, reach = np.abs(values[bare]) if bare.any() else [np.inf], 3 * top / 100
+        is_small = np.max(sizes) <= reach or np.median(sizes) < min(1, reach)
+        doubtful, problem = bare & is_small, "percent signs elsewhere or"
+    if doubtful.any():
         raise ValueError(
-            f"{cells.at(int(bare.argmax()))}, but the column has percent signs elsewhere or had "
-            "them "
-            f"at `fit`. If 0.45 means 45%, say {flag('percent', 'fraction')}; if 45 does, say "
-            "--percent points."
+            f"{cells.at(int(doubtful.argmax()))}, but the column had {problem} at `fit`. If 0.45 "
+            f"means 45%, say {flag('percent', 'fraction')}; if 45 does, say --percent points."
         )
     return values

@@ -79,6 +79,12 @@ def _rows_of(sheet: Any) -> Iterator[Row]:
     if sheet.start is None:
         return iter([])
     top, lines = sheet.start[0], sheet.to_python()
+    # A cell merged downwards holds for each of its rows.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        at, merged = column - sheet.start[1], lines[max(0, first - top) : max(0, last - top + 1)]
+        if first >= top and merged and 0 <= at < len(merged[0]):
+            for cells in merged[1:]:
+                cells[at] = merged[0][at]
     numbered = ((top + index, list(map(_cell, cells))) for index, cells in enumerate(lines, 1))
     return itertools.chain(((line, []) for line in range(1, top + 1)), numbered)
 

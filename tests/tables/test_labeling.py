@@ -70,6 +70,22 @@ def test_fit_takes_a_filled_sheet_back(run, read, name):
         read(table.assign(town="Rome").to_csv(index=False), "rank", "--labels", name)
 
 
+def test_a_sheet_is_utf_8_says_what_it_replaces_and_its_key_is_no_feature(run, read):
+    text = people()[0].assign(town="Köln").to_csv(index=False).encode("cp1252")
+    flags = ("--encoding", "cp1252")
+    run(text, "suggest", "data.csv", "--target", "rank", *flags, "--out", "a.csv")
+    sheet = pd.read_csv("a.csv").assign(rank=["früh", "spät"] * 10)
+    sheet.to_csv("a.csv", index=False)
+    sheet.assign(rank=["früh", "spät"] * 9 + ["spät"] * 2).to_csv("b.csv", index=False)
+    fit = ("fit", "data.csv", "--target", "rank", "--out", "m.keras", *flags)
+    assert read(text, "rank", *flags, "--labels=a.csv", "--labels=b.csv").labels.count("spät") == 11
+    run(text, *fit, "--labels=a.csv", "--labels=b.csv")
+    assert "b.csv replaces 1 label" in run.errors
+    assert read(Path("a.csv"), "rank").kinds["row_key"] == "ignore"
+    sheet.to_csv("c.csv", index=False, encoding="cp1252")
+    assert "c.csv is not UTF-8" in run(text, *fit, "--labels=c.csv", fails=True)
+
+
 @pytest.mark.parametrize("target", ["rank", "height"])
 def test_the_report_stands_alone_and_users_text_stays_text(run, target):
     table, labels, _ = people()

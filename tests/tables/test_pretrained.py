@@ -146,7 +146,7 @@ def test_a_folder_of_photos(run):
         Path("photos", name, "more").mkdir(parents=True)
         photo.save(f"photos/{name}/a.JPG")
         photo.convert("L").resize((50, 70)).save(f"photos/{name}/more/b.png")
-        photo.rotate(10).save(f"photos/loose {name}.webp")
+        photo.rotate(10).save(f"photos/9.41\N{NARROW NO-BREAK SPACE}AM {name}.webp")
     Path("photos/temple/broken.jpg").write_bytes(Path("photos/temple/a.JPG").read_bytes()[:900])
     Path("photos/notes.txt").write_text("taken in May")
     said = run("", "fit", "photos", "--out", "m.keras")

@@ -53,7 +53,8 @@ def test_one_table_in_many_locales_and_spellings_has_one_reading(read, seed):
 
 
 @pytest.mark.parametrize(
-    "form", ["USD {:,.2f}", "{:.2f} kr", "R$ {:.2f}", "$ {:,.2f} ", "{:.2f}zł", "Rs. {:.2f}"]
+    "form",
+    ["USD {:,.2f}", "{:.2f} kr", "R$ {:.2f}", "$ {:,.2f} ", "{:.2f}zł", "Rs. {:.2f}", "R {:.2f}"],
 )
 def test_amounts_and_the_accountants_signs(read, form):
     cells = [form.format(cost) for cost in COST]
@@ -69,10 +70,28 @@ def test_amounts_and_the_accountants_signs(read, form):
 def test_two_currencies_in_a_column_are_refused(read):
     with pytest.raises(ValueError, match=r"'£7' in line 25, but €"):
         read(text(amount=[f"€{age}" for age in AGE[:-1]] + ["£7"]), "cost")
+    with pytest.raises(ValueError, match="'CHF 7' in line 25"):
+        read(text(amount=[f"${age}" for age in AGE[:-1]] + ["CHF 7"]), "cost")
+    with pytest.raises(ValueError, match="a number with a unit"):
+        read(text(amount=[f"${cost}K" for cost in COST]), "cost")
 
 
 @pytest.mark.parametrize(
-    "form", ["%A, %B %d, %Y", "%d%b%Y", "%d/%b/%y", "%Y/%m/%d", "%b %dth %Y", "%Y%m%d"]
+    "form",
+    [
+        "%A, %B %d, %Y",
+        "%d%b%Y",
+        "%d/%b/%y",
+        "%Y/%m/%d",
+        "%b %dth %Y",
+        "%Y%m%d",
+        "%d%b%Y:00:00:00",
+        "%d-%b-%y 12.00.00.000000 AM",
+        "%d/%b/%Y:00:00:00 +0000",
+        "%d.%m.%Y, 00:00 Uhr",
+        "%a %d/%m/%Y",
+        "%Y%m%dT000000Z",
+    ],
 )
 def test_dates_in_other_spellings(read, form):
     flags = ["--column", "DAY=date"] if form == "%Y%m%d" else []
@@ -105,6 +124,9 @@ def test_one_date_never_overrules_a_known_order(read):
         read(stray, "cost", "--date-order", "dmy")
     with pytest.raises(ValueError, match="'02/13/2024' in line 9"):
         read(text(day=days), "cost", "--date-order", "dmy").again(stray)
+    short = "age,smoker,day\n40,no,01/02/2024\n40,no,02/13/2024\n"
+    with pytest.raises(ValueError, match="'02/13/2024' in line 3"):
+        read(text(day=days), "cost", "--date-order", "dmy").again(short)
 
 
 def test_points_before_three_digits_are_not_guessed(read):
@@ -114,6 +136,8 @@ def test_points_before_three_digits_are_not_guessed(read):
         read(german, "cost")
     np.testing.assert_array_equal(read(german, "cost", "--decimal", ",").columns["km"], km)
     assert read(text(km=[f"{a / 7:.3f}" for a in AGE], cost=AGE), "cost").columns["km"].max() < 10
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        read(text("\t", km=[f"{a / 2:.3f}" for a in AGE], cost=AGE), "cost")
     with pytest.raises(ValueError, match="does not fit --decimal"):
         read(german.replace(f",{km[0]}\n", ",1.5\n", 1), "cost", "--decimal", ",")
 
@@ -130,14 +154,20 @@ def test_percent_signs_mean_at_predict_what_they_meant_at_fit(read):
         fractions.again(row("45%")),
     ):
         np.testing.assert_allclose(found, expected, atol=1e-5)
+    with pytest.raises(ValueError, match="percent signs"):
+        signs.again(row("0.45") + "40,no,0.3\n40,no,45\n")
+    with pytest.raises(ValueError, match="no percent signs"):
+        read(text(share=AGE / 50), "cost").again(row("1.2%"))
+    growth = read(text(share=AGE / 37), "cost")
+    np.testing.assert_array_equal(growth.again(row("145%")), growth.again(row("1.45")))
 
 
 def test_ids_and_codes_are_no_quantities(read):
     serials = RNG.choice(np.arange(100_000, 999_999), 24, replace=False)
-    names = ["CUSTOMERID", "Account No", "kundennummer", "amount_paid"]
+    names = ["CUSTOMERID", "Account No", "kundennummer", "customer_nbr", "MRN", "Loan"]
     found = read(text(**dict.fromkeys(names, serials), area=["01067", "10115"] * 12), "cost")
     assert [found.kinds[name] for name in (*names, "area")] == [
-        *["ignore"] * 3,
+        *["ignore"] * 5,
         "number",
         "category",
     ]
@@ -166,6 +196,13 @@ def test_spellings_are_merged_and_said_unless_case_matters(read):
         f"{AGE.sum()},Total,{COST.sum():.2f}\n,Source: claims system,\n",
         f"Grand Total,,{COST.sum():.2f}\n",
         f"{AGE.sum()},,{COST.sum():.2f}\n",
+        f"{AGE.mean():.1f},All,{COST.sum():.2f}\n",
+        f",Total,{COST.sum():.2f}\n,VAT,{COST.sum() / 5:.2f}\n,Count,24\n",
+        f"TOTAL (24 rows),,{COST.sum():.2f}\n",
+        f",Totals for 2024,{COST.sum():.2f}\n",
+        f",Average,{COST.mean():.2f}\n",
+        "(24 rows affected)\n",
+        "Confidential: for internal use only,,\n",
         f",Summe,{COST.sum():.2f}\n,Average,{COST.mean():.2f}\n\nAll amounts in dollars\n",
     ],
 )
@@ -176,6 +213,22 @@ def test_totals_and_notes_are_left_out_and_said(read, footer):
     )
     np.testing.assert_array_equal(found.matrix, clean.matrix)
     assert found.labels == clean.labels and "Left out line 26" in found.said
+    with pytest.warns(UserWarning, match="Left out line 26"):
+        again = found.again(text() + footer.replace("dollars", "dollars,,"))
+    np.testing.assert_array_equal(again, clean.matrix)
+
+
+def test_a_total_may_stand_first(read):
+    header, *lines = text().splitlines()
+    found = read("\n".join([header, f",Total,{COST.sum():.2f}", *lines]), "cost")
+    np.testing.assert_allclose(found.labels, COST)
+
+
+@pytest.mark.parametrize("last", ["average", "above average", "what is my total", "all good"])
+def test_a_last_row_is_not_dropped_for_a_word(read, last):
+    written = text(smoker=[*CLEAN["smoker"][:-1], last], cost=[*COST[:-1], ""])
+    found = read(written.replace(f",{COST[3]}", ","), "cost")
+    assert len(found.labels) == len(found.again(written.replace(f",{COST[3]}", ","))) == 24
 
 
 def test_subtotals_go_and_a_category_named_total_stays(read):
@@ -192,6 +245,18 @@ def test_a_wild_cell_is_named_and_sets_no_scale(read):
         found.matrix[:, 0].std() == pytest.approx(1) and np.median(np.abs(found.matrix[:, 0])) > 0.5
     )
     assert found.labels[-1] is None
+
+
+def test_a_wild_value_in_many_rows_sets_no_scale(read):
+    found = read(text(age=np.where(np.arange(24) % 4, AGE, 999999)), "cost")
+    assert "and 5 more like it" in found.said and found.matrix[np.arange(24) % 4 > 0, 0].std() > 0.5
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(read, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx", engine="xlsxwriter") as book:
+        CLEAN.sort_values("smoker").set_index(["smoker", "age"]).to_excel(book, startrow=2)
+    places = read(tmp_path / "book.xlsx", "cost").columns["smoker"]
+    assert places.tolist() == [0] * 16 + [1] * 8
 
 
 def test_predict_reports_what_differs_with_a_count_and_an_example(read):
