@@ -14,6 +14,8 @@ EMBEDDED = ("text", "image")
 _MOST_CATEGORIES = 50  # of one column; rarer ones count as unseen
 _PERIODS_IN_DAYS = (365.2425, 7, 1)
 _WILD_GAP, _MOST_WILD = 5, 0.05
+# In a column that is nearly all one value, such as 0, a few others say little of their range.
+_FEW_OTHERS, _BEYOND_DOUBT = 30, 1000
 
 
 @dataclass
@@ -37,6 +39,7 @@ class Column:
         unseen: The share of new rows that is expected to be in none of the `categories`.
         span: The least and the greatest value.
         usual: Values beyond these two are far outside the training range.
+        wild_from: Values from these two outwards were wild in training, and are drawn in to `span`.
         unit: "%", a currency, or "" for none.
         center: Of its vectors, which are then made as long as `weight`.
     """
@@ -51,6 +54,7 @@ class Column:
     unseen: float = 0.0
     span: list[float] | None = None
     usual: list[float] | None = None
+    wild_from: list[float] | None = None
     unit: str | None = None
     keeps_case: bool = False
     embedder: Embedder | None = None
@@ -76,10 +80,15 @@ class Column:
             others = f", and {is_wild.sum() - 1} more like it" * bool(is_wild.sum() > 1)
             warn(
                 f"{cells.at(int(is_wild.argmax()))}{others}, far beyond its other values. That "
-                "does "
-                "not set the column's scale. If it marks a missing value, name it with --missing."
+                "does not set the column's scale. If it marks a missing value, name it with "
+                "--missing."
             )
-            values = np.clip(values, np.nanmin(values[~is_wild]), np.nanmax(values[~is_wild]))
+            self.span = [float(np.nanmin(values[~is_wild])), float(np.nanmax(values[~is_wild]))]
+            self.wild_from = [
+                float(np.max(known, initial=-1e300, where=known < self.span[0])),
+                float(np.min(known, initial=1e300, where=known > self.span[1])),
+            ]
+            values = self.drawn_in(values)
         for index, part in enumerate(parts_of(values, self.kind) if len(known) else []):
             part = part[~np.isnan(part)]
             if np.ptp(part) or self.gaps:
@@ -88,15 +97,21 @@ class Column:
         if self.parts:
             low, near_low, near_high, high = np.nanquantile(values, [0, 0.05, 0.95, 1]).tolist()
             self.span = [low, high]
+            is_sparse = near_low == near_high and np.sum(known != near_low) < _FEW_OTHERS
+            reach = (_BEYOND_DOUBT if is_sparse else 1.5) * (high - low)
             # A long tail may well go further in the next table.
-            below, above = (
-                max(1.5 * (high - low), 8 * tail) for tail in (near_low - low, high - near_high)
-            )
+            below, above = (max(reach, 8 * tail) for tail in (near_low - low, high - near_high))
             self.usual = [
                 min(low - below, float(known.min())),
                 max(high + above, float(known.max())),
             ]
         return values
+
+    def drawn_in(self, values: np.ndarray) -> np.ndarray:
+        if not (self.wild_from and self.span):
+            return values
+        is_wild = (values <= self.wild_from[0]) | (values >= self.wild_from[1])
+        return np.where(is_wild, np.clip(values, *self.span), values)
 
     def learn_categories(self, names: np.ndarray) -> None:
         counts = pd.Series(names).value_counts(sort=False).sort_index()
@@ -123,11 +138,11 @@ class Column:
 def wild(values: np.ndarray, gap: float = _WILD_GAP) -> np.ndarray:
     """The few values that lie several times as far from the median as any of the others.
 
-    One of them, such as 999999 for "unknown", may fill many rows, if it lies much further out.
+    One of them, such as 999999 for "unknown", may fill up to half the rows if it is further out.
     """
     is_wild = _far_out(values, gap)
     ends = np.nanmin(values, initial=np.inf), np.nanmax(values, initial=-np.inf)
-    if any(np.mean(values == end) > _MOST_WILD / 2 for end in ends):
+    if any(_MOST_WILD / 2 < np.mean(values == end) < 0.5 for end in ends):
         distinct = np.unique(values)
         is_wild |= np.isin(values, distinct[_far_out(distinct, 10 * gap)])
     return is_wild
@@ -140,7 +155,11 @@ def _far_out(values: np.ndarray, gap: float) -> np.ndarray:
     if len(known) < 10:
         return np.zeros(len(values), bool)
     top = -np.sort(np.partition(-known, most)[: most + 1])
-    breaks = np.flatnonzero((top[:-1] > gap * top[1:]) & (top[1:] > 0))
+    others = np.count_nonzero(known)
+    is_few = np.arange(most) < max(1, int(_MOST_WILD * others))
+    is_few &= others >= min(_FEW_OTHERS, len(known) / 3)
+    gaps = np.where(is_few, gap, _BEYOND_DOUBT)
+    breaks = np.flatnonzero((top[:-1] > gaps * top[1:]) & (top[1:] > 0))
     return distances >= top[breaks[-1]] if len(breaks) else np.zeros(len(values), bool)
 
 

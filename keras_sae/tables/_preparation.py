@@ -147,7 +147,7 @@ class Preparation:
         """Numbers and dates, their gaps' flags, categories one-hot, and then vectors."""
         pairs = [(column, values[rows]) for column, values in zip(self.used, typed, strict=True)]
         x = np.zeros((len(pairs[0][1]), self.width), "float32")
-        features = ((c.parts, parts_of(values, c.kind)) for c, values in pairs if c.parts)
+        features = ((c.parts, parts_of(c.drawn_in(v), c.kind)) for c, v in pairs if c.parts)
         if numbers := [found[part.index] for parts, found in features for part in parts]:
             z = (np.array(numbers).T - self._means) / self._spreads
             gaps = np.isnan(z)

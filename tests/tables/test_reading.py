@@ -247,8 +247,20 @@ def test_a_wild_cell_is_named_and_sets_no_scale(read):
     assert found.labels[-1] is None
 
 
+def test_the_few_values_of_a_sparse_column_are_not_wild_unless_beyond_doubt(read):
+    amounts = np.r_[np.zeros(195, int), 1, 3, 90, 140, 255]
+    table = pd.DataFrame({"amount": amounts, "y": ["a", "b"] * 100})
+    reading = read(table.to_csv(index=False), "y")
+    np.testing.assert_array_equal(reading.columns["amount"], amounts)
+    with warnings.catch_warnings(action="error"):
+        reading.again("amount\n0\n2000\n")
+    table.loc[7, "amount"] = 999_999_999
+    assert read(table.to_csv(index=False), "y").columns["amount"].max() == 255
+
+
 def test_a_wild_value_in_many_rows_sets_no_scale(read):
-    found = read(text(age=np.where(np.arange(24) % 4, AGE, 999999)), "cost")
+    found = read(table := text(age=np.where(np.arange(24) % 4, AGE, 999999)), "cost")
+    np.testing.assert_array_equal(found.again(table), found.matrix)
     assert "and 5 more like it" in found.said and found.matrix[np.arange(24) % 4 > 0, 0].std() > 0.5
 
 
