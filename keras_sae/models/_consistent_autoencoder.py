@@ -8,9 +8,10 @@ import keras
 import numpy as np
 
 from keras_sae import _structure
-from keras_sae._arguments import non_negative
+from keras_sae._arguments import non_negative, one_of
+from keras_sae.data import Rows
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
-from keras_sae.models import _inputs, _traits
+from keras_sae.models import _inputs, _shares, _traits
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 from keras_sae.objective import Balance, Consistency, Entropy, Term
@@ -32,6 +33,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         entropy: float,
         balance: float,
         anneal: bool,
+        class_shares: str = "labels",  # as in the files of format 1
         **kwargs: Any,
     ) -> None:
         super().__init__(*parts, **kwargs)
@@ -39,6 +41,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         self.radius = non_negative("radius", radius)
         self.neighbor_noise = non_negative("neighbor_noise", neighbor_noise)
         self.anneal = bool(anneal)
+        self.class_shares = one_of("class_shares", class_shares, ("auto", "labels"))
         self.clusters = ClusterPenalty(entropy, balance, dtype=self.variable_dtype, name="clusters")
         self.spacing = self.add_weight((), "ones", trainable=False, autocast=False, name="spacing")
         self.noise: NeighborNoise | None = None
@@ -73,6 +76,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             "entropy": self.clusters.entropy,
             "balance": self.clusters.balance,
             "anneal": self.anneal,
+            "class_shares": self.class_shares,
         }
 
     def _recipe_terms(self) -> list[Term]:
@@ -87,8 +91,13 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         return int(np.clip(rows // 40, 32, 256))
 
     @contextlib.contextmanager
-    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any]) -> Iterator[list[Any]]:
+    def _callbacks(
+        self, given: Any, epochs: int, sample: Iterator[Any], rows: Rows | None
+    ) -> Iterator[list[Any]]:
         own: list[Any] = [FreshStatistics(list(sample))] if _structure.batch_norms(self) else []
+        is_balanced = self.task == "classification" and self.clusters.balance
+        if is_balanced and self.class_shares == "auto" and rows:
+            own += _shares.prepare(self, rows)
         runs_own_list = isinstance(given, keras.callbacks.CallbackList)
         if not self.anneal or runs_own_list or not Annealing.suits(self.optimizer, given):
             yield own

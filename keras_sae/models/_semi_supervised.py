@@ -28,6 +28,7 @@ def semi_supervised_sae(
     neighbor_noise: float = 1.2,
     entropy: float = 0.3,
     balance: float = 1.0,
+    class_shares: str = "auto",
     anneal: bool = True,
     **options: Any,
 ) -> SupervisedAutoencoder:
@@ -49,8 +50,11 @@ def semi_supervised_sae(
         neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
             Rows of fewer than 48 features get none.
         entropy: The weight of the predictions' entropy. Classification only.
-        balance: The weight of the term that keeps the predicted classes at their shares of the
-            labels. Classification only.
+        balance: The weight of the term that keeps the predicted classes at their shares.
+            Classification only.
+        class_shares: `"labels"` takes those shares from the labels. `"auto"` does so too, unless
+            a `fit` on arrays finds the labels too few, or unlike the other rows; it then
+            estimates the shares.
         anneal: Whether each `fit` lowers the learning rate to zero over the second half of its
             epochs. It never does under a schedule, or a Keras callback that sets the rate.
         **options: As in `dense_sae`.
@@ -75,6 +79,7 @@ def semi_supervised_sae(
         neighbor_noise=neighbor_noise,
         entropy=entropy,
         balance=balance,
+        class_shares=class_shares,
         anneal=anneal,
     )
     return recipe.assemble(shape, encoder, decoder, kind=kind)

@@ -11,7 +11,7 @@ from keras import ops
 
 from keras_sae import _arrays, _loops
 from keras_sae._arguments import Tensor, non_negative, one_of
-from keras_sae.data import Field, Schema, by_output, streams
+from keras_sae.data import Field, Rows, Schema, by_output, streams
 from keras_sae.layers import GaussianKernel, TiedDecoder
 from keras_sae.models import _adaptation, _building, _copies, _inputs, _steps, _storage, _traits
 from keras_sae.models._inputs import Port
@@ -488,8 +488,8 @@ class SupervisedAutoencoder(keras.Model):
     def _default_batch_size(self, rows: int) -> int:
         return 32
 
-    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any]) -> Any:
-        """A context that yields callbacks to run before the user's."""
+    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any], rows: Rows | None) -> Any:
+        """A context that yields callbacks to run before the user's. A stream has no `rows`."""
         return contextlib.nullcontext([])
 
     def _sample_size(self) -> int:

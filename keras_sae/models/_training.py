@@ -91,7 +91,8 @@ class Trainer:
         validation = held_out and _Scoring(
             held_out, validation_batch_size or batch_size, validation_steps
         )
-        helpers = model._callbacks(callbacks, options["epochs"], self._sample(data, source))
+        whole = data.rows if data.stream is None else None
+        helpers = model._callbacks(callbacks, options["epochs"], self._sample(data, source), whole)
         try:
             with helpers as own, model._objective.showing(prediction=has_labels, training=True):
                 options["callbacks"] = _joined(own, callbacks, model)

@@ -41,6 +41,23 @@ def test_unequal_classes_keep_their_shares():
     assert counts[1] / counts.sum() == pytest.approx(0.1, abs=0.02)
 
 
+def test_a_rare_class_with_as_many_labels_gets_its_own_share():
+    x, y = blobs(rows=800, features=16, classes=10)
+    y = np.where(y < 2, y + 1, 0)
+    few = np.full(800, -1)
+    for kind in range(3):
+        few[np.flatnonzero(y == kind)[:12]] = kind
+    model = small(units=32)
+    model.fit(x, few, epochs=6, verbose=0)
+    counts = model.clusters.counts.numpy()
+    assert counts / counts.sum() == pytest.approx([0.8, 0.1, 0.1], abs=0.04)
+    assert accuracy(model, x, y) > 0.98
+    with pytest.warns(UserWarning, match="too few to tell"):
+        model.fit(x, np.where(np.arange(800) < 5, y, -1), verbose=0)
+    counts = model.clusters.counts.numpy()  # three labels against one say little
+    assert counts / counts.sum() == pytest.approx(1 / 3)
+
+
 def test_the_step_follows_the_scale_of_the_data():
     spacings = []
     for factor in (1, 1000):
