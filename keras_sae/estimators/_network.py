@@ -18,6 +18,7 @@ DEFAULTS = {
     "radius": 0.3,
     "neighbor_noise": 0.0,
     "learning_rate": 6e-3,
+    "class_shares": "labels",  # which the other members and the calibration assume too
 }
 WIDE_DEFAULTS = {**DEFAULTS, "units": (256,), "noise": 0.3, "components": None, "radius": 0.4}
 _SURE = 0.8  # below this probability, a row stays unlabeled for the network
@@ -97,7 +98,12 @@ class TaughtNetwork(Network):
         self._seen = np.setdiff1d(np.arange(len(x)), unseen)
         self._unseen = x[unseen if len(unseen) >= 20 else slice(_UNSEEN_ROWS)]
         self._teacher = Propagation((x * metric)[:, metric > 0])
-        super().__init__(x[self._seen], output, steps, {**WIDE_DEFAULTS, **options})
+        # Few rows leave most directions untrained, and there the first weights would be noise.
+        # They also form no clusters, so the teacher's best guess beats the network's own.
+        is_few = len(self._seen) < x.shape[1]
+        span = {"components": len(self._seen) - 1} if is_few else {}
+        self._sure = 0 if is_few else _SURE
+        super().__init__(x[self._seen], output, steps, {**WIDE_DEFAULTS, **span, **options})
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         return np.log(self._teacher.probabilities(rows, y)[held_out] + 1e-9)
@@ -105,7 +111,7 @@ class TaughtNetwork(Network):
     def fit(self, rows: np.ndarray, y: np.ndarray) -> None:
         p = self._teacher.probabilities(rows, y)
         p[rows] = y
-        sure = np.flatnonzero(p[self._seen].max(1) > _SURE)
+        sure = np.flatnonzero(p[self._seen].max(1) > self._sure)
         super().fit(sure, p[self._seen][sure])
 
     def sharpness(self, accuracy: float | None) -> float:

@@ -17,7 +17,7 @@ _EVENNESS = 0.85  # 1 would force classes of one size, and 0 lets one class swal
 class Propagation:
     def __init__(self, x: np.ndarray) -> None:
         self._x = _graph.on_sphere(_graph.leading(x))
-        self.graph = _graph.links(self._x)
+        self.graph = _graph.links(self._x, min(_graph.NEIGHBORS, max(2, len(x) // 10)))
 
     def probabilities(self, rows: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
         """For every row, given the labels of `rows`."""

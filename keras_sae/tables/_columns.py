@@ -111,7 +111,7 @@ class Column:
         if not (self.wild_from and self.span):
             return values
         is_wild = (values <= self.wild_from[0]) | (values >= self.wild_from[1])
-        return np.where(is_wild, np.clip(values, *self.span), values)
+        return np.where(is_wild, np.clip(values, self.span[0], self.span[1]), values)
 
     def learn_categories(self, names: np.ndarray) -> None:
         counts = pd.Series(names).value_counts(sort=False).sort_index()
