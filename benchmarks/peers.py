@@ -9,8 +9,12 @@ import numpy as np
 from benchmarks.timing import Contender
 
 
-def stock_sae(weights: list[np.ndarray], learning_rate: float = 1e-3) -> keras.Model:
+def stock_sae(
+    weights: list[np.ndarray], learning_rate: float = 1e-3, is_tuned: bool = False
+) -> keras.Model:
     """A two-output Keras model with one ReLU layer, from the (encoder, head, decoder) weights."""
+    compiles = is_tuned and keras.backend.backend() != "torch"
+    tuning = {"jit_compile": True, "steps_per_execution": 32} if compiles else {}
     (features, units), classes = weights[0].shape, len(weights[3])
     inputs = keras.Input((features,))
     stack = [
@@ -26,6 +30,7 @@ def stock_sae(weights: list[np.ndarray], learning_rate: float = 1e-3) -> keras.M
         keras.optimizers.Adam(learning_rate),
         {"prediction": "sparse_categorical_crossentropy", "reconstruction": "mse"},
         metrics={"prediction": "accuracy"},
+        **tuning,
     )
     return model
 

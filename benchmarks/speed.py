@@ -48,10 +48,11 @@ def mnist_epoch(rounds: int) -> Result:
     x, y = images(60000)
     model = models.dense_sae((28, 28), num_classes=10)
     scaled, weights = _scaled(model, x), _weights(model)
-    stock = peers.stock_sae(weights)
+    stock, tuned = peers.stock_sae(weights), peers.stock_sae(weights, is_tuned=True)
     contenders = {
         "ours": fitting(model, x, y),
         "stock": lambda: peers.fit_stock(stock, scaled, y, batch_size=128),
+        "tuned stock": lambda: peers.fit_stock(tuned, scaled, y, batch_size=128),
         "pytorch": peers.torch_loop(weights, scaled, y, 128, 1),
     }
     result = race(contenders, rounds, agree=tuple(contenders), tolerance=0.05)
@@ -73,6 +74,9 @@ def small_table(rounds: int) -> Result:
     contenders = {
         "ours": lambda: fitting(build(), x, y, **options)(),
         "stock": lambda: peers.fit_stock(peers.stock_sae(weights), scaled, y, **options),
+        "tuned stock": lambda: peers.fit_stock(
+            peers.stock_sae(weights, is_tuned=True), scaled, y, **options
+        ),
         "pytorch": lambda: peers.torch_loop(weights, scaled, y, **options)(),
     }
     return race(contenders, min(rounds, 3), warm_up=False, agree=tuple(contenders), tolerance=0.1)

@@ -19,6 +19,12 @@ def pytest_collection_finish():
     gc.set_threshold(50_000, 20, 20)
 
 
+def pytest_runtest_logfinish():
+    # What outlives a test, such as TensorFlow's graphs, need never be swept again.
+    gc.collect()
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("KERAS_SAE_DATA"):
         pytest.skip("needs real data: set KERAS_SAE_DATA")

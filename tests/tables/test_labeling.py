@@ -78,9 +78,8 @@ def test_a_sheet_is_utf_8_says_what_it_replaces_and_its_key_is_no_feature(run, r
     sheet.to_csv("a.csv", index=False)
     sheet.assign(rank=["früh", "spät"] * 9 + ["spät"] * 2).to_csv("b.csv", index=False)
     fit = ("fit", "data.csv", "--target", "rank", "--out", "m.keras", *flags)
-    assert read(text, "rank", *flags, "--labels=a.csv", "--labels=b.csv").labels.count("spät") == 11
-    run(text, *fit, "--labels=a.csv", "--labels=b.csv")
-    assert "b.csv replaces 1 label" in run.errors
+    both = read(text, "rank", *flags, "--labels=a.csv", "--labels=b.csv")
+    assert both.labels.count("spät") == 11 and "b.csv replaces 1 label" in both.said
     assert read(Path("a.csv"), "rank").kinds["row_key"] == "ignore"
     sheet.to_csv("c.csv", index=False, encoding="cp1252")
     assert "c.csv is not UTF-8" in run(text, *fit, "--labels=c.csv", fails=True)
