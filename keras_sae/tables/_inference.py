@@ -41,7 +41,7 @@ def infer(cells: Cells, is_named: bool) -> tuple[str, str]:
     if (
         is_varied
         and _ID_NAME.search(name)
-        and not text.str.fullmatch(r"-?\d+[.,]\d+").any()
+        and not text.str.fullmatch(r"-?\d+[.,]0*[1-9]\d*").any()
         and not _are_words(text)
     ):
         return "ignore", "an id"

@@ -171,6 +171,7 @@ def test_ids_and_codes_are_no_quantities(read):
         "number",
         "category",
     ]
+    assert read(text(id=serials.astype(float)), "cost").kinds["id"] == "ignore"
 
 
 def test_spellings_are_merged_and_said_unless_case_matters(read):
