@@ -59,9 +59,7 @@ def write(path: Path, estimator: Any, data: Training, name: str, notes: list[str
         predicted = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
         page["map"] = _picture(plots.codes(estimator, sample, predicted))
         if page["scores"]:
-            page |= (_of_classes if data.task == "classification" else _of_values)(
-                estimator, sample
-            )
+            page |= (_of_classes if data.task == "classification" else _of_values)(estimator)
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     template = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(
         "_report.html"
@@ -79,16 +77,14 @@ def _interval(right: int, rows: int) -> tuple[float, float]:
     return tuple(stats.binomtest(int(right), int(rows)).proportion_ci(method="wilson"))
 
 
-def _of_classes(estimator: Any, sample: pd.DataFrame) -> dict[str, Any]:
+def _of_classes(estimator: Any) -> dict[str, Any]:
     given, predicted = estimator.labels_, estimator.held_out_predictions_
     is_right, sureness = given == predicted, estimator.held_out_proba_.max(1)
-    overall, accepted = estimator.predict_proba(sample).max(1), []
+    accepted = []
     for least in _THRESHOLDS:
         if count := int((rows := sureness >= least).sum()):
             right = is_right[rows].sum()
-            accepted.append(
-                (least, (overall >= least).mean(), count, right / count, *_interval(right, count))
-            )
+            accepted.append((least, rows.mean(), count, right / count, *_interval(right, count)))
     classes = []
     for name in estimator.classes_:
         own, taken = given == name, predicted == name
@@ -111,7 +107,7 @@ def _of_classes(estimator: Any, sample: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _of_values(estimator: Any, sample: pd.DataFrame) -> dict[str, Any]:
+def _of_values(estimator: Any) -> dict[str, Any]:
     given, predicted = estimator.labels_, estimator.held_out_predictions_
     draws = np.random.default_rng(0).integers(len(given), size=(200, min(len(given), 20_000)))
     errors = np.abs(given - predicted).reshape(len(given), -1)

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from keras_sae import _arrays, tables
 from keras_sae._files import whole_or_absent
-from keras_sae.estimators import _ensemble, _familiarity, _search
+from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
 
@@ -275,21 +275,20 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         model, preparation = self.model_, self._record.preparation
         # A forest gathers a value for each row, tree and output.
         size = _rows_at_once(max(preparation.width, 25 * model.schema.target.shape[0], 1000))
-        parts = []
+        parts, stored = [], model.familiar.read() if model.familiar else {}
         for x in preparation.matrices(typed, rows, size):
             # In whole blocks, so that a row rounds the same way wherever it stands.
             padded = np.pad(x, [(0, -len(x) % 64 if len(x) else 64), (0, 0)])
             both = model.encoder(keras.ops.convert_to_tensor(padded), training=False)
             part = {"prepared": x, "codes": _arrays.to_numpy(both)[:, : self._n_features_out]}
             if "prediction" in wanted:
-                part["prediction"] = _arrays.to_numpy(model.head(both))
-            if "fit" in wanted or ("unfamiliarity" in wanted and not model.familiar):
+                prediction = _arrays.to_numpy(model.head(both))
+                part["prediction"] = _taught_rows.tempered(stored, padded, prediction)
+            if "fit" in wanted or ("unfamiliarity" in wanted and not stored):
                 part["fit"] = -np.square(_arrays.to_numpy(model.decoder(both)) - padded).mean(1)
             if "unfamiliarity" in wanted:  # a file of format 1 has only its reconstruction
                 part["unfamiliarity"] = (
-                    _familiarity.scores(model.familiar.read(), padded)
-                    if model.familiar
-                    else -part["fit"]
+                    _familiarity.scores(stored, padded) if stored else -part["fit"]
                 )
             parts.append({name: part[name][: len(x)].copy() for name in wanted})
         return {name: np.concatenate([part[name] for part in parts]) for name in wanted}

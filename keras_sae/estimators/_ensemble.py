@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from keras_sae import _arrays, _calibration, _folds
 from keras_sae._table_model import TableAutoencoder
 from keras_sae._warnings import warn
-from keras_sae.estimators import _familiarity, _mixture
+from keras_sae.estimators import _familiarity, _mixture, _taught_rows
 from keras_sae.estimators._assembly import Vote, assemble
 from keras_sae.estimators._members import Members
 from keras_sae.estimators._network import Network, TaughtNetwork
@@ -161,6 +161,9 @@ def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: 
     familiar = _familiarity.learn(
         x, labeled, y if classifies else None, data.view.metric, data.view.is_wide, rng
     )
+    if data.view.is_wide and shares[-1] > 0.5 and len(others):
+        taught, sureness = network.taught(accuracy)
+        familiar |= _taught_rows.learn(x[taught], sureness, rng)
     model = assemble(network.model, votes, center, spread, temperature, familiar)
     in_order = (held_out * spread + center)[np.argsort(order)]
     return Ensemble(

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from scipy import special
 
 from keras_sae import _calibration, _structure, models
 from keras_sae._restart import remember
@@ -97,6 +98,7 @@ class TaughtNetwork(Network):
         unseen = unlabeled[: min(_UNSEEN_ROWS, len(unlabeled) // 10)]
         self._seen = np.setdiff1d(np.arange(len(x)), unseen)
         self._unseen = x[unseen if len(unseen) >= 20 else slice(_UNSEEN_ROWS)]
+        self._taught = np.setdiff1d(unlabeled, unseen)
         self._teacher = Propagation((x * metric)[:, metric > 0])
         # Few rows leave most directions untrained, and there the first weights would be noise.
         # They also form no clusters, so the teacher's best guess beats the network's own.
@@ -109,13 +111,22 @@ class TaughtNetwork(Network):
         return np.log(self._teacher.probabilities(rows, y)[held_out] + 1e-9)
 
     def fit(self, rows: np.ndarray, y: np.ndarray) -> None:
-        p = self._teacher.probabilities(rows, y)
+        p = self._lesson = self._teacher.probabilities(rows, y)
         p[rows] = y
         sure = np.flatnonzero(p[self._seen].max(1) > self._sure)
         super().fit(sure, p[self._seen][sure])
 
     def sharpness(self, accuracy: float | None) -> float:
         """The factor on its scores at which it is as sure of new rows as it is right."""
-        scores = self.scores(self._unseen)
-        guess = max(_UNKNOWN_ACCURACY, 0.5 + 0.5 / scores.shape[1])
-        return 1 / _calibration.matching_temperature(scores, accuracy or guess)
+        return _sharpness(self.scores(self._unseen), accuracy)
+
+    def taught(self, accuracy: float | None) -> tuple[np.ndarray, np.ndarray]:
+        """The unlabeled rows that it trained on, and how likely its teacher is right on each."""
+        logs = np.log(self._lesson[self._taught] + 1e-9)
+        factor = _sharpness(logs, accuracy)
+        return self._taught, special.softmax(factor * logs, axis=1).max(1)
+
+
+def _sharpness(scores: np.ndarray, accuracy: float | None) -> float:
+    guess = max(_UNKNOWN_ACCURACY, 0.5 + 0.5 / scores.shape[1])
+    return 1 / _calibration.matching_temperature(scores, accuracy or guess)

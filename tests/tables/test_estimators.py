@@ -287,3 +287,17 @@ def test_in_a_wide_table_labels_spread_and_a_class_with_none_stands_out():
         > alone.score(x[1000:][known], y[1000:][known]) + 0.15
     )
     assert roc_auc_score(~known, model.unfamiliarity(x[1000:])) > 0.7
+
+
+@pytest.mark.slow
+def test_a_wide_model_is_no_surer_of_its_unlabeled_rows_than_it_is_right(tmp_path, small_forest):
+    y = np.arange(500) % 5
+    x = normal(5, 128, seed=1)[y] * 0.23 + normal(500, 128)
+    model = SAEClassifier(steps=200, random_state=0).fit(x, np.where(np.arange(500) < 60, y, -1))
+    p, raw = model.predict_proba(x[60:]), model.model_.predict_on_batch(model.prepare(x[60:]))
+    gaps = [q.max(1).mean() - np.mean(q.argmax(1) == y[60:]) for q in (p, raw["prediction"])]
+    assert abs(gaps[0]) < 0.1 and abs(gaps[0]) < gaps[1]
+    np.testing.assert_array_equal(p.argmax(1), raw["prediction"].argmax(1))
+    model.save(tmp_path / "model.keras")
+    again = SAEClassifier.load(tmp_path / "model.keras").predict_proba(x[60:] + 1e-6)
+    np.testing.assert_allclose(again, p, atol=0.01)
