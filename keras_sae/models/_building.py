@@ -31,7 +31,9 @@ def build(model: keras.Model, input_shape: Any) -> None:
         first, *others = sorted(shapes)
         model.scaler.mode = modes[first] or "auto"
         more = {name: model._new_scaler(modes[name] or "auto", f"scaler_{name}") for name in others}
-        model.scaler = {first: model.scaler, **more}
+        scalers = {first: model.scaler, **more}
+        del model.scaler  # torch refuses a dict where a layer was
+        model.scaler = scalers
     _arrays.each(lambda shape, scaler: scaler.build((None, *shape)), inner, model.scaler)
     ports = _arrays.each(
         lambda shape, *rest: Port(Field(shape), *rest), shapes, model.scaler, counts
