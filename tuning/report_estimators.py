@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tuning import embedded_data, embeddings, table_data, tables, trust
+from tuning import embedded_data, embeddings, table_data, tables, trust, untidy
 from tuning.common import Experiment
 
 Table = list[list[str]]
@@ -88,10 +88,28 @@ def first_rows() -> Table:
     ]
 
 
+def without_network() -> Table:
+    experiment, table = Experiment("tables"), [["Table", "With", "Without", "Gain"]]
+    for name in (*table_data.CLASSIFICATION, *table_data.REGRESSION):
+        both = [tables.results(experiment, method, name) for method in ("ours", "no_network")]
+        table.append([name.replace("_", " "), *map(_spread, (*both, both[0] - both[1]))])
+    return table
+
+
+def untidy_data() -> Table:
+    experiment, table = Experiment("untidy"), [["Data", "Fault", *untidy.METHODS.values()]]
+    for name, data in untidy.TITLES.items():
+        for fault, title in untidy.FAULTS.items():
+            runs = (experiment.rows(f"{name}_{method}") for method in untidy.METHODS)
+            cells = [[float(r["accuracy"]) for r in rows if r["fault"] == fault] for rows in runs]
+            table.append([data * (fault == "tail"), title, *map(_spread, np.array(cells))])
+    return table
+
+
 TABLES = {
     table.__name__: table
     for table in (
         *(embedded, setfit, calibration, keras_calibration),
-        *(unfamiliar, wrong_labels, first_rows),
+        *(unfamiliar, wrong_labels, first_rows, without_network, untidy_data),
     )
 }

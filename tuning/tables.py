@@ -12,6 +12,7 @@ from tuning.common import Experiment, calibration_error, only_at, parser
 
 SPLITS, SUGGESTED_SPLITS = 5, 2
 METHODS = {"ours": "Ours", **table_peers.PEERS}
+VARIANTS = ("suggested", "no_network")
 
 
 def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, float]:
@@ -24,8 +25,10 @@ def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, f
                 split.x, only_at(split.truth, rows), len(part), unlabeled=-1
             ).tolist()
         split = split._replace(y=only_at(split.truth, rows))
-    if method in ("ours", "suggested"):
+    if method in ("ours", "suggested", "no_network"):
         estimator = SAERegressor() if regresses else SAEClassifier(unlabeled=-1)
+        if method == "no_network":
+            estimator.set_params(steps=0)
         predicted = estimator.set_params(random_state=0).fit(*split[:2]).predict(split.x_test)
         more = {"calibration_error": np.nan}
         if not regresses:
@@ -49,7 +52,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("folder", type=Path, help="holds the CSV files of `table_data`")
     arguments.add_argument(
-        "--methods", nargs="+", choices=[*METHODS, "suggested"], default=[*METHODS, "suggested"]
+        "--methods", nargs="+", choices=[*METHODS, *VARIANTS], default=[*METHODS, *VARIANTS]
     )
     arguments.add_argument("--development", action="store_true", help="splits to tune on")
     options = arguments.parse_args()
@@ -59,7 +62,11 @@ def main() -> None:
         splits = table_data.splits(name, options.folder, SPLITS, options.development)
         for index, split in enumerate(splits):
             for method in options.methods:
-                applies = not regresses or method in ("ours", *table_peers.FOR_REGRESSION)
+                applies = not regresses or method in (
+                    "ours",
+                    "no_network",
+                    *table_peers.FOR_REGRESSION,
+                )
                 applies &= method != "suggested" or (index < SUGGESTED_SPLITS and not regresses)
                 if applies and len(results(experiment, method, name)) <= index:
                     found = scores(method, split, regresses)
