@@ -22,6 +22,7 @@ def test_every_entry_loads_safely_and_matches_its_golden_outputs(name):
     assert model.compiled and not model.optimizer.built
     assert model.encoder.trainable_weights and model.decoder.trainable_weights
     for output, values in golden_outputs(model, card).items():
+        assert np.isfinite(values).all()
         np.testing.assert_allclose(values, card["golden_outputs"][output], rtol=2e-3, atol=2e-3)
     with zipfile.ZipFile(ROOT / "zoo" / name / "model.keras") as archive:
         assert set(archive.namelist()) == {"config.json", "metadata.json", "model.weights.h5"}

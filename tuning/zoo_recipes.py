@@ -179,6 +179,8 @@ def on_vectors(name: str, folder: Path) -> dict[str, Any]:
         "neighbor_noise": 0.0,
         "components": None,
     }
+    if is_text:  # a few of these vectors' numbers hardly vary, and must not be magnified
+        settings["scaling"] = "global"
     keras.utils.set_random_seed(0)
     model = models.semi_supervised_sae(x.shape[1], num_classes=len(data.names), **settings)
     model.fit(x, y, 256, 20, verbose=0)

@@ -56,7 +56,11 @@ def test_validation_split_takes_from_the_labeled_rows_and_from_the_others():
     history = model.fit(
         X, np.where(np.arange(96) >= 81, Y, -1), 128, 20, 0, validation_split=0.2
     ).history
-    assert history["val_accuracy"][-1] == 1
+    held_out = model.evaluate(X[93:], Y[93:], verbose=0, return_dict=True)
+    assert history["accuracy"][-1] == 1
+    assert history["val_prediction_loss"][-1] == pytest.approx(
+        held_out["prediction_loss"], abs=1e-4
+    )
     np.testing.assert_allclose(model.scaler.center.numpy(), X[np.r_[:64, 81:93]].mean(0), rtol=1e-5)
 
 
