@@ -73,10 +73,10 @@ def infer(cells: Cells, is_named: bool) -> tuple[str, str]:
 
 
 def could_be_text(cells: Cells) -> bool:
-    """Even if it repeats, or its texts are short."""
+    """Even if it repeats, or its texts are short or few. As categories, few would say nothing."""
     return (
         not cells.is_numeric
-        and len(cells.text) > 50
+        and (len(cells.text) > 50 or cells.counts.max() == 1)
         and cells.text.str.contains(r"\pL \pL|\p{Han}").mean() > 0.5
     )
 

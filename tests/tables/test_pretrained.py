@@ -141,6 +141,14 @@ def test_neither_text_nor_numbers_drown_the_other(decisive, small_forest):
 
 
 @with_encoders
+def test_a_handful_of_texts_is_not_taken_for_categories(small_forest):
+    texts = ["charged twice", "late parcel", "double payment", "lost package"]
+    classifier = SAEClassifier(steps=0).fit(texts, ["billing", "delivery"] * 2)
+    new = ["The invoice is too high", "The courier never came"]
+    assert classifier.predict(new).tolist() == ["billing", "delivery"]
+
+
+@with_encoders
 def test_a_folder_of_photos(run):
     for name, photo in zip(("temple", "flower"), PHOTOS, strict=True):
         Path("photos", name, "more").mkdir(parents=True)
