@@ -88,11 +88,21 @@ def first_rows() -> Table:
     ]
 
 
-def without_network() -> Table:
-    experiment, table = Experiment("tables"), [["Table", "With", "Without", "Gain"]]
-    for name in (*table_data.CLASSIFICATION, *table_data.REGRESSION):
-        both = [tables.results(experiment, method, name) for method in ("ours", "no_network")]
-        table.append([name.replace("_", " "), *map(_spread, (*both, both[0] - both[1]))])
+def members() -> Table:
+    experiment = Experiment("tables_development")
+
+    def scores(method: str) -> np.ndarray:
+        return np.array([tables.results(experiment, method, name) for name in names])
+
+    names = (*table_data.CLASSIFICATION, *table_data.REGRESSION)
+    gains = {"network": scores("with_network") - scores("no_network")}
+    gains |= {name: scores("no_network") - scores(f"no_{name}") for name in tables.MEMBERS}
+    table = [["Member", "Mean gain", "Largest", "Smallest"]]
+    for member, gain in gains.items():
+        by_table = gain.mean(1)
+        ends = (by_table.argmax(), by_table.argmin())
+        cells = [f"{by_table[i]:+.1f}, {names[i].replace('_', ' ')}" for i in ends]
+        table.append([f"`{member}`", _spread(gain.mean(0), 2), *cells])
     return table
 
 
@@ -110,6 +120,6 @@ TABLES = {
     table.__name__: table
     for table in (
         *(embedded, setfit, calibration, keras_calibration),
-        *(unfamiliar, wrong_labels, first_rows, without_network, untidy_data),
+        *(unfamiliar, wrong_labels, first_rows, members, untidy_data),
     )
 }

@@ -8,11 +8,18 @@ from sklearn.metrics import r2_score
 from keras_sae import labeling
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tuning import table_data, table_peers
-from tuning.common import Experiment, calibration_error, only_at, parser
+from tuning.common import Experiment, Settings, calibration_error, only_at, parser
 
 SPLITS, SUGGESTED_SPLITS = 5, 2
 METHODS = {"ours": "Ours", **table_peers.PEERS}
-VARIANTS = ("suggested", "no_network")
+MEMBERS = ("linear", "kernel", "relevance", "whitened", "forest", "graph")
+# Codes are not scored, so a network that has no vote need not train.
+ABLATIONS: dict[str, Settings] = {
+    "no_network": {"steps": 0},
+    "with_network": {"members": [*MEMBERS, "network"]},
+    **{f"no_{m}": {"steps": 0, "members": [n for n in MEMBERS if n != m]} for m in MEMBERS},
+}
+OURS: dict[str, Settings] = {"ours": {}, "suggested": {}, **ABLATIONS}
 
 
 def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, float]:
@@ -25,11 +32,10 @@ def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, f
                 split.x, only_at(split.truth, rows), len(part), unlabeled=-1
             ).tolist()
         split = split._replace(y=only_at(split.truth, rows))
-    if method in ("ours", "suggested", "no_network"):
+    if method in OURS:
         estimator = SAERegressor() if regresses else SAEClassifier(unlabeled=-1)
-        if method == "no_network":
-            estimator.set_params(steps=0)
-        predicted = estimator.set_params(random_state=0).fit(*split[:2]).predict(split.x_test)
+        estimator.set_params(random_state=0, **OURS[method])
+        predicted = estimator.fit(*split[:2]).predict(split.x_test)
         more = {"calibration_error": np.nan}
         if not regresses:
             truth = np.searchsorted(estimator.classes_, split.y_test)
@@ -51,22 +57,17 @@ def results(experiment: Experiment, method: str, name: str, column: str = "score
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("folder", type=Path, help="holds the CSV files of `table_data`")
-    arguments.add_argument(
-        "--methods", nargs="+", choices=[*METHODS, *VARIANTS], default=[*METHODS, *VARIANTS]
-    )
-    arguments.add_argument("--development", action="store_true", help="splits to tune on")
+    arguments.add_argument("--methods", nargs="+", choices=[*table_peers.PEERS, *OURS])
+    arguments.add_argument("--development", action="store_true", help="the ablations' splits")
     options = arguments.parse_args()
+    methods = options.methods or (ABLATIONS if options.development else [*METHODS, "suggested"])
     experiment = Experiment("tables_development" if options.development else "tables", options.out)
     for name in (*table_data.CLASSIFICATION, *table_data.REGRESSION):
         regresses = name in table_data.REGRESSION
         splits = table_data.splits(name, options.folder, SPLITS, options.development)
         for index, split in enumerate(splits):
-            for method in options.methods:
-                applies = not regresses or method in (
-                    "ours",
-                    "no_network",
-                    *table_peers.FOR_REGRESSION,
-                )
+            for method in methods:
+                applies = not regresses or method in (*OURS, *table_peers.FOR_REGRESSION)
                 applies &= method != "suggested" or (index < SUGGESTED_SPLITS and not regresses)
                 if applies and len(results(experiment, method, name)) <= index:
                     found = scores(method, split, regresses)

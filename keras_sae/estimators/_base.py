@@ -4,7 +4,7 @@ import copy
 import os
 import random
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from keras_sae import _arrays, tables
 from keras_sae._files import whole_or_absent
-from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows
+from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows, _voters
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
 
@@ -52,6 +52,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
         encoders: Mapping[str, Any] | None = None,
+        members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
         search: int = 0,
@@ -62,6 +63,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.column_types = column_types
         self.reading = reading
         self.encoders = encoders
+        self.members = members
         self.steps = steps
         self.network = network
         self.search = search
@@ -73,6 +75,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         for name in ("steps", "search"):
             if not isinstance(value := getattr(self, name), Integral) or int(value) < 0:
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
+        _voters.check(self.members, self.steps)
         targets = tables.labels.as_columns(y, is_single=self._is_classifier)
         table = tables.as_table(X, least_rows=2)
         check_consistent_length(table, targets)
@@ -90,7 +93,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if self.verbose:
             print(_description(preparation), self._summary(labels), sep="\n", flush=True)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        view = _ensemble.View.of(preparation, self._is_classifier and bool(self.steps))
+        is_changed = bool(self.network or self.search or self.steps != STEPS)
+        voters = _voters.of(
+            self.members, self.steps, is_changed or preparation.is_wide, len(labels.values)
+        )
+        view = _ensemble.View.of(preparation, self._is_classifier and "network" in voters)
         used, others = _ensemble.rows_to_use(
             labels.known, labels.values, view, self._is_classifier, seed
         )
@@ -110,7 +117,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             network = dict(self.network or {})
             if self.search:
                 network |= _search.network(data, network, self.search, seed, bool(self.verbose))
-            fitted = _ensemble.fit(data, self.steps, network, seed, bool(self.verbose))
+            fitted = _ensemble.fit(data, voters, self.steps, network, seed, bool(self.verbose))
         is_named = all(isinstance(name, str) for name in table.columns)
         parameters = self.get_params(deep=False) | ({"network": network} if self.search else {})
         kind = "SAEClassifier" if self._is_classifier else "SAERegressor"

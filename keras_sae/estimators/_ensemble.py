@@ -1,6 +1,6 @@
 """Fitting the ensemble: cross-validate each member, weigh them, and refit on all labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ from keras_sae.estimators import _familiarity, _mixture, _taught_rows
 from keras_sae.estimators._assembly import Vote, assemble
 from keras_sae.estimators._members import Members
 from keras_sae.estimators._network import Network, TaughtNetwork
+from keras_sae.estimators._voters import MANY_LABELS
 from keras_sae.tables import Preparation
 
-_FOLDS, _FOLDS_OF_MANY, _MANY_LABELS = 5, 3, 800
+_FOLDS, _FOLDS_OF_MANY = 5, 3
 _MOST_LABELS = 10_000  # of each member but the network
 _MOST_ROWS, _MOST_GRAPH_ROWS, _MOST_VALUES = 200_000, 20_000, 2**25
 _LEAST_SHARE = 0.01
@@ -78,7 +79,14 @@ def rows_to_use(
     return used, rng.permutation(np.flatnonzero(~known))[: most - used.sum()]
 
 
-def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: bool) -> Ensemble:
+def fit(
+    data: Data,
+    voters: Sequence[str],
+    steps: int,
+    options: Mapping[str, Any],
+    seed: int,
+    verbose: bool,
+) -> Ensemble:
     x, classifies, rng = data.x, data.classifies, np.random.default_rng(seed)
     order = rng.permutation(len(data.labeled))
     labeled, y = data.labeled[order], data.y[order].astype("float32" if classifies else float)
@@ -87,11 +95,16 @@ def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: 
     others = rng.permutation(np.setdiff1d(np.arange(len(x)), labeled))
     sample = np.r_[labeled, others][: min(5000, 2**23 // x.shape[1])]
     members = Members(x[sample], classifies, data.view.plain).by_name(data.view.is_wide)
+    names = [name for name in (*members, "network") if name in voters]
+    if not names:
+        raise ValueError(f"None of `members` suits this table. These do: {[*members, 'network']}")
+    ids, count = y.argmax(1), min(len(y), _FOLDS if len(y) < MANY_LABELS else _FOLDS_OF_MANY)
+    count = _folds.even_count(ids, count) if data.view.is_wide else count
     output = {"num_classes" if classifies else "num_targets": y.shape[1]}
     network: Any = (
         TaughtNetwork(x, output, steps, options, data.view.metric, others)
         if data.view.is_wide
-        else Network(x, output, steps, options)
+        else Network(x, output, steps, options, fits=1 + count * ("network" in names))
     )
 
     def fitted(name: str, rows: np.ndarray) -> Any:
@@ -103,33 +116,31 @@ def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: 
             return network.held_out_scores(labeled[train], y[train], labeled[rows])
         return _in_slices(fitted(name, train).scores, x[labeled[rows]])
 
-    ids, names = y.argmax(1), [*members, *(["network"] if steps else [])]
-    count = min(len(y), _FOLDS if len(y) < _MANY_LABELS else _FOLDS_OF_MANY)
-    count = _folds.even_count(ids, count) if data.view.is_wide else count
     folds = _folds.over_labeled_rows(
         np.ones(len(y), bool), ids if classifies else None, count, seed
     )
     # A class's only label says nothing of how well any member predicts.
     says = np.bincount(ids)[ids] > 1 if classifies else np.ones(len(y), bool)
     is_scored = says.sum() >= max(_LEAST_HELD_OUT, len(y) / 2)
-    with tqdm(total=len(names) * (count + 1), desc="Fitting", disable=not verbose) as bar:
-        scores = np.zeros((len(names), *y.shape), "float32")
-        for own, name in zip(scores, names, strict=True):
+    scored = list(dict.fromkeys(["linear", *names]))  # the baseline, even where it has no vote
+    total = len(scored) * count + len(names) + 1
+    with tqdm(total=total, desc="Fitting", disable=not verbose) as bar:
+        scores = np.zeros((len(scored), *y.shape), "float32")
+        for own, name in zip(scores, scored, strict=True):
             for train, rows in folds:
                 own[rows] = held_out_scores(name, train, rows)
                 bar.update()
-        if not np.isfinite(scores).all():
-            raise ValueError("Training diverged. Lower `learning_rate` in `network`.")
+        linear, scores = scores[0], scores[-len(names) :]
         weighing = _Weighing(scores, y, classifies, says, data.view.is_wide)
         sharpness, shares = weighing.on(np.arange(len(y)))
+        network.fit(labeled, y)  # even with no share, for the codes
+        bar.update()
         votes = []
         for name, factor, share, own in zip(names, sharpness, shares, scores, strict=True):
-            if name == "network":  # trained even with no share, for the codes
-                network.fit(labeled, y)
-                if data.view.is_wide:
-                    is_right = own.argmax(1) == ids
-                    accuracy = _calibration.expected_accuracy(ids, is_right) if is_scored else None
-                    factor = network.sharpness(accuracy)
+            if name == "network" and data.view.is_wide:
+                is_right = own.argmax(1) == ids
+                accuracy = _calibration.expected_accuracy(ids, is_right) if is_scored else None
+                factor = network.sharpness(accuracy)
             if share:
                 votes.append(
                     Vote(
@@ -145,7 +156,7 @@ def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: 
             weighing.joined(rows, *weighing.on(train)),
             y[train].mean(0),
         )
-    predictions = {"model": held_out, "linear": scores[0], "constant": constant}
+    predictions = {"model": held_out, "linear": linear, "constant": constant}
     found = {
         name: _score(y, p, classifies) if is_scored else np.nan for name, p in predictions.items()
     }
@@ -166,9 +177,9 @@ def fit(data: Data, steps: int, options: Mapping[str, Any], seed: int, verbose: 
         familiar |= _taught_rows.learn(x[taught], sureness, rng)
     model = assemble(network.model, votes, center, spread, temperature, familiar)
     in_order = (held_out * spread + center)[np.argsort(order)]
-    return Ensemble(
-        model, dict(zip(names, shares.tolist(), strict=True)), {"rows": len(y), **found}, in_order
-    )
+    by_name = dict.fromkeys([*members, *["network"] * bool(steps)], 0.0)
+    by_name |= dict(zip(names, shares.tolist(), strict=True))
+    return Ensemble(model, by_name, {"rows": len(y), **found}, in_order)
 
 
 class _Weighing(NamedTuple):

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -33,6 +33,9 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             `last_year`, `percent`, `missing` and `keep_case`, as the command line's flags.
         encoders: For `"text"` and `"image"`, a pretrained encoder's name or folder. Set it on a
             loaded model to say where its encoder is now.
+        members: The names of those that may join the prediction, as in `member_weights_`. By
+            default all, but the network only on wide tables, from 800 labels, or if you set one
+            of the next three.
         steps: Training steps of the network. With 0 it stays out of the prediction, and the codes
             are random.
         network: Arguments for `models.semi_supervised_sae`, such as `units`.
@@ -65,6 +68,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
         encoders: Mapping[str, Any] | None = None,
+        members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
         search: int = 0,
@@ -76,6 +80,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             column_types=column_types,
             reading=reading,
             encoders=encoders,
+            members=members,
             steps=steps,
             network=network,
             search=search,

@@ -23,6 +23,7 @@ DEFAULTS = {
 }
 WIDE_DEFAULTS = {**DEFAULTS, "units": (256,), "noise": 0.3, "components": None, "radius": 0.4}
 _SURE = 0.8  # below this probability, a row stays unlabeled for the network
+_XLA_STEPS = 4000  # fewer do not repay compiling, whose memory TensorFlow never frees
 _UNSEEN_ROWS = 500
 _UNKNOWN_ACCURACY = 0.7  # usual from one label a class
 
@@ -33,7 +34,12 @@ class Network:
     _batch_size = BATCH_SIZE
 
     def __init__(
-        self, x: np.ndarray, output: dict[str, int], steps: int, options: Mapping[str, Any]
+        self,
+        x: np.ndarray,
+        output: dict[str, int],
+        steps: int,
+        options: Mapping[str, Any],
+        fits: int = 1,
     ) -> None:
         self._x, self._steps = x, steps
         # Each fit would train a user's layer further.
@@ -43,6 +49,8 @@ class Network:
         self.model = models.semi_supervised_sae(
             x.shape[1], **{**DEFAULTS, **options, **output, "scaling": None}
         )
+        if keras.backend.backend() == "tensorflow" and fits * steps < _XLA_STEPS:
+            self.model.jit_compile = False
         self.model.adapt(x)
         self.model.optimizer.build(self.model.trainable_variables)
         self._reset = remember(self.model.variables + self.model.optimizer.variables)
@@ -62,6 +70,8 @@ class Network:
         if steps:
             x, labels = (self._x[order], labels[order]) if len(labels) < 4000 else (self._x, labels)
             self.model.fit(x, labels, self._batch_size, EPOCHS, 0, steps_per_epoch=steps)
+        if not all(np.isfinite(weights).all() for weights in self.model.get_weights()):
+            raise ValueError("Training diverged. Lower `learning_rate` in `network`.")
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         self.fit(rows, y)

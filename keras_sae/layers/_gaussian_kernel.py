@@ -9,6 +9,8 @@ from keras import ops
 from keras_sae import _arrays
 from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
 
+_RIDGE = 1e-2  # it bounds what whitening can magnify, rounding errors too, at tenfold
+
 
 @keras.saving.register_keras_serializable(package="keras_sae")
 class GaussianKernel(keras.layers.Layer):
@@ -19,14 +21,20 @@ class GaussianKernel(keras.layers.Layer):
     `adapt` draws the centres c and sets each width w to `bandwidth` times the distance from that
     centre to its `neighbors`-th nearest other centre, so that widths follow the data's density.
 
+    Near centres give nearly equal features, from which gradient descent learns slowly. With
+    `whiten`, the output is Nyström's φ(x) (K + 0.01 I)^(-1/2) instead, where K holds φ of the
+    centres. Inner products of outputs then approximate the kernel, as an SVM uses it. That takes
+    one width for all: `bandwidth` times that of scikit-learn's `gamma="scale"`.
+
     Args:
         centers: Number of centres, and so of outputs. With fewer distinct rows, centres repeat.
         bandwidth: A factor on every width.
         neighbors: Which neighbour sets a centre's width.
+        whiten: Whether to whiten. It costs a matrix of `centers` × `centers` weights.
         seed: Seeds the choice of centres.
 
     Reference:
-        Le, Patterson and White (2018), section 4.
+        Le, Patterson and White (2018), section 4. Whitening: Williams and Seeger (2001).
     """
 
     def __init__(
@@ -35,6 +43,7 @@ class GaussianKernel(keras.layers.Layer):
         *,
         bandwidth: float = 1.0,
         neighbors: int = 5,
+        whiten: bool = False,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -46,12 +55,16 @@ class GaussianKernel(keras.layers.Layer):
         if self.bandwidth == 0:
             raise ValueError("`bandwidth` must be above 0. Received: bandwidth=0")
         self.neighbors = positive_int("neighbors", neighbors)
+        self.whiten = bool(whiten)
         self.seed = seed
 
     def build(self, input_shape: Shape) -> None:
         shape = (self.units, math.prod(input_shape[1:]))
         self.centers = self.add_weight(shape, "zeros", trainable=False, name="centers")
         self.widths = self.add_weight((self.units,), "ones", trainable=False, name="widths")
+        if self.whiten:
+            square = (self.units, self.units)
+            self.whitening = self.add_weight(square, "identity", trainable=False, name="whitening")
 
     def adapt(self, x: Any) -> None:
         """Draw the centres from the distinct rows of the array `x`, and set the widths."""
@@ -72,7 +85,13 @@ class GaussianKernel(keras.layers.Layer):
             )
         repeated = np.arange(self.units) % len(centers)
         self.centers.assign(centers[repeated])
-        self.widths.assign(self.bandwidth * _neighbor_distances(centers, self.neighbors)[repeated])
+        if self.whiten:
+            width = self.bandwidth * (math.sqrt(centers.var(0).sum() / 2) or 1)
+            self.widths.assign(np.full(self.units, width))
+            self.whitening.assign(_whitening(centers[repeated] / width))
+        else:
+            distances = _neighbor_distances(centers, self.neighbors)
+            self.widths.assign(self.bandwidth * distances[repeated])
 
     def call(self, inputs: Tensor) -> Tensor:
         origin = ops.mean(self.centers, axis=0)  # keeps far-off data from cancelling
@@ -83,7 +102,8 @@ class GaussianKernel(keras.layers.Layer):
             - 2 * self._product(x, ops.transpose(centers))
             + ops.sum(centers * centers, axis=1)
         )
-        return ops.exp(ops.relu(squared) * (-0.5 / ops.square(self.widths)))
+        features = ops.exp(ops.relu(squared) * (-0.5 / ops.square(self.widths)))
+        return ops.matmul(features, self.whitening) if self.whiten else features
 
     @staticmethod
     def _product(a: Tensor, b: Tensor) -> Tensor:
@@ -98,8 +118,17 @@ class GaussianKernel(keras.layers.Layer):
             "centers": self.units,
             "bandwidth": self.bandwidth,
             "neighbors": self.neighbors,
+            "whiten": self.whiten,
             "seed": self.seed,
         }
+
+
+def _whitening(centers: np.ndarray) -> np.ndarray:
+    """For centres in units of the width."""
+    centers = centers - centers.mean(0)
+    halves = np.square(centers).sum(1) / 2
+    values, axes = np.linalg.eigh(np.exp(centers @ centers.T - halves - halves[:, None]))
+    return (axes / np.sqrt(values + _RIDGE)) @ axes.T
 
 
 def _neighbor_distances(centers: np.ndarray, neighbors: int) -> np.ndarray:

@@ -87,6 +87,7 @@ def kernel_sae(
     centers: int = 1000,
     bandwidth: float = 1.0,
     neighbors: int = 5,
+    whiten: bool = False,
     units: int | Sequence[int] | None = None,
     **options: Any,
 ) -> SupervisedAutoencoder:
@@ -97,14 +98,20 @@ def kernel_sae(
         centers: How many training rows become centres.
         bandwidth: A factor on the widths; see `layers.GaussianKernel`.
         neighbors: Which neighbour sets a centre's width.
+        whiten: Whether to whiten the features, as the Nyström method does. False is the paper's
+            form. True changes the defaults: `l2` is 0.003, and `learning_rate` 0.01.
         units: The code's width. By default a tenth of `centers`, and no fewer than the outputs.
         **options: As in `dense_sae`. `noise` and `contraction` act on the kernel features.
     """
-    recipe = BuilderOptions(**options)
+    # Whitened features can fit any labels, so it takes a penalty to prefer a smooth fit.
+    defaults = {"l2": 3e-3, "learning_rate": 1e-2} if whiten else {}
+    recipe = BuilderOptions(**{**defaults, **options})
     shape = one_shape(input_shape, recipe)
     if recipe.output_activation():
         raise ValueError("Kernel features are centred, so cross-entropy cannot reconstruct them.")
-    kernel = GaussianKernel(centers, bandwidth=bandwidth, neighbors=neighbors, name="kernel")
+    kernel = GaussianKernel(
+        centers, bandwidth=bandwidth, neighbors=neighbors, whiten=whiten, name="kernel"
+    )
     widths = shape_of("units", max(centers // 10, recipe.output()[1]) if units is None else units)
     decoder = recipe.dense_decoder(widths, None, (centers,))
     encoder = recipe.encoder((centers,), recipe.dense_stack(widths, None))
