@@ -1,3 +1,4 @@
+import math
 import os
 from collections.abc import Callable, Sequence
 from numbers import Integral
@@ -12,14 +13,11 @@ from keras_sae._keras_compat import is_trial_checkpoint
 from keras_sae._restart import remember
 from keras_sae.data import column_names, streams
 from keras_sae.models import SupervisedAutoencoder
-from keras_sae.tuning import _cross_validation, _spaces, _trials
+from keras_sae.tuning import _compilations, _cross_validation, _spaces, _trials
 
 if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU, so none claims all its memory
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-# Rough seconds on a CPU. Compiling takes one or two, so only a clear gain is worth its memory.
-_XLA_SAVES_A_STEP, _XLA_SAVES_A_WEIGHT, _WORTH_IT = 2e-4, 3e-9, 3.0
 
 
 class SAEHyperModel(keras_tuner.HyperModel):
@@ -38,7 +36,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
         weighted_metrics: As in `compile`.
         pretrained: A model of the same architecture, whose weights every trial starts from.
         jit_compile: As in `compile`. TensorFlow never frees what XLA has compiled, so `"auto"`
-            also leaves XLA out of trials that are too short to gain from it.
+            also leaves XLA out of trials that are too short to gain from it, and compiles at most
+            six times in a search.
         seed: Seeds the division into a number of folds.
         **fixed: The builder's arguments, such as `num_classes`. What is given is not searched.
 
@@ -72,6 +71,10 @@ class SAEHyperModel(keras_tuner.HyperModel):
         self._input_shape, self._folds, self._seed, self._fixed = input_shape, folds, seed, fixed
         self._jit_compile = jit_compile
         self._space = _spaces.space_of(kind)
+        self._compilations = _compilations.Compilations()
+        # A function of the user's may build its learning rate, or anything else, into the steps.
+        is_ours = isinstance(kind, str) and type(self).build is SAEHyperModel.build
+        self._shares_steps = is_ours and folds is not None
         self._policy, self._distribution = (
             keras.config.dtype_policy(),
             keras.distribution.distribution(),
@@ -143,10 +146,15 @@ class SAEHyperModel(keras_tuner.HyperModel):
         callbacks: list[keras.callbacks.Callback],
         options: dict[str, Any],
     ) -> Any:
-        if self._jit_compile == "auto" and self._is_short(model, x, options):
-            model.jit_compile = False
+        shape = _compilations.shape_of(hp) if self._shares_steps else None
+        if self._jit_compile == "auto":
+            self._compilations.spare_xla(model, self._steps(x, options), shape)
         if self._folds is not None:
-            return self._cross_validate(hp, model, x, y, groups, callbacks, options)
+            if not model.optimizer.built:
+                model.optimizer.build(model.trainable_variables)
+            with self._compilations.stand_in(model, shape) as twin:
+                scores = self._cross_validate(hp, twin, x, y, groups, callbacks, options)
+            return _trials.keep(model, scores, callbacks)
         _require_validation(callbacks, options)
         if not all(map(streams.is_repeatable, (x, options.get("validation_data")))):
             raise ValueError(
@@ -169,17 +177,15 @@ class SAEHyperModel(keras_tuner.HyperModel):
     def _arguments(self, hp: keras_tuner.HyperParameters) -> dict[str, Any]:
         return self._space.choose(hp, self._fixed)
 
-    def _is_short(self, model: SupervisedAutoencoder, x: Any, options: dict[str, Any]) -> bool:
-        if keras.backend.backend() != "tensorflow" or not _arrays.is_array(x):
-            return False
-        fits = self._folds if isinstance(self._folds, Integral) else 5 if self._folds else 1
-        steps = (
-            fits
-            * options.get("epochs", 1)
-            * np.shape(_arrays.parts(x)[0])[0]
-            / (options.get("batch_size") or 32)
+    def _steps(self, x: Any, options: dict[str, Any]) -> float:
+        """Of one trial, roughly."""
+        if not _arrays.is_array(x):
+            return math.inf
+        fits = 1 + (
+            int(self._folds) if isinstance(self._folds, Integral) else 5 * bool(self._folds)
         )
-        return steps * (_XLA_SAVES_A_STEP + _XLA_SAVES_A_WEIGHT * model.count_params()) < _WORTH_IT
+        batches = np.shape(_arrays.parts(x)[0])[0] / (options.get("batch_size") or 32)
+        return fits * options.get("epochs", 1) * (options.get("steps_per_epoch") or batches)
 
     def _cross_validate(
         self,
@@ -195,8 +201,6 @@ class SAEHyperModel(keras_tuner.HyperModel):
             raise ValueError("With `folds`, pass arrays, and no `validation_data`.")
         rows = model.schema.rows(x, y, options.pop("sample_weight", None))
         folds = _cross_validation.split(self._folds, model.schema, rows, groups, self._seed)
-        if not model.optimizer.built:
-            model.optimizer.build(model.trainable_variables)
         if options.pop("initial_epoch", 0):
             # Hyperband has loaded an earlier trial's weights, which saw the validation folds.
             model.set_weights(self.build(hp).get_weights())
@@ -207,10 +211,9 @@ class SAEHyperModel(keras_tuner.HyperModel):
         if any(map(column_names, _arrays.parts(x))):
             model.adapt(x)  # for the columns' names, which the folds' arrays lack
         others = [callback for callback in callbacks if not is_trial_checkpoint(callback)]
-        scores = _cross_validation.cross_validate(
+        return _cross_validation.cross_validate(
             model, reset, rows, folds, others, {**options, "verbose": 0}
         )
-        return _trials.keep(model, scores, callbacks)
 
 
 def _require_validation(callbacks: list[Any], options: dict[str, Any]) -> None:

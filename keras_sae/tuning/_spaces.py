@@ -85,6 +85,11 @@ _BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
         "contraction": lambda hp: hp.values.get("contraction", 0.0),  # `radius` does its work
     },
 }
+_WHITENED = {
+    "learning_rate": _log_range("learning_rate", 3e-3, 2e-2, 1e-2),
+    "l2": _log_range("l2", 1e-3, 0.1, 3e-3),
+    "bandwidth": _log_range("bandwidth", 0.5, 3.0, 1.0),
+}
 # Builder options that are searched only if the user declares a hyperparameter of that name.
 _ON_REQUEST = (
     "adversarial",
@@ -99,6 +104,7 @@ _ON_REQUEST = (
     "scaling",
     "tied",
     "transformed",
+    "whiten",
 )
 
 
@@ -119,7 +125,9 @@ class Space(NamedTuple):
         parts = {n: _structure.copy(v) for n, v in fixed.items() if isinstance(v, keras.Layer)}
         settled = {*fixed, *["units"] * (fixed.get("encoder") is not None)}
         settled |= {"noise", "contraction"} if not _takes_noise(fixed.get("encoder")) else set()
-        drawn = {name: draw(hp) for name, draw in self.searched.items() if name not in settled}
+        is_whitened = self.builder is models.kernel_sae and fixed.get("whiten")
+        searched = {**self.searched, **(_WHITENED if is_whitened else {})}
+        drawn = {name: draw(hp) for name, draw in searched.items() if name not in settled}
         return {**declared(hp, self.on_request), **drawn, **fixed, **parts}
 
 

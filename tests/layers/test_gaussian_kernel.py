@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import rbf_kernel
 
 from keras_sae.layers import GaussianKernel
 from tests.helpers import normal, to_numpy
@@ -38,3 +39,14 @@ def test_no_tensor_holds_rows_by_centers_by_features():
     graph = tf.function(kernel).get_concrete_function(tf.TensorSpec((40, 30))).graph
     sizes = [t.shape.num_elements() or 0 for op in graph.get_operations() for t in op.outputs]
     assert max(sizes) == 40 * 50
+
+
+def test_whitened_features_have_the_inner_products_of_an_svm_s_kernel():
+    x, kernel = normal(200, 2) * 3 + 50, GaussianKernel(150, whiten=True)
+    kernel.adapt(x)
+    twin = GaussianKernel.from_config(kernel.get_config())
+    twin.build(x.shape)
+    twin.set_weights(kernel.get_weights())
+    features = to_numpy(twin(x))
+    expected = rbf_kernel(x.astype(float), gamma=1 / kernel.centers.numpy().var(0).sum())
+    assert np.abs(features @ features.T - expected).mean() < 2e-3

@@ -256,3 +256,50 @@ def test_two_stages_fine_tune_every_fold_from_the_pretrained_weights(layerwise, 
     fits.clear()
     assert_same_weights(two_stage_search(X, FEW, verbose=0, **options, **fixed).model, result.model)
     assert not fits
+
+
+def rates_and_widths(widths):
+    space = keras_tuner.HyperParameters()
+    space.Float("learning_rate", 0.001, 0.1, sampling="log")
+    space.Choice("units", widths)
+    space.Fixed("depth", 1)
+    fixed = {"activation": "relu", "contraction": 0, "noise": 0, "l2": 0, "dropout": 0.2}
+    return space, {"num_classes": 3, "folds": 2, "reconstruction_weight": 1.0, **fixed}
+
+
+def test_trials_of_one_shape_share_their_steps_and_nothing_else(tmp_path, monkeypatch):
+    (space, fixed), fitted, original = rates_and_widths([8]), [], models.SupervisedAutoencoder.fit
+    monkeypatch.setattr(
+        models.SupervisedAutoencoder,
+        "fit",
+        lambda m, *a, **k: original(fitted.append(m) or m, *a, **k),
+    )
+    x, found = X.astype("float64") + 1e9, []  # such an offset is a note, and no weight
+    for kind in ("dense", models.dense_sae):  # a function's trials share nothing
+        keras.utils.set_random_seed(0)
+        fitted.clear()
+        hypermodel = SAEHyperModel(
+            6, kind=kind, metrics=["accuracy", keras.metrics.F1Score("macro")], **fixed
+        )
+        tuner = tuner_for(
+            hypermodel, tmp_path / str(len(found)), hyperparameters=space, max_trials=2
+        )
+        tuner.search(x, FEW, epochs=3, **QUICK)
+        outputs = [model(x)["prediction"] for model in tuner.get_best_models(2)]
+        found.append((len(set(map(id, fitted))), [t.score for t in trials(tuner)], outputs))
+    shared, apart = found
+    assert (shared[0], apart[0]) == (1, 2) and shared[1] == apart[1]
+    np.testing.assert_allclose(shared[2], apart[2], atol=1e-6)
+
+
+def test_a_search_stops_compiling_with_xla(monkeypatch):
+    (space, fixed), compiled = rates_and_widths(list(range(2, 10))), []
+    monkeypatch.setattr(
+        "keras_sae.tuning._cross_validation.cross_validate",
+        lambda model, *_: compiled.append(model.jit_compile) or {"val_accuracy": 1.0},
+    )
+    hypermodel = SAEHyperModel(6, **fixed, learning_rate=0.01)
+    for units, epochs in [(2, 1), *((units, 10_000) for units in range(3, 10))]:
+        space.values["units"] = units
+        hypermodel.fit(space, hypermodel.build(space), X, FEW, epochs=epochs)
+    assert compiled == [False, *[True] * 6, False]
