@@ -1,5 +1,6 @@
 """Reading arrays a slice at a time, so that large ones are never copied whole."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 
 _VALUES_PER_SLICE = 2**21
+_dtype_name = functools.cache(keras.backend.standardize_dtype)
 
 
 def is_array(data: Any) -> bool:
@@ -21,6 +23,12 @@ def is_sparse(data: Any) -> bool:
 
 def to_numpy(data: Any) -> np.ndarray:
     return keras.ops.convert_to_numpy(data) if keras.ops.is_tensor(data) else np.asarray(data)
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    """A needless cast is slow on torch, and hides the logits that Keras's losses look for."""
+    is_done = keras.ops.is_tensor(x) and _dtype_name(x.dtype) == _dtype_name(dtype)
+    return x if is_done else keras.ops.cast(x, dtype)
 
 
 def each(function: Callable[..., Any], x: Any, *others: Any) -> Any:

@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from keras_sae import _arrays, _structure
 from keras_sae._arguments import Shape, Tensor
+from keras_sae._arrays import cast
 from keras_sae.data import CENTERED, Field, check_shape
 from keras_sae.models._scaler import Scaler
 
@@ -55,7 +56,7 @@ class Port:
     def fitted(self, x: Tensor) -> Tensor:
         """Raw values, in the network's shape."""
         check_shape("x", tuple(x.shape), self.field.shape)
-        x = _reshaped(ops.cast(x, self.scaler.compute_dtype), self.field.shape)
+        x = _reshaped(cast(x, self.scaler.compute_dtype), self.field.shape)
         return _resized(x, self.shape)
 
     def scaled(self, x: Tensor, centered: bool = False) -> Tensor:
@@ -66,11 +67,11 @@ class Port:
         if self.feed == "scaled":
             return scaled
         raw = self.padded_like(self.scaler.call(scaled, reverse=True), scaled)
-        return ops.cast(ops.round(raw), "int32") if self.feed == "ids" else raw
+        return cast(ops.round(raw), "int32") if self.feed == "ids" else raw
 
     def unscaled(self, decoded: Tensor, centered: bool = False) -> Tensor:
         """In the user's units and shape; of categories, the probabilities."""
-        decoded = ops.cast(_reshaped(decoded, self.decoded_shape), self.scaler.compute_dtype)
+        decoded = cast(_reshaped(decoded, self.decoded_shape), self.scaler.compute_dtype)
         if self.categories:
             return keras.activations.softmax(decoded)
         raw = self.scaler.call(decoded, reverse=True, centered=self._is_centered(centered))
@@ -89,7 +90,7 @@ class Port:
         if self.mask_value is None:
             return values
         is_padding = ops.all(ops.equal(x, self.mask_value), axis=-1, keepdims=True)
-        return ops.where(is_padding, ops.cast(self.mask_value, values.dtype), values)
+        return ops.where(is_padding, cast(self.mask_value, values.dtype), values)
 
     def restored(self, output: Tensor) -> Tensor:
         """Put back the origin that a centred batch had taken off."""
@@ -97,7 +98,7 @@ class Port:
         if origin is None:
             return output
         origin = origin.reshape(output.shape[1:])
-        return output + (ops.cast(origin, output.dtype) if ops.is_tensor(output) else origin)
+        return output + (cast(origin, output.dtype) if ops.is_tensor(output) else origin)
 
     def shaped_like(self, output: Tensor, x: Tensor) -> Tensor:
         """Images may come flattened, or with a channel axis of size 1, and go back so."""
@@ -160,7 +161,7 @@ def split_augmentation(encoder: keras.Layer, augmentation: Any) -> tuple[keras.L
 
 def augmented(ports: Any, augmentation: keras.Layer, x: Any) -> Any:
     def shaped(port: Port, part: Tensor, shape: Shape) -> Tensor:
-        return _reshaped(ops.cast(part, port.scaler.compute_dtype), shape)
+        return _reshaped(cast(part, port.scaler.compute_dtype), shape)
 
     x = _arrays.each(shaped, ports, x, augmented_shapes(ports, augmentation))
     return augmentation(x, training=True)
@@ -236,4 +237,4 @@ def _interpolation(old: int, new: int, dtype: Any) -> Tensor:
     """Linear, and wide enough when shrinking that no pixel is missed."""
     distances = np.abs(np.arange(old)[:, None] + 0.5 - (np.arange(new) + 0.5) * old / new)
     weights = np.maximum(1 - distances / max(1, old / new), 0)
-    return ops.cast(weights / weights.sum(0), dtype)
+    return cast(weights / weights.sum(0), dtype)

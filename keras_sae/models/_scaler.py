@@ -5,6 +5,7 @@ import numpy as np
 from keras import ops
 
 from keras_sae._arguments import Shape, Tensor, one_of
+from keras_sae._arrays import cast
 
 MODES = ("auto", "columns", "channels", "global", "range")
 _UNLIKE = 4  # channels whose deviations differ by more than this factor have different units
@@ -86,7 +87,7 @@ class Scaler(keras.layers.Layer):
         return center.astype("float64") if exact else None
 
     def call(self, inputs: Tensor, reverse: bool = False, centered: bool = False) -> Tensor:
-        x = ops.cast(inputs, self.compute_dtype)
+        x = cast(inputs, self.compute_dtype)
         if centered:
             return x * self.scale if reverse else x / self.scale
         return x * self.scale + self.center if reverse else (x - self.center) / self.scale

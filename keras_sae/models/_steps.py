@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_sae import _arrays, _keras_compat, _replicas
 from keras_sae._arguments import Tensor
+from keras_sae._arrays import cast
 from keras_sae.data import ROW_SHARE, numeric
 from keras_sae.models import _inputs
 from keras_sae.models._inputs import Port
@@ -42,7 +43,7 @@ def loss(
         model._task,
         _pairs(model, wanted, outputs["reconstruction"], centered),
         weights,
-        ops.cast(
+        cast(
             ops.ones(ops.shape(_arrays.parts(x)[0])[:1]) if share is None else share,
             model.variable_dtype,
         ),
@@ -52,7 +53,7 @@ def loss(
     )
     total = objective.loss(step, training)
     for weight in idle if training else []:  # with no gradient at all, the optimizer would warn
-        total += 0 * ops.cast(ops.sum(weight), total.dtype)
+        total += 0 * cast(ops.sum(weight), total.dtype)
     return total
 
 
@@ -98,7 +99,7 @@ def _wanted(model: keras.Model, x: Any, centered: bool) -> Any:
     """The reconstruction's target, in the units of the model's output."""
     if model.kernel:
         return model.kernel(model._scaled(x, centered))
-    return _arrays.each(lambda _, part: ops.cast(part, model.variable_dtype), model._ports, x)
+    return _arrays.each(lambda _, part: cast(part, model.variable_dtype), model._ports, x)
 
 
 def _pairs(model: keras.Model, wanted: Any, decoded: Any, centered: bool) -> list[Pair]:
@@ -111,11 +112,11 @@ def _pairs(model: keras.Model, wanted: Any, decoded: Any, centered: bool) -> lis
 def _idle_weights(model: keras.Model, trained_outputs: list[str]) -> list[keras.Variable]:
     """The weights of a head or decoder that no loss reaches."""
     parts = {"prediction": model.head, "reconstruction": model.decoder}
-    active = [model.encoder, *(parts[name] for name in trained_outputs)]
-    in_use = {id(weight) for part in active for weight in part.weights}
     idle = [
         part for name, part in parts.items() if part is not None and name not in trained_outputs
     ]
+    active = [model.encoder, *(parts[name] for name in trained_outputs)] if idle else []
+    in_use = {id(weight) for part in active for weight in part.weights}
     return [w for part in idle for w in part.trainable_weights if id(w) not in in_use]
 
 

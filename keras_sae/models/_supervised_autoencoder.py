@@ -536,10 +536,7 @@ class SupervisedAutoencoder(keras.Model):
         }
 
     def _full_precision(self, tensor: Tensor) -> Tensor:
-        # A needless cast would hide the logits that Keras's cross-entropies look for.
-        if keras.backend.standardize_dtype(tensor.dtype) == self.variable_dtype:
-            return tensor
-        return ops.cast(tensor, self.variable_dtype)
+        return _arrays.cast(tensor, self.variable_dtype)
 
     def _all_ports(self) -> list[Port]:
         return [*_arrays.parts(self._ports), *filter(None, [self._target])]

@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_sae import _keras_compat
 from keras_sae._arguments import Tensor
+from keras_sae._arrays import cast
 from keras_sae.data import OUTPUTS, ROW_SHARE, by_output, known_keys
 from keras_sae.objective import _scorers
 from keras_sae.objective._scorers import weigh
@@ -48,7 +49,7 @@ class Metrics:
                 if output == "reconstruction" and y.shape[1:] != predicted.shape[1:]:
                     y = ops.reshape(y, (-1, *predicted.shape[1:]))
                 y_true, y_pred, present = self._align(output, scorer, y, predicted)
-                present = ops.cast(present > 0, present.dtype)
+                present = cast(present > 0, present.dtype)
                 present = weigh(present, weights.get(output) if weighted else None)
                 present = ops.reshape(weigh(present, weights.get(ROW_SHARE)), (-1,))
                 metric.update_state(y_true, y_pred, sample_weight=present)

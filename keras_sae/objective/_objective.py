@@ -9,6 +9,7 @@ from keras import ops
 
 from keras_sae import _keras_compat, _replicas
 from keras_sae._arguments import Tensor, non_negative
+from keras_sae._arrays import cast
 from keras_sae.data import OUTPUTS
 from keras_sae.objective import _scorers
 from keras_sae.objective._metrics import Bookkeeping, Metrics
@@ -34,7 +35,7 @@ class _Totals(Bookkeeping):
 
     def update_state(self, totals: dict[str, Total]) -> None:
         nothing = Total(*[ops.zeros((), self.dtype)] * 2)
-        values = [ops.cast(v, self.dtype) for n in self.names for v in totals.get(n, nothing)]
+        values = [cast(v, self.dtype) for n in self.names for v in totals.get(n, nothing)]
         self.totals.assign_add(ops.stop_gradient(ops.reshape(ops.stack(values), (-1, 2))))
 
     def result(self) -> dict[str, Tensor]:
@@ -106,7 +107,7 @@ class Objective:
                 if term.weight:
                     loss += term.weight * ops.divide_no_nan(total.sum, _replicas.total(total.count))
         self._ever_ran |= set(totals)
-        rows = ops.cast(ops.shape(step.share)[0], loss.dtype)
+        rows = cast(ops.shape(step.share)[0], loss.dtype)
         self.totals.update_state(totals | {"batch": Total(loss * _replicas.count() * rows, rows)})
         return loss
 
@@ -156,8 +157,8 @@ class Objective:
 
 def _as_total(value: Any, share: Tensor) -> Total:
     if isinstance(value, Total):
-        return Total(*(ops.cast(part, share.dtype) for part in value))
-    value, rows = ops.cast(value, share.dtype), ops.sum(share)
+        return Total(*(cast(part, share.dtype) for part in value))
+    value, rows = cast(value, share.dtype), ops.sum(share)
     if len(value.shape) == 0:  # the replicas' values are averaged, whatever their rows
         rows = _replicas.total(rows) / _replicas.count()
         return Total(value * rows, rows)

@@ -7,6 +7,7 @@ import keras
 from keras import losses, metrics, ops
 
 from keras_sae._arguments import Tensor
+from keras_sae._arrays import cast
 from keras_sae.data import OUTPUTS, by_output, known_keys
 
 _SPARSE = (
@@ -70,7 +71,7 @@ def for_outputs(argument: str, value: Any) -> dict[str, Any]:
 def weigh(present: Tensor, weight: Tensor | None) -> Tensor:
     if weight is None:
         return present
-    return present * ops.reshape(ops.cast(weight, present.dtype), (-1, 1))
+    return present * ops.reshape(cast(weight, present.dtype), (-1, 1))
 
 
 def is_from_keras(scorer: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_sae._arguments import Tensor, one_of, positive_int
+from keras_sae._arrays import cast
 from keras_sae.objective import _scorers
 
 
@@ -77,11 +78,11 @@ class Task:
         """Fit labels to a loss or metric. Missing ones become zeros, with no weight."""
         if self.gives_logits and _scorers.wants_probabilities(scorer):
             prediction = self.probabilities(prediction)
-        y = ops.cast(y, prediction.dtype)
+        y = cast(y, prediction.dtype)
         y = ops.expand_dims(y, -1) if len(y.shape) == 1 else y
         known = self.is_known(y)
         y = ops.where(known, y, ops.zeros_like(y))
-        return self._align(scorer, y, ops.cast(known, y.dtype), prediction)
+        return self._align(scorer, y, cast(known, y.dtype), prediction)
 
     def probabilities(self, prediction: Tensor) -> Tensor:
         return (
@@ -186,14 +187,14 @@ class Classification(Multilabel):
         if given_as_ids:
             ids, present = y[:, 0], known
         else:
-            ids = ops.cast(ops.argmax(y, axis=1), y.dtype)
-            present = ops.cast(ops.sum(y, axis=1, keepdims=True) > 0, y.dtype)
+            ids = cast(ops.argmax(y, axis=1), y.dtype)
+            present = cast(ops.sum(y, axis=1, keepdims=True) > 0, y.dtype)
         if classes == 2 and _scorers.wants_one_column(scorer):
             return Aligned(ids[:, None], prediction[:, 1:], present)
         if _scorers.wants_class_ids(scorer) or getattr(scorer, "sparse_y_true", False):
             return Aligned(ids, prediction, present)
         if given_as_ids and _scorers.wants_one_hot(scorer):
-            y = ops.one_hot(ops.cast(ids, "int32"), classes, dtype=y.dtype)
+            y = ops.one_hot(cast(ids, "int32"), classes, dtype=y.dtype)
         return Aligned(ids if y.shape[-1] == 1 else y, prediction, present)
 
 

@@ -9,6 +9,7 @@ from keras import ops
 
 from keras_sae import _replicas
 from keras_sae._arguments import Tensor, non_negative
+from keras_sae._arrays import cast
 from keras_sae.objective._scorers import weigh
 from keras_sae.objective._tasks import Aligned, Task, whole_rows
 
@@ -130,7 +131,7 @@ class Regularization(Term):
 
 
 def _sum(losses: Sequence[Tensor], step: Step) -> Tensor:
-    return sum(ops.sum(ops.cast(loss, step.share.dtype)) for loss in losses) if losses else None
+    return sum(ops.sum(cast(loss, step.share.dtype)) for loss in losses) if losses else None
 
 
 def _total(output: str, loss: Any, aligned: Aligned, step: Step) -> Total:
@@ -146,7 +147,7 @@ def _total(output: str, loss: Any, aligned: Aligned, step: Step) -> Total:
     present = weigh(present, step.share)
     weighted = weigh(present, step.sample_weights.get(output))
     flat = ops.reshape(weighted, (-1,))
-    total = ops.sum(ops.where(flat != 0, ops.cast(values, flat.dtype), 0.0) * flat)
+    total = ops.sum(ops.where(flat != 0, cast(values, flat.dtype), 0.0) * flat)
     reduction = getattr(loss, "reduction", None)
     if reduction == "sum":
         return Total(total, ops.convert_to_tensor(1 / _replicas.count(), total.dtype))
