@@ -21,7 +21,7 @@ CASES = {
     "table_fit": "speed",
     "scale": "memory",
     "search_memory": "memory",
-    "search_memory_xla": "memory",
+    "fit_memory": "memory",
     **dict.fromkeys(("many_classes", "many_categories", "many_rows", "wide_row"), "tables"),
     "suggestions": "tables",
 }

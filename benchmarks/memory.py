@@ -6,6 +6,7 @@ import tempfile
 import time
 from typing import Any
 
+import keras
 import psutil
 
 from benchmarks.speed import fitting, images, table
@@ -39,13 +40,27 @@ def scale(rounds: int) -> Result:
     return result
 
 
-def search_memory_xla(rounds: int) -> Result:
-    # Few trials, since each one adds memory that is never freed.
-    return search_memory(rounds, jit_compile=True, trials=10)
+def _resident_mb() -> int:
+    return round(psutil.Process().memory_info().rss / 1e6)
 
 
-def search_memory(rounds: int, jit_compile: bool | str = "auto", trials: int = 50) -> Result:
-    """Resident megabytes after the first trial and every tenth."""
+def _at_marks(sizes: list[int]) -> Result:
+    return {str(count): sizes[count - 1] for count in (1, 10, 25, 50, 100)}
+
+
+def fit_memory(rounds: int) -> Result:
+    """Resident megabytes over 100 fits of an estimator, on 60 rows of 5 columns."""
+    from keras_sae.estimators import SAEClassifier
+
+    (x, y), sizes = table(60), []
+    for _ in range(100):
+        SAEClassifier().fit(x[:, :5], y % 3)
+        sizes.append(_resident_mb())
+    return _at_marks(sizes)
+
+
+def search_memory(rounds: int) -> Result:
+    """Resident megabytes over 100 trials, each planned long enough to be worth XLA."""
     import keras_tuner
 
     from keras_sae.tuning import SAEHyperModel
@@ -55,9 +70,11 @@ def search_memory(rounds: int, jit_compile: bool | str = "auto", trials: int = 5
     class Tuner(keras_tuner.RandomSearch):
         def on_trial_end(self, trial: Any) -> None:
             super().on_trial_end(trial)
-            sizes.append(round(psutil.Process().memory_info().rss / 1e6))
+            sizes.append(_resident_mb())
 
+    # Stopping early spares the benchmark those steps, which take no memory.
+    stop = keras.callbacks.EarlyStopping("loss", min_delta=1e9, patience=1)
     with tempfile.TemporaryDirectory() as folder:
-        hypermodel = SAEHyperModel(10, num_classes=11, folds=2, jit_compile=jit_compile)
-        Tuner(hypermodel, "val_accuracy", trials, 1, directory=folder).search(*table(), verbose=0)
-    return {str(trial): sizes[trial - 1] for trial in (1, *range(10, trials + 1, 10))}
+        tuner = Tuner(SAEHyperModel(10, num_classes=11), "val_accuracy", 100, 1, directory=folder)
+        tuner.search(*table(), epochs=1000, validation_split=0.2, callbacks=[stop], verbose=0)
+    return _at_marks(sizes)

@@ -41,7 +41,12 @@ def fit_stock(model: keras.Model, x: np.ndarray, y: np.ndarray, **options: Any) 
 
 
 def torch_loop(
-    weights: list[np.ndarray], x: np.ndarray, y: np.ndarray, batch_size: int, epochs: int
+    weights: list[np.ndarray],
+    x: np.ndarray,
+    y: np.ndarray,
+    batch_size: int,
+    epochs: int,
+    compiles: bool = False,
 ) -> Contender:
     import torch
     from torch.nn import functional
@@ -49,16 +54,20 @@ def torch_loop(
     device = "cuda" if torch.cuda.is_available() else "cpu"
     inputs, labels = torch.tensor(x, device=device), torch.tensor(y, device=device)
     p = [torch.tensor(w.T.copy(), device=device, requires_grad=True) for w in weights]
-    optimizer = torch.optim.Adam(p, 1e-3, eps=1e-7)
+    optimizer = torch.optim.Adam(p, 1e-3, eps=1e-7, fused=device == "cuda")
+
+    def loss_of(batch: Any, classes: Any) -> Any:
+        codes = functional.linear(batch, p[0], p[1]).relu()
+        loss = functional.cross_entropy(functional.linear(codes, p[2], p[3]), classes)
+        return loss + functional.mse_loss(functional.linear(codes, p[4], p[5]), batch)
+
+    forward = torch.compile(loss_of) if compiles else loss_of
 
     def run() -> float:
         for _ in range(epochs):
             total = torch.zeros((), device=device)
             for rows in torch.randperm(len(x), device=device).split(batch_size):
-                batch = inputs[rows]
-                codes = functional.linear(batch, p[0], p[1]).relu()
-                loss = functional.cross_entropy(functional.linear(codes, p[2], p[3]), labels[rows])
-                loss = loss + functional.mse_loss(functional.linear(codes, p[4], p[5]), batch)
+                loss = forward(inputs[rows], labels[rows])
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
@@ -66,6 +75,49 @@ def torch_loop(
         return float(total) / len(x)
 
     return run
+
+
+def scan_loop(
+    weights: list[np.ndarray], x: np.ndarray, y: np.ndarray, batch_size: int
+) -> Contender:
+    """An epoch as one `lax.scan`, with the data on the device. It drops the short last batch."""
+    import jax
+    from jax import numpy as jnp
+
+    def loss_of(p: Any, batch: Any, classes: Any) -> Any:
+        codes = jax.nn.relu(batch @ p[0] + p[1])
+        logs = jnp.take_along_axis(jax.nn.log_softmax(codes @ p[2] + p[3]), classes[:, None], 1)
+        return jnp.square(codes @ p[4] + p[5] - batch).mean() - logs.mean()
+
+    @jax.jit
+    def epoch(state: Any, inputs: Any, labels: Any, order: Any) -> Any:
+        def step(state: Any, rows: Any) -> Any:
+            p, m, v, t = state
+            loss, slopes = jax.value_and_grad(loss_of)(p, inputs[rows], labels[rows])
+            m = jax.tree.map(lambda m, g: m + 0.1 * (g - m), m, slopes)
+            v = jax.tree.map(lambda v, g: v + 0.001 * (g * g - v), v, slopes)
+            rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+            p = jax.tree.map(lambda p, m, v: p - rate * m / (jnp.sqrt(v) + 1e-7), p, m, v)
+            return (p, m, v, t + 1), loss
+
+        return jax.lax.scan(step, state, order)
+
+    zeros, rng = list(map(jnp.zeros_like, weights)), np.random.default_rng(0)
+    state, data = (list(weights), zeros, zeros, jnp.ones(())), jax.device_put((x, y))
+
+    def run() -> float:
+        nonlocal state
+        order = rng.permutation(len(x))[: len(x) // batch_size * batch_size]
+        state, losses = epoch(state, *data, order.reshape(-1, batch_size))
+        return float(losses.mean())
+
+    return run
+
+
+def torch_has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
 
 
 class BatchJacobianPenalty(keras.layers.Layer):

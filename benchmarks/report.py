@@ -8,8 +8,8 @@ from benchmarks.timing import Result
 Table = list[list[str]]
 
 
-def _result(case: str) -> Result:
-    path = Path(__file__).parent / "results" / "tensorflow.json"
+def _result(case: str, backend: str = "tensorflow") -> Result:
+    path = Path(__file__).parent / "results" / f"{backend}.json"
     return json.loads(path.read_text())[case]["result"]
 
 
@@ -18,10 +18,11 @@ def _time(seconds: float) -> str:
 
 
 def times(*cases: str) -> Table:
-    """Each contender, and its time as a multiple of the case's first."""
+    """Each contender, and its time as a multiple of the case's first. A case may be "case:jax"."""
     table = [["Case", "Contender", "Median", "Range", "Against the first"]]
     for case in cases:
-        entries = _result(case)
+        entries = _result(*case.split(":"))
+        title = f"`{case.replace(':', '` on `')}`"
         for index, (name, entry) in enumerate(entries.items()):
             is_first = index % 2 == 0 if case == "xla" else index == 0
             if is_first:
@@ -29,7 +30,7 @@ def times(*cases: str) -> Table:
             low, high = entry.get("range", (0, 0))
             spread = f"{_time(low)} to {_time(high)}" if low < high else ""
             ratio = "" if is_first else f"{entry['median'] / first:.2f}×"
-            table.append([f"`{case}`" * (not index), name, _time(entry["median"]), spread, ratio])
+            table.append([title * (not index), name, _time(entry["median"]), spread, ratio])
     return table
 
 
@@ -46,11 +47,11 @@ def scale() -> Table:
 
 
 def search_memory() -> Table:
-    default, forced = _result("search_memory"), _result("search_memory_xla")
+    trials, fits = _result("search_memory"), _result("fit_memory")
     return [
-        ["Resident MB after trial", *default],
-        ["By default", *map(str, default.values())],
-        ["With `jit_compile=True`", *(str(forced.get(trial, "")) for trial in default)],
+        ["Resident MB after", *trials],
+        ["Trials of a search", *map(str, trials.values())],
+        ["Fits of `SAEClassifier`", *map(str, fits.values())],
     ]
 
 

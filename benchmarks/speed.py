@@ -55,6 +55,12 @@ def mnist_epoch(rounds: int) -> Result:
         "tuned stock": lambda: peers.fit_stock(tuned, scaled, y, batch_size=128),
         "pytorch": peers.torch_loop(weights, scaled, y, 128, 1),
     }
+    if keras.backend.backend() == "jax":
+        contenders["lax.scan"] = peers.scan_loop(weights, scaled, y, 128)
+    if peers.torch_has_gpu():
+        contenders["torch.compile"] = peers.torch_loop(weights, scaled, y, 128, 1, compiles=True)
+    if keras.backend.backend() == "torch":  # stock has nothing to tune there
+        del contenders["tuned stock"]
     result = race(contenders, rounds, agree=tuple(contenders), tolerance=0.05)
     # Three products for each matrix, but none for the gradient of the input.
     operations = 2 * len(x) * 512 * (2 * 784 + 3 * 784 + 3 * 10)
@@ -79,6 +85,8 @@ def small_table(rounds: int) -> Result:
         ),
         "pytorch": lambda: peers.torch_loop(weights, scaled, y, **options)(),
     }
+    if keras.backend.backend() == "torch":
+        del contenders["tuned stock"]
     return race(contenders, min(rounds, 3), warm_up=False, agree=tuple(contenders), tolerance=0.1)
 
 

@@ -10,7 +10,7 @@ from keras_sae.estimators import SAEClassifier, SAERegressor
 from tuning import table_data, table_peers
 from tuning.common import Experiment, Settings, calibration_error, only_at, parser
 
-SPLITS, SUGGESTED_SPLITS = 5, 2
+SPLITS, SUGGESTED_SPLITS, DEVELOPMENT_SPLITS = 5, 2, 3
 METHODS = {"ours": "Ours", **table_peers.PEERS}
 MEMBERS = ("linear", "kernel", "relevance", "whitened", "forest", "graph")
 # Codes are not scored, so a network that has no vote need not train.
@@ -64,7 +64,8 @@ def main() -> None:
     experiment = Experiment("tables_development" if options.development else "tables", options.out)
     for name in (*table_data.CLASSIFICATION, *table_data.REGRESSION):
         regresses = name in table_data.REGRESSION
-        splits = table_data.splits(name, options.folder, SPLITS, options.development)
+        count = DEVELOPMENT_SPLITS if options.development else SPLITS
+        splits = table_data.splits(name, options.folder, count, options.development)
         for index, split in enumerate(splits):
             for method in methods:
                 applies = not regresses or method in (*OURS, *table_peers.FOR_REGRESSION)

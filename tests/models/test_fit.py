@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_sae import datasets, models
+from keras_sae import _loops, datasets, models
 from tests.helpers import assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
@@ -250,3 +250,17 @@ def test_no_data_is_baked_into_the_graph():
     before = model.evaluate(X, (Y + 1) % 3, verbose=0)[0]
     assert model.fit(X, (Y + 1) % 3, epochs=20, verbose=0).history["loss"][-1] < before / 2
     assert model._trainer._runner("train").traces == traces
+
+
+def test_the_loop_reads_no_more_from_the_device_in_many_steps_than_in_few(monkeypatch):
+    model, reads, blocks = adapted(), [], []
+    model.fit(X, Y, 2, verbose=0)
+    runner, read = _loops.backend().Runner, keras.ops.convert_to_numpy
+    block = runner.block
+    monkeypatch.setattr(keras.ops, "convert_to_numpy", lambda x: reads.append(x) or read(x))
+    monkeypatch.setattr(runner, "block", lambda *args: blocks.append(args[-1]) or block(*args))
+    counts = []
+    for steps in (32, 96):
+        model.fit(X, Y, 2, steps_per_epoch=steps, verbose=0)
+        counts.append(len(reads) - sum(counts))
+    assert counts[0] == counts[1] > 0 and blocks == [32] * 4
