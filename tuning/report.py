@@ -9,6 +9,7 @@ from scipy import stats
 from benchmarks import report as benchmarks
 from keras_sae import zoo
 from tuning import (
+    kernel_tables,
     le_table,
     plots,
     report_estimators,
@@ -73,11 +74,17 @@ def le(data: str) -> Table:
 
 def vowel_kernel() -> Table:
     experiment = Experiment("vowel_kernel")
-    titles = {"sae": "Kernel SAE", "svm": "RBF SVM"}
-    rows = [
-        [t, _spread(experiment.column("accuracy", n), of_mean=False)] for n, t in titles.items()
+    on_tables = {name: _spread(v, of_mean=False) for name, v in kernel_tables.means().items()}
+
+    def on_vowel(table: str, column: str) -> str:
+        return _spread(experiment.column(table, column), of_mean=False)
+
+    return [
+        ["Model", "Vowels", "Mean of the ten tables"],
+        ["Kernel SAE, the paper's form", on_vowel("accuracy", "sae"), ""],
+        ["Kernel SAE, whitened", on_vowel("whitened", "sae"), on_tables["sae"]],
+        ["RBF SVM", on_vowel("accuracy", "svm"), on_tables["svm"]],
     ]
-    return [["Model", "Test accuracy"], *rows]
 
 
 def semi() -> Table:

@@ -29,7 +29,7 @@ Candidates = tuple[Any, Any]  # a model and its grid
 
 def predict(peer: str, split: Split, regresses: bool) -> np.ndarray:
     """Five-fold cross-validation on the labeled rows picks from the grid, as it does for ours."""
-    x, x_test = _prepared(split.x, split.x_test)
+    x, x_test = prepared(split.x, split.x_test)
     y, known = split.y, ~np.isnan(split.y) if regresses else split.y >= 0
     model, grid = (_regressor if regresses else _classifier)(peer, x.shape[1])
     center, spread = (y[known].mean(), y[known].std()) if regresses else (0, 1)
@@ -43,7 +43,7 @@ def predict(peer: str, split: Split, regresses: bool) -> np.ndarray:
         return GridSearchCV(model, grid, cv=folds).fit(x, y).predict(x_test) * spread + center
 
 
-def _prepared(x: pd.DataFrame, x_test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def prepared(x: pd.DataFrame, x_test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     numbers = list(x.select_dtypes("number"))
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer(

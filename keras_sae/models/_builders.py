@@ -99,12 +99,12 @@ def kernel_sae(
         bandwidth: A factor on the widths; see `layers.GaussianKernel`.
         neighbors: Which neighbour sets a centre's width.
         whiten: Whether to whiten the features, as the Nyström method does. False is the paper's
-            form. True changes the defaults: `l2` is 0.003, and `learning_rate` 0.01.
+            form. True changes the defaults: `l2` and `learning_rate` are both 0.01.
         units: The code's width. By default a tenth of `centers`, and no fewer than the outputs.
         **options: As in `dense_sae`. `noise` and `contraction` act on the kernel features.
     """
     # Whitened features can fit any labels, so it takes a penalty to prefer a smooth fit.
-    defaults = {"l2": 3e-3, "learning_rate": 1e-2} if whiten else {}
+    defaults = {"l2": 1e-2, "learning_rate": 1e-2} if whiten else {}
     recipe = BuilderOptions(**{**defaults, **options})
     shape = one_shape(input_shape, recipe)
     if recipe.output_activation():

@@ -87,7 +87,7 @@ _BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
 }
 _WHITENED = {
     "learning_rate": _log_range("learning_rate", 3e-3, 2e-2, 1e-2),
-    "l2": _log_range("l2", 1e-3, 0.1, 3e-3),
+    "l2": _log_range("l2", 1e-3, 0.1, 1e-2),
     "bandwidth": _log_range("bandwidth", 0.5, 3.0, 1.0),
 }
 # Builder options that are searched only if the user declares a hyperparameter of that name.

@@ -1,0 +1,56 @@
+"""The whitened kernel SAE on the ten tables, with a search inside each split, as the SVM has."""
+
+from pathlib import Path
+
+import keras_tuner
+import numpy as np
+
+from keras_sae.tuning import SAEHyperModel
+from tuning import table_data, table_peers, tables
+from tuning.common import Experiment, Settings, accuracy, from_values, linear_decay, parser
+
+SPLITS, TRIALS = 3, 6
+FIT: Settings = {"epochs": 10, "steps_per_epoch": 30, "batch_size": 128}
+FIXED: Settings = {
+    **{"whiten": True, "centers": 300, "units": 32, "scaling": None, "learning_rate": 0.01},
+    **{"reconstruction_weight": 0.1, "contraction": 0, "noise": 0, "dropout": 0},
+}
+
+
+def score(experiment: Experiment, name: str, split: table_data.Split) -> float:
+    x, x_test = table_peers.prepared(split.x, split.x_test)
+    classes = int(split.truth.max()) + 1
+    hypermodel = SAEHyperModel(x.shape[1], kind="kernel", folds=5, num_classes=classes, **FIXED)
+    space = keras_tuner.HyperParameters()
+    model = from_values(
+        hypermodel, experiment.search(name, hypermodel, space, TRIALS, x, split.y, **FIT)
+    )
+    model.fit(x, split.y, callbacks=[linear_decay(FIT["epochs"])], verbose=0, **FIT)
+    return accuracy(model, x_test, split.y_test)
+
+
+def means() -> dict[str, np.ndarray]:
+    """For each split, over the tables."""
+    sources = {"sae": Experiment("kernel_tables"), "svm": Experiment("tables")}
+    return {
+        method: np.mean(
+            [tables.results(source, method, name)[:SPLITS] for name in table_data.CLASSIFICATION], 0
+        )
+        for method, source in sources.items()
+    }
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("folder", type=Path, help="holds the CSV files of `table_data`")
+    options = arguments.parse_args()
+    experiment = Experiment("kernel_tables", options.out)
+    for name in table_data.CLASSIFICATION:
+        for index, split in enumerate(table_data.splits(name, options.folder, SPLITS)):
+            if len(tables.results(experiment, "sae", name)) <= index:
+                found = score(experiment, f"{name}_{index}", split)
+                experiment.record("sae", data=name, split=index, score=found)
+
+
+if __name__ == "__main__":
+    main()
