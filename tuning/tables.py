@@ -15,7 +15,7 @@ METHODS = {"ours": "Ours", **table_peers.PEERS}
 MEMBERS = ("linear", "kernel", "relevance", "whitened", "forest", "graph")
 # Codes are not scored, so a network that has no vote need not train.
 ABLATIONS: dict[str, Settings] = {
-    "no_network": {"steps": 0},
+    "no_network": {"steps": 0, "members": MEMBERS},
     "with_network": {"members": [*MEMBERS, "network"]},
     **{f"no_{m}": {"steps": 0, "members": [n for n in MEMBERS if n != m]} for m in MEMBERS},
 }

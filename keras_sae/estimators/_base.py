@@ -93,10 +93,9 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if self.verbose:
             print(_description(preparation), self._summary(labels), sep="\n", flush=True)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        is_changed = bool(self.network or self.search or self.steps != STEPS)
-        voters = _voters.of(
-            self.members, self.steps, is_changed or preparation.is_wide, len(labels.values)
-        )
+        is_small = not preparation.is_wide and len(labels.values) < _voters.MANY_LABELS
+        asks_network = bool(self.network or self.search or self.steps != STEPS)
+        voters = _voters.of(self.members, self.steps, is_small, asks_network)
         view = _ensemble.View.of(preparation, self._is_classifier and "network" in voters)
         used, others = _ensemble.rows_to_use(
             labels.known, labels.values, view, self._is_classifier, seed

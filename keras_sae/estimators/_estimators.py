@@ -34,8 +34,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         encoders: For `"text"` and `"image"`, a pretrained encoder's name or folder. Set it on a
             loaded model to say where its encoder is now.
         members: The names of those that may join the prediction, as in `member_weights_`. By
-            default all, but the network only on wide tables, from 800 labels, or if you set one
-            of the next three.
+            default all; but a narrow table with under 800 labels goes without `"kernel"`, and
+            without `"network"` unless you set one of the next three.
         steps: Training steps of the network. With 0 it stays out of the prediction, and the codes
             are random.
         network: Arguments for `models.semi_supervised_sae`, such as `units`.

@@ -20,8 +20,9 @@ def check(members: Any, steps: int) -> None:
         raise ValueError("`members` names the network, which steps=0 leaves untrained.")
 
 
-def of(members: Sequence[str] | None, steps: int, wants_network: bool, labels: int) -> list[str]:
-    """On a narrow table with few labels, the network's vote gains nothing and doubles the time."""
+def of(members: Sequence[str] | None, steps: int, is_small: bool, asks_network: bool) -> list[str]:
+    """On a small table `kernel` gains nothing, and `network` too little for doubling the time."""
     if members is not None:
         return list(members)
-    return list(NAMES if steps and (wants_network or labels >= MANY_LABELS) else NAMES[:-1])
+    is_out = {"kernel": is_small, "network": not steps or (is_small and not asks_network)}
+    return [name for name in NAMES if not is_out.get(name)]

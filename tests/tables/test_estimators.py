@@ -1,4 +1,5 @@
 import pickle
+import warnings
 import zipfile
 
 import keras
@@ -301,3 +302,28 @@ def test_a_wide_model_is_no_surer_of_its_unlabeled_rows_than_it_is_right(tmp_pat
     model.save(tmp_path / "model.keras")
     again = SAEClassifier.load(tmp_path / "model.keras").predict_proba(x[60:] + 1e-6)
     np.testing.assert_allclose(again, p, atol=0.01)
+
+
+def test_members_choose_who_votes(small_forest):
+    x, y = load_digits(n_class=3, return_X_y=True)
+    x, y = x[:60, 20:30], y[:60]
+
+    def voters(**options):
+        weights = SAEClassifier(**{**QUICK, **options}).fit(x, y).member_weights_
+        assert sum(weights.values()) == pytest.approx(1)
+        return {name for name, weight in weights.items() if weight}
+
+    assert voters(members=["kernel"]) == {"kernel"}
+    assert voters(members=["network"], steps=5) == {"network"}
+    assert "kernel" not in voters() and len(voters()) > 2
+    for members, cause in [("forest", "a list"), (["tree"], "'tree'"), (["network"], "steps=0")]:
+        with pytest.raises(ValueError, match=cause):
+            voters(members=members)
+    with pytest.raises(ValueError, match="None of `members` suits"):
+        SAERegressor(members=["graph"]).fit(x, y)
+
+
+def test_a_network_that_diverges_is_no_silent_source_of_codes(small_forest):
+    model = SAERegressor(members=["linear"], steps=20, network={"learning_rate": 1e30, "units": 4})
+    with pytest.raises(ValueError, match="diverged"), warnings.catch_warnings(action="ignore"):
+        model.fit(*load_digits(n_class=2, return_X_y=True))
