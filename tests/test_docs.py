@@ -32,7 +32,7 @@ def test_examples_run(code, tmp_path, monkeypatch):
     "owner",
     [
         *(layers.TransformedTanh, layers.ContractivePenalty, layers.AdversarialPenalty),
-        *(layers.ClusterPenalty, layers.NeighborNoise, tuning.SAEHyperModel),
+        *(layers.ClusterPenalty, layers.NeighborNoise, layers.RandomWarp, tuning.SAEHyperModel),
     ],
 )
 def test_docstring_examples_are_true(owner):

@@ -14,7 +14,9 @@ def taken_in(
     encoder: Any, recipe: BuilderOptions, shapes: Any, infers_categories: bool
 ) -> tuple[keras.Layer, BuilderOptions]:
     if not isinstance(encoder, keras.Layer):
-        raise ValueError(f"`encoder` must be a Keras layer or model. Received: {encoder!r}")
+        raise ValueError(
+            f"`encoder` must be a Keras layer or model, or 'conv'. Received: {encoder!r}"
+        )
     is_named = isinstance(shapes, dict)
     encoder(_arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
     if not is_named and recipe.scaling == "auto":

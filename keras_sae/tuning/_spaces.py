@@ -152,8 +152,8 @@ def declared(hp: HyperParameters, names: Sequence[str]) -> dict[str, Any]:
     return {name: hp.values[name] for name in names if name in hp.values}
 
 
-def _takes_noise(encoder: keras.Layer | None) -> bool:
-    return encoder is None or (
+def _takes_noise(encoder: Any) -> bool:
+    return not isinstance(encoder, keras.Layer) or (
         not (isinstance(encoder, keras.Function) and isinstance(encoder.input, dict))
         and not any(map(_structure.takes_no_scaled_values, _structure.within(encoder)))
     )

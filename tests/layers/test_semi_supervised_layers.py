@@ -90,3 +90,19 @@ def test_neighbor_noise_learns_to_turn_rows_that_lie_on_circles():
     # Seven neighbours among 300 rows on a circle lie within about 0.07 radians.
     assert 0.02 < (along / (100 * radius)).std() < 0.1
     np.testing.assert_array_equal(to_numpy(noise(x)), x)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_a_warp_is_affine_about_the_centre_and_within_its_bounds(channels):
+    # On a ramp, each pixel's value says where it was read from.
+    down, across = np.mgrid[-20:21, -30:31].astype("float32")
+    for ramp, slopes, side in ((across, [0, 1], 61), (down, [1, 0], 41)):
+        x = np.tile(ramp.reshape(41, 61, *[1] * len(channels)), (64, 1, 1, *channels))
+        warp = layers.RandomWarp(0.2, shift=0.1, seed=1)
+        np.testing.assert_array_equal(to_numpy(warp(x)), x)
+        middle = to_numpy(warp(x, training=True)).reshape(64, 41, 61, -1)[:, 16:25, 26:35, -1]
+        places = np.c_[down[16:25, 26:35].ravel(), across[16:25, 26:35].ravel(), np.ones(81)]
+        fits, errors, *_ = np.linalg.lstsq(places, middle.reshape(64, -1).T, rcond=None)
+        assert errors.max() < 1e-4
+        reach = np.abs(fits.T - [*slopes, 0]).max(0) / [0.2, 0.2, 0.1 * side]
+        assert (reach > 0.85).all() and (reach < 1.001).all()

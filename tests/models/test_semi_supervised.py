@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
-from keras_sae import datasets, models
+from keras_sae import datasets, layers, models
 from tests.helpers import assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs(features=16)
@@ -105,3 +105,20 @@ def test_mixed_precision_learns(mixed_precision):
     model = small(units=16, components=8, learning_rate=0.02)
     model.fit(X, FEW, epochs=12, verbose=0)
     assert accuracy(model, X, Y) > 0.95
+
+
+@pytest.mark.slow
+def test_one_argument_gives_convolutions_and_warps(tmp_path):
+    x, y = load_digits(n_class=3, return_X_y=True)
+    x = np.kron(x.reshape(-1, 8, 8), np.ones((2, 2)))[:, :, :15, None].repeat(3, 3)
+    model = small(x.shape[1:], encoder="conv", units=32, neighbor_noise=0)
+    model.fit(x[:384], np.where(np.arange(384) < 30, y[:384], -1), 64, 5, verbose=0)
+    shifted = np.roll(x[384:], 1, axis=2)
+    assert accuracy(model, shifted, y[384:]) > 0.9
+    model.save(tmp_path / "model.keras")
+    twin = keras.saving.load_model(tmp_path / "model.keras")
+    assert isinstance(twin.augmentation, layers.RandomWarp)
+    np.testing.assert_array_equal(twin.encode(shifted), model.encode(shifted))
+    for shape, encoder, cause in [(16, "conv", "takes images"), ((4, 4), "cnn", "or 'conv'")]:
+        with pytest.raises(ValueError, match=cause):
+            small(shape, encoder=encoder)
