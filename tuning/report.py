@@ -16,6 +16,7 @@ from tuning import (
     schulz_table,
     semi_mnist,
     semi_other_data,
+    semi_tries,
     table_data,
     table_peers,
     tables,
@@ -99,6 +100,25 @@ def semi() -> Table:
     return [["Labels", *(f"{labels:,}" for labels in semi_mnist.LABELS)], *rows]
 
 
+def semi_conv() -> Table:
+    experiment = Experiment("semi_mnist")
+    errors, seconds = (experiment.column("conv_100", name) for name in ("error", "cpu_seconds"))
+    draws = ", ".join(f"{error:.2f}" for error in errors)
+    return [
+        ["Test error", "Each draw", "Minutes on one core"],
+        [_spread(errors, of_mean=False), draws, f"{seconds.mean() / 60:.0f}"],
+    ]
+
+
+def tries() -> Table:
+    errors = {
+        title: Experiment("semi_tries").column(name, "error")
+        for name, (title, _) in semi_tries.TRIES.items()
+    }
+    rows = [[title, ", ".join(f"{e:.2f}" for e in found)] for title, found in errors.items()]
+    return [["Try", "Error of each draw"], *rows]
+
+
 def ablation() -> Table:
     experiment = Experiment("semi_mnist")
     titles = {"defaults_1200": "The whole recipe"}
@@ -156,6 +176,8 @@ TABLES: dict[str, Callable[..., Table]] = {
     "schulz": schulz,
     "le": le,
     "vowel_kernel": vowel_kernel,
+    "semi_conv": semi_conv,
+    "tries": tries,
     "semi": semi,
     "ablation": ablation,
     "other_data": other_data,

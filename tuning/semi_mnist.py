@@ -18,6 +18,7 @@ LONG: dict[int, Settings] = {
     1200: {"epochs": 70, "entropy": 0.2, "balance": 0.5},
     100: {"epochs": 35},
 }
+CONV: Settings = {"epochs": 15, "encoder": "conv"}
 LABELS = (100, 300, 1200)
 METHODS = {
     "defaults": f"Ours, defaults and {EPOCHS} epochs",
@@ -49,12 +50,14 @@ def trained(labels: int, draw: int, epochs: int, **options: Any) -> models.Super
     return model
 
 
-def long_run(experiment: Experiment, labels: int, draw: int) -> models.SupervisedAutoencoder:
+def long_run(
+    experiment: Experiment, labels: int, draw: int, name: str = "long"
+) -> models.SupervisedAutoencoder:
     """Kept on disk, since the zoo ships the first draw."""
-    path = experiment.scratch / f"long_{labels}_{draw}.keras"
+    path = experiment.scratch / f"{name}_{labels}_{draw}.keras"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        trained(labels, draw, **LONG[labels]).save(path)
+        trained(labels, draw, **(CONV if name == "conv" else LONG[labels])).save(path)
     return keras.saving.load_model(path)
 
 
@@ -68,6 +71,7 @@ def runs(experiment: Experiment) -> dict[str, Callable[[int], float]]:
         return semi_rivals.RIVALS[name](mnist()[0][0], few_labels(labels, draw), *mnist()[1], draw)
 
     found = {f"long_{n}": scored(partial(long_run, experiment, n)) for n in LONG}
+    found["conv_100"] = scored(partial(long_run, experiment, 100, name="conv"))
     for n in LABELS:
         found[f"defaults_{n}"] = scored(partial(trained, n, epochs=EPOCHS))
         found |= {f"{name}_{n}": partial(rival, name, n) for name in semi_rivals.RIVALS}

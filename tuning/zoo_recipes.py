@@ -149,16 +149,17 @@ def cifar10_conv(folder: Path) -> dict[str, Any]:
     )
 
 
-def mnist_semi(labels: int, folder: Path) -> dict[str, Any]:
+def mnist_semi(labels: int, folder: Path, run: str = "long") -> dict[str, Any]:
+    with_what = ", with convolutions and warps," * (run == "conv")
     return cards.publish(
         folder,
-        semi_mnist.long_run(Experiment("semi_mnist"), labels, draw=0),
+        semi_mnist.long_run(Experiment("semi_mnist"), labels, 0, run),
         "mnist",
         description=(
-            f"`semi_supervised_sae` on the first draw of {labels:,} labels. Its settings were "
-            "chosen by the error on 10,000 further labeled training rows."
+            f"`semi_supervised_sae`{with_what} on the first draw of {labels:,} labels. Its "
+            "settings were chosen by the error on 10,000 further labeled training rows."
         ),
-        settings=semi_mnist.LONG[labels],
+        settings=semi_mnist.CONV if run == "conv" else semi_mnist.LONG[labels],
         published={},
         labeled_rows=np.flatnonzero(semi_mnist.few_labels(labels, 0) >= 0),
     )
@@ -228,6 +229,7 @@ RECIPES: dict[str, Callable[[Path], dict[str, Any]]] = {
     **{f"mnist_{name}": partial(schulz, name) for name in schulz_table.STRATEGIES},
     **{f"mnist_sae_{name}": partial(le, "mnist", name) for name in ("linear", "sigmoid", "kernel")},
     **{f"mnist_semi_{labels}": partial(mnist_semi, labels) for labels in semi_mnist.LONG},
+    "mnist_semi_conv_100": partial(mnist_semi, 100, run="conv"),
     "banking77_minilm": partial(on_vectors, "banking77"),
     "cifar10_dinov2": partial(on_vectors, "cifar10"),
     "mnist_sae_relu": mnist_relu,

@@ -19,6 +19,8 @@ class RandomWarp(keras.layers.Layer):
     Args:
         strength: At 0.2, an image turns by up to 11 degrees, and stretches by up to a fifth.
         shift: As a share of each side.
+        rate: The share of the images that change. The rest show a network what it will meet
+            in inference, when nothing is blurred.
         seed: Seeds the draws.
 
     Example:
@@ -27,13 +29,22 @@ class RandomWarp(keras.layers.Layer):
     """
 
     def __init__(
-        self, strength: float = 0.2, *, shift: float = 0.1, seed: int | None = None, **kwargs: Any
+        self,
+        strength: float = 0.2,
+        *,
+        shift: float = 0.1,
+        rate: float = 0.75,
+        seed: int | None = None,
+        **kwargs: Any,
     ) -> None:
         # Raw pixels, and their positions, need more than 16 bits.
         kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
         super().__init__(**kwargs)
         self.strength = non_negative("strength", strength, below=0.5)
         self.shift = non_negative("shift", shift, below=1)
+        if not 0 <= rate <= 1:
+            raise ValueError(f"`rate` must be from 0 to 1. Received: rate={rate!r}")
+        self.rate = float(rate)
         self.seed = seed
         self._seed_generator = keras.random.SeedGenerator(seed)
         self.input_spec = keras.InputSpec(min_ndim=3, max_ndim=4)
@@ -44,8 +55,10 @@ class RandomWarp(keras.layers.Layer):
             return inputs
         height, width, channels = (*inputs.shape[1:], 1)[:3]
         images = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, height, width, channels))
-        shape = (ops.shape(images)[0], 6)
-        draws = keras.random.uniform(shape, -1.0, 1.0, "float32", self._seed_generator)
+        uniform = keras.random.uniform(
+            (ops.shape(images)[0], 7), 0.0, 1.0, "float32", self._seed_generator
+        )
+        draws = (2 * uniform[:, 1:] - 1) * ops.cast(uniform[:, :1] < self.rate, "float32")
         changes = ops.sum(draws[:, :, None] * self._effects(height, width), axis=1)
         transforms = changes + ops.convert_to_tensor([1, 0, 0, 0, 1, 0, 0, 0], "float32")
         warped = ops.image.affine_transform(
@@ -57,7 +70,7 @@ class RandomWarp(keras.layers.Layer):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        own = {"strength": self.strength, "shift": self.shift, "seed": self.seed}
+        own = {"strength": self.strength, "shift": self.shift, "rate": self.rate, "seed": self.seed}
         return {**super().get_config(), **own}
 
     def _effects(self, height: int, width: int) -> Tensor:

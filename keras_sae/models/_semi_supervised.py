@@ -51,7 +51,7 @@ def semi_supervised_sae(
         radius: The adversarial step, as a share of the usual distance between neighbouring rows.
         neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
             Rows of fewer than 48 features get none.
-        entropy: The weight of the predictions' entropy: by default 0.3, or 0.7 with `"conv"`.
+        entropy: The weight of the predictions' entropy: by default 0.3, or 0.5 with `"conv"`.
             Classification only.
         balance: The weight of the term that keeps the predicted classes at their shares.
             Classification only.
@@ -87,7 +87,7 @@ def semi_supervised_sae(
         adversarial=adversarial,
         radius=radius,
         neighbor_noise=neighbor_noise,
-        entropy=(0.7 if is_conv else 0.3) if entropy is None else entropy,
+        entropy=(0.5 if is_conv else 0.3) if entropy is None else entropy,
         balance=balance,
         class_shares=class_shares,
         anneal=anneal,

@@ -104,5 +104,6 @@ def test_a_warp_is_affine_about_the_centre_and_within_its_bounds(channels):
         places = np.c_[down[16:25, 26:35].ravel(), across[16:25, 26:35].ravel(), np.ones(81)]
         fits, errors, *_ = np.linalg.lstsq(places, middle.reshape(64, -1).T, rcond=None)
         assert errors.max() < 1e-4
-        reach = np.abs(fits.T - [*slopes, 0]).max(0) / [0.2, 0.2, 0.1 * side]
-        assert (reach > 0.85).all() and (reach < 1.001).all()
+        reach = np.abs(fits.T - [*slopes, 0]) / [0.2, 0.2, 0.1 * side]
+        assert (reach.max(0) > 0.85).all() and reach.max() < 1.001
+        assert 6 <= (reach.max(1) < 1e-4).sum() <= 26  # a quarter stay as they are
