@@ -1,4 +1,7 @@
-"""The whitened kernel SAE on the ten tables, with a search inside each split, as the SVM has."""
+"""The whitened kernel SAE on the ten tables, with a search inside each split.
+
+Like the SVM, it sees only the labeled rows, and picks from twelve settings.
+"""
 
 from pathlib import Path
 
@@ -9,23 +12,25 @@ from keras_sae.tuning import SAEHyperModel
 from tuning import table_data, table_peers, tables
 from tuning.common import Experiment, Settings, accuracy, from_values, linear_decay, parser
 
-SPLITS, TRIALS = 3, 6
-FIT: Settings = {"epochs": 10, "steps_per_epoch": 30, "batch_size": 128}
+SPLITS = 3
+GRID = {"l2": [0.005, 0.02, 0.05, 0.1], "bandwidth": [0.7, 1.4, 2.8]}
+FIT: Settings = {"epochs": 5, "steps_per_epoch": 30, "batch_size": 64}
 FIXED: Settings = {
-    **{"whiten": True, "centers": 300, "units": 32, "scaling": None, "learning_rate": 0.01},
+    **{"whiten": True, "units": 32, "scaling": None, "learning_rate": 0.02},
     **{"reconstruction_weight": 0.1, "contraction": 0, "noise": 0, "dropout": 0},
 }
 
 
 def score(experiment: Experiment, name: str, split: table_data.Split) -> float:
     x, x_test = table_peers.prepared(split.x, split.x_test)
-    classes = int(split.truth.max()) + 1
-    hypermodel = SAEHyperModel(x.shape[1], kind="kernel", folds=5, num_classes=classes, **FIXED)
+    x, y = x[split.y >= 0], split.y[split.y >= 0]
+    sizes = {"num_classes": int(split.truth.max()) + 1, "centers": len(x)}
+    hypermodel = SAEHyperModel(x.shape[1], kind="kernel", folds=5, **{**sizes, **FIXED})
     space = keras_tuner.HyperParameters()
-    model = from_values(
-        hypermodel, experiment.search(name, hypermodel, space, TRIALS, x, split.y, **FIT)
-    )
-    model.fit(x, split.y, callbacks=[linear_decay(FIT["epochs"])], verbose=0, **FIT)
+    for setting, values in GRID.items():
+        space.Choice(setting, values)
+    model = from_values(hypermodel, experiment.search(name, hypermodel, space, 12, x, y, **FIT))
+    model.fit(x, y, callbacks=[linear_decay(FIT["epochs"])], verbose=0, **FIT)
     return accuracy(model, x_test, split.y_test)
 
 
