@@ -75,7 +75,7 @@ def small_table(rounds: int) -> Result:
         return models.dense_sae(10, num_classes=11, units=200)
 
     scaled, weights = _scaled(build(), x), _weights(build())
-    options = {"batch_size": 32, "epochs": 200}
+    options: Result = {"batch_size": 32, "epochs": 200}
     peers.torch_loop(weights, scaled, y, 32, 1)()  # importing torch is not training
     contenders = {
         "ours": lambda: fitting(build(), x, y, **options)(),

@@ -17,8 +17,8 @@ each_format = pytest.mark.parametrize(
 )
 
 
-def assert_outputs(found, folder, name):
-    expected = json.loads((folder / "expected.json").read_text())[name]
+def assert_outputs(found, folder, name, file="expected.json"):
+    expected = json.loads((folder / file).read_text())[name]
     for output, values in found.items():
         np.testing.assert_allclose(values, expected[output], rtol=1e-4, atol=1e-4)
 
@@ -55,6 +55,13 @@ def test_a_model_of_several_inputs_and_its_zoo_entry_open():
     folder = ROOT / "tests" / "fixtures" / "format_2"
     for model in (keras.saving.load_model(folder / "named.keras"), zoo.load(folder / "zoo_entry")):
         assert_outputs({"prediction": to_numpy(model(make.NAMED)["prediction"])}, folder, "named")
+
+
+@pytest.mark.parametrize("name", make.LATER_BUILDERS)
+def test_whitened_and_warped_models_open(name):
+    folder = ROOT / "tests" / "fixtures" / "format_2"
+    model = keras.saving.load_model(folder / f"{name}.keras")
+    assert_outputs(make.outputs(model), folder, name, "later.json")
 
 
 @each_format

@@ -60,7 +60,8 @@ class Compilations:
 
 def _copy_state(source: SupervisedAutoencoder, target: SupervisedAutoencoder) -> None:
     if source is not target:
-        source.save_own_variables(notes := {})
+        notes: dict[str, Any] = {}
+        source.save_own_variables(notes)
         target.load_own_variables(notes)
         old, new = (model.variables + model.optimizer.variables for model in (source, target))
         for value, variable in zip(old, new, strict=True):

@@ -112,7 +112,7 @@ def test_one_argument_gives_convolutions_and_warps(tmp_path):
     x, y = load_digits(n_class=3, return_X_y=True)
     x = np.kron(x.reshape(-1, 8, 8), np.ones((2, 2)))[:, :, :15, None].repeat(3, 3)
     model = small(x.shape[1:], encoder="conv", units=32, neighbor_noise=0)
-    model.fit(x[:384], np.where(np.arange(384) < 30, y[:384], -1), 64, 5, verbose=0)
+    model.fit(x[:384], np.where(np.arange(384) < 30, y[:384], -1), 32, 10, verbose=0)
     shifted = np.roll(x[384:], 1, axis=2)
     assert accuracy(model, shifted, y[384:]) > 0.9
     model.save(tmp_path / "model.keras")
