@@ -10,7 +10,7 @@ from keras_sae import datasets, layers, models
 from tuning.common import Experiment, Settings, accuracy, parser
 from tuning.semi_mnist import EPOCHS, mnist
 
-DRAWS, LABELS, ROWS = 2, 1000, 50_000
+DRAWS, LABELS, ROWS = 1, 1000, 50_000
 
 
 class Ladder(keras.layers.Layer):
