@@ -130,11 +130,13 @@ def fit(
             for train, rows in folds:
                 own[rows] = held_out_scores(name, train, rows)
                 bar.update()
+        network.fit(labeled, y)  # even with no share, for the codes
+        bar.update()
+        if not all(np.isfinite(part).all() for part in (scores, *network.model.get_weights())):
+            raise ValueError("Training diverged. Lower `learning_rate` in `network`.")
         linear, scores = scores[0], scores[-len(names) :]
         weighing = _Weighing(scores, y, classifies, says, data.view.is_wide)
         sharpness, shares = weighing.on(np.arange(len(y)))
-        network.fit(labeled, y)  # even with no share, for the codes
-        bar.update()
         votes = []
         for name, factor, share, own in zip(names, sharpness, shares, scores, strict=True):
             if name == "network" and data.view.is_wide:

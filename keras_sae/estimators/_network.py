@@ -70,8 +70,6 @@ class Network:
         if steps:
             x, labels = (self._x[order], labels[order]) if len(labels) < 4000 else (self._x, labels)
             self.model.fit(x, labels, self._batch_size, EPOCHS, 0, steps_per_epoch=steps)
-        if not all(np.isfinite(weights).all() for weights in self.model.get_weights()):
-            raise ValueError("Training diverged. Lower `learning_rate` in `network`.")
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         self.fit(rows, y)
