@@ -1,6 +1,8 @@
 """Files that earlier releases wrote, on TensorFlow, must open whole on every backend."""
 
+import gzip
 import json
+import pickle
 import shutil
 
 import keras
@@ -12,6 +14,7 @@ from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
 pytestmark = pytest.mark.filterwarnings("error:Skipping variable loading")
+PICKLES = ROOT / "tests" / "fixtures" / "pickles"
 each_format = pytest.mark.parametrize(
     "folder", sorted((ROOT / "tests" / "fixtures").glob("format_*")), ids=lambda path: path.name
 )
@@ -86,3 +89,26 @@ def test_a_file_saved_here_opens_on_another_backend(tmp_path):
     )
     found = run_python("-c", program, cwd=tmp_path, KERAS_BACKEND=other)
     assert_outputs({"prediction": json.loads(found)}, tmp_path, "model")
+
+
+def unpickled(name):
+    """A pickle names modules, and these name those of format 2, some of which have moved."""
+    return pickle.loads(gzip.decompress((PICKLES / f"{name}.pickle.gz").read_bytes()))
+
+
+def test_pickled_estimators_open_with_what_they_knew_of_their_training_rows():
+    classifier = unpickled("classifier")
+    found = {
+        "prediction": classifier.predict_proba(make.TABLE[:2]),
+        "held_out": classifier.held_out_proba_[:2],
+    }
+    assert_outputs(found, PICKLES, "classifier")
+    regressor = unpickled("regressor")
+    assert_outputs({"prediction": regressor.predict(make.TABLE[:2])}, PICKLES, "regressor")
+    assert unpickled("estimator_model").record == regressor.model_.record
+    assert unpickled("splitter").get_n_splits() == 3
+
+
+@pytest.mark.parametrize("name", ["dense", "semi_supervised"])
+def test_pickled_models_open(name):
+    assert_outputs(make.outputs(unpickled(name)), PICKLES.parent / "format_2", name)
