@@ -14,7 +14,7 @@ from keras_sae._version import __version__
 from keras_sae.cli import _table_commands
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("keras-sae", description="Supervised autoencoders for Keras.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -31,8 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     check = commands.add_parser("check-gpu", help="train on the GPU and compare with the CPU")
     check.set_defaults(module="_check")
+    return parser.parse_args(argv)
 
-    options = parser.parse_args(argv)
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parse_arguments(argv)
     try:
         with _exiting_on_sigterm():
             # Only now, so that help and mistyped flags need no backend.

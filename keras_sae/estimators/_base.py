@@ -3,18 +3,17 @@
 import copy
 import os
 import random
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import keras
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
@@ -23,23 +22,7 @@ from keras_sae._files import whole_or_absent
 from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows, _voters
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
-
-_TITLES = {
-    "number": "Numbers",
-    "category": "Categories",
-    "date": "Dates",
-    "text": "Text",
-    "image": "Images",
-    "ignore": "Left out",
-}
-
-
-class Labels(NamedTuple):
-    """Of the training rows. `values` are one-hot rows or centred targets, for the `known` ones."""
-
-    known: np.ndarray
-    values: np.ndarray
-    target: dict[str, Any]
+from keras_sae.tables import Labels
 
 
 class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -76,22 +59,18 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             if not isinstance(value := getattr(self, name), Integral) or int(value) < 0:
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
         _voters.check(self.members, self.steps)
-        targets = tables.labels.as_columns(y, is_single=self._is_classifier)
-        table = tables.as_table(X, least_rows=2)
-        check_consistent_length(table, targets)
-        targets = targets.set_axis(table.index)
-        preparation, typed, kept, notation = tables.learn(
-            table,
-            targets,
-            kinds=self.column_types or {},
+        preparation, typed, labels, kept, row_names, is_named = tables.read_training(
+            X,
+            y,
+            classifies=self._is_classifier,
+            unlabeled=self.unlabeled,
+            column_types=self.column_types,
             reading=self.reading,
-            encoders=self.encoders or {},
-            numeric_targets=not self._is_classifier,
+            encoders=self.encoders,
             verbose=bool(self.verbose),
         )
-        labels = self._labels(targets[kept], notation)
         if self.verbose:
-            print(_description(preparation), self._summary(labels), sep="\n", flush=True)
+            print(preparation.describe(), self._summary(labels), sep="\n", flush=True)
         seed = int(check_random_state(self.random_state).randint(2**31))
         is_small = not preparation.is_wide and len(labels.values) < _voters.MANY_LABELS
         asks_network = bool(self.network or self.search or self.steps != STEPS)
@@ -117,7 +96,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             if self.search:
                 network |= _search.network(data, network, self.search, seed, bool(self.verbose))
             fitted = _ensemble.fit(data, voters, self.steps, network, seed, bool(self.verbose))
-        is_named = all(isinstance(name, str) for name in table.columns)
         parameters = self.get_params(deep=False) | ({"network": network} if self.search else {})
         kind = "SAEClassifier" if self._is_classifier else "SAERegressor"
         record = Record(
@@ -130,7 +108,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if not used.all():  # the model has not seen these
             held_out[~used] = self._outputs(typed, labeled[~used], ["prediction"])["prediction"]
         self.labeled_rows_ = np.flatnonzero(kept)[labeled]
-        self._keep_held_out(held_out, labels, table.index[self.labeled_rows_])
+        self._keep_held_out(held_out, labels, row_names[self.labeled_rows_])
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -199,12 +177,12 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def columns_(self) -> dict[str, str]:
         """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
-        return {column.name: column.kind for column in self._record.preparation.columns}
+        return self._record.preparation.kinds
 
     @property
     def left_out_(self) -> dict[str, str]:
         """Why each ignored column was."""
-        return {c.name: c.reason for c in self._record.preparation.columns if c.kind == "ignore"}
+        return self._record.preparation.left_out
 
     @property
     def metadata_(self) -> dict[str, Any]:
@@ -219,9 +197,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-    def _labels(self, targets: pd.DataFrame, notation: tables.Notation) -> Labels:
-        raise NotImplementedError
 
     def _summary(self, labels: Labels) -> str:
         raise NotImplementedError
@@ -302,18 +277,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
 def _rows_at_once(width: int) -> int:
     return int(np.clip(2**22 // width // 64 * 64, 64, 8192))
-
-
-def _description(preparation: tables.Preparation) -> str:
-    lines = []
-    for kind, title in _TITLES.items():
-        columns = [column for column in preparation.columns if column.kind == kind]
-        notes = [c.reason or (c.embedder and c.embedder.preset) for c in columns]
-        names = [c.name + f" ({note})" * bool(note) for c, note in zip(columns, notes, strict=True)]
-        if names:
-            text = f"{title}: {tables.listed(names, 60 if kind == 'number' else 1000)}"
-            lines.append(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    "))
-    return "\n".join(lines)
 
 
 @contextmanager

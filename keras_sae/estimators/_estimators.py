@@ -9,9 +9,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from keras_sae import tables
-from keras_sae.estimators._base import Labels, SAEEstimator
+from keras_sae.estimators._base import SAEEstimator
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
+from keras_sae.tables import Labels
 
 _DOUBTFUL_DEVIATIONS = 4
 
@@ -99,26 +100,10 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
-        best, target = self._run(X, "prediction").argmax(1), self._record.target
-        given, keeps_case = (
-            tables.labels.as_columns(y, is_single=True).iloc[:, 0],
-            target.get("keeps_case", True),
-        )
-        marks = [target["mark"], *tables.labels.MARKS * target.get("has_text_marks", False)]
-        labels, known, _ = tables.labels.class_labels(given, marks, keeps_case=True)
-        is_right = tables.labels.places_among(labels, self.classes_, keeps_case) == best[known]
+        best = self._run(X, "prediction").argmax(1)
+        known, ids = tables.read_test_classes(y, self.classes_, self._record.target)
+        is_right = ids == best[known]
         return float(np.average(is_right, weights=_of_labeled_rows(sample_weight, known)))
-
-    def _labels(self, targets: pd.DataFrame, notation: tables.Notation) -> Labels:
-        keeps_case = notation.keeps_case(targets.columns[0])
-        labels, known, mark = tables.labels.class_labels(
-            targets.iloc[:, 0], self.unlabeled, keeps_case
-        )
-        classes, indices = tables.labels.classes_of(labels)
-        names = classes.astype(str) if classes.dtype.kind in "mM" else classes
-        target = {"classes": names.tolist(), "dtype": classes.dtype.str, "mark": mark}
-        target |= {"keeps_case": keeps_case, "has_text_marks": str(self.unlabeled) == "auto"}
-        return Labels(known, np.eye(len(classes), dtype=bool)[indices], target)
 
     def _summary(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
@@ -166,9 +151,9 @@ class SAERegressor(RegressorMixin, SAEEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a label."""
-        columns = tables.labels.as_columns(y)
-        notation = self._record.preparation.notation_for(columns, self.reading)
-        targets = tables.labels.regression_targets(columns, self.unlabeled, notation)
+        targets = tables.read_test_targets(
+            y, self.unlabeled, self._record.preparation, self.reading
+        )
         known = ~np.isnan(targets).any(1)
         weights = _of_labeled_rows(sample_weight, known)
         return float(r2_score(targets[known], self.predict(X)[known], sample_weight=weights))
@@ -177,18 +162,6 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-    def _labels(self, targets: pd.DataFrame, notation: tables.Notation) -> Labels:
-        values = tables.labels.regression_targets(
-            targets, self.unlabeled, notation, is_training=True
-        )
-        known = ~np.isnan(values).any(1)
-        if known.sum() < 2:
-            raise ValueError(f"Fitting needs 2 labeled rows, but has {known.sum()} sample(s).")
-        # Added in float64, which keeps the digits of a large target with a small spread.
-        center = values[known].mean(0)
-        target = {"is_flat": targets.attrs["is_flat"], "center": center.tolist()}
-        return Labels(known, values[known] - center, target | {"names": list(map(str, targets))})
 
     def _summary(self, labels: Labels) -> str:
         return f"Regression, {_counted(labels)}"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._table_model import TableAutoencoder
-from keras_sae.tables import Column, Preparation
+from keras_sae.tables import Preparation
 
 
 @dataclass
@@ -50,14 +50,14 @@ class Record:
             kinds = stored["parameters"]["column_types"]
             stored["parameters"]["column_types"] = dict(kinds) if kinds else None
             stored["writing"]["delimiter"] = stored.get("file", {}).get("delimiter")
-        columns = list(map(Column.from_json, stored.pop("columns")))
-        return cls(preparation=Preparation(columns, stored.pop("writing")), **stored)
+        preparation = Preparation.from_json(stored.pop("columns"), stored.pop("writing"))
+        return cls(preparation=preparation, **stored)
 
     def to_json(self) -> str:
         own = {k: v for k, v in vars(self).items() if k not in ("parameters", "preparation")}
         own["target"] = self.target | {"mark": _encoded(self.target.get("mark"))}
-        own["arguments"], own["writing"] = _encoded(self.parameters), self.preparation.writing
-        own["columns"] = [column.to_json() for column in self.preparation.columns]
+        own["arguments"] = _encoded(self.parameters)
+        own |= self.preparation.to_json()
         return json.dumps(own, default=lambda value: value.tolist())
 
 

@@ -12,15 +12,24 @@ from keras_sae.tables._learning import learn
 from keras_sae.tables._notation import Notation
 from keras_sae.tables._output import unguarded, writer
 from keras_sae.tables._preparation import Preparation, Typed, as_table, positions
+from keras_sae.tables._training import (
+    Labels,
+    TrainingTable,
+    read_test_classes,
+    read_test_targets,
+    read_training,
+)
 
 __all__ = [
     "MISSING",
     "Cells",
     "Column",
     "Drift",
+    "Labels",
     "Layout",
     "Notation",
     "Preparation",
+    "TrainingTable",
     "Typed",
     "as_table",
     "chunks",
@@ -31,6 +40,9 @@ __all__ = [
     "photos",
     "place",
     "positions",
+    "read_test_classes",
+    "read_test_targets",
+    "read_training",
     "read_whole",
     "unguarded",
     "without_footer",

@@ -1,6 +1,7 @@
 """From a table to typed columns, and from those to the matrix that the model takes."""
 
 import os
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +10,21 @@ import numpy as np
 import pandas as pd
 
 from keras_sae.tables import _categories, _dates, _numbers, _units
-from keras_sae.tables._cells import Cells, folded
+from keras_sae.tables._cells import Cells, folded, listed
 from keras_sae.tables._columns import EMBEDDED, Column, parts_of
 from keras_sae.tables._drift import Drift
 from keras_sae.tables._notation import Notation
 
 MOST_COLUMNS = 10_000
 _WIDE = 100
+_TITLES = {
+    "number": "Numbers",
+    "category": "Categories",
+    "date": "Dates",
+    "text": "Text",
+    "image": "Images",
+    "ignore": "Left out",
+}
 Typed = list[np.ndarray]  # for each used column: floats, categories' places, or vectors
 
 
@@ -70,6 +79,34 @@ class Preparation:
             len(parts) + len(self._flagged) + sum(len(c.categories) for c in self.used)
         )
         self.width = self.plain_width + sum(len(column.center) for column in self.used)
+
+    @classmethod
+    def from_json(cls, columns: list[dict[str, Any]], writing: dict[str, Any]) -> "Preparation":
+        return cls(list(map(Column.from_json, columns)), writing)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"writing": self.writing, "columns": [column.to_json() for column in self.columns]}
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return {c.name: c.reason for c in self.columns if c.kind == "ignore"}
+
+    def describe(self) -> str:
+        lines = []
+        for kind, title in _TITLES.items():
+            columns = [column for column in self.columns if column.kind == kind]
+            notes = [c.reason or (c.embedder and c.embedder.preset) for c in columns]
+            names = [c.name + f" ({n})" * bool(n) for c, n in zip(columns, notes, strict=True)]
+            if names:
+                text = f"{title}: {listed(names, 60 if kind == 'number' else 1000)}"
+                lines.append(
+                    textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    ")
+                )
+        return "\n".join(lines)
 
     @property
     def is_wide(self) -> bool:

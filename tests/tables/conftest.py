@@ -1,4 +1,5 @@
 import functools
+import io
 from pathlib import Path
 from typing import NamedTuple
 
@@ -6,8 +7,8 @@ import numpy as np
 import pytest
 
 from keras_sae import cli, tables
-from keras_sae.cli import _fit
-from keras_sae.estimators import SAEClassifier, SAERegressor, _base
+from keras_sae.cli import _fit, _options, _training_data
+from keras_sae.estimators import SAEClassifier, SAERegressor
 
 
 @pytest.fixture
@@ -53,43 +54,35 @@ class Reading(NamedTuple):
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch, capsys):
-    """Runs `fit` on a text or a file up to where training starts, and returns what it read."""
+def read(tmp_path, monkeypatch):
+    """Reads a text or a file as `keras-sae fit` does with these flags, and trains nothing."""
     monkeypatch.chdir(tmp_path)
 
     def read(source, target, *flags):
-        seen, learn = {}, tables.learn
-
-        def stop(known, values, *_):
-            seen["labels"] = known, values
-            raise KeyboardInterrupt
-
-        def summary(self, labels):
-            seen["target"] = labels.target
-            return ""
-
         if not isinstance(source, Path):
             Path("data.csv").write_bytes(source.encode() if isinstance(source, str) else source)
             source = "data.csv"
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                tables, "learn", lambda *a, **k: seen.setdefault("learnt", learn(*a, **k))
+        arguments = ["fit", str(source), "--target", target, "--out", "m.keras", *flags]
+        said = io.StringIO()
+        with _options.printing_notes(said):
+            data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
+            classifies = data.task == "classification"
+            table = tables.read_training(
+                data.x, data.y, classifies=classifies, unlabeled=None, **data.arguments
             )
-            patch.setattr(_base._ensemble, "rows_to_use", stop)
-            for kind in (SAEClassifier, SAERegressor):
-                patch.setattr(kind, "_summary", summary)
-            status = cli.main(["fit", str(source), "--target", target, "--out", "m.keras", *flags])
-        said, errors = capsys.readouterr()
-        if status != 130:
-            raise ValueError(errors)
-        (preparation, typed, *_), (known, values) = seen["learnt"], seen["labels"]
-        labels, target = np.full(len(known), None), seen["target"]
-        if "classes" in target:
-            labels[known] = np.array(target["classes"], object)[values.argmax(1)]
-        else:
-            labels[known] = (values + target["center"])[:, 0]
-        columns = {c.name: values for c, values in zip(preparation.used, typed, strict=True)}
-        matrix = preparation.matrix(typed, slice(None))
-        return Reading(preparation, columns, matrix, labels.tolist(), said)
+        names = [column.name for column in table.preparation.used]
+        columns = dict(zip(names, table.typed, strict=True))
+        matrix = table.preparation.matrix(table.typed, slice(None))
+        return Reading(table.preparation, columns, matrix, by_row(table.labels), said.getvalue())
 
     return read
+
+
+def by_row(labels):
+    """Each row's class or first target, or None."""
+    found = np.full(len(labels.known), None)
+    if "classes" in labels.target:
+        found[labels.known] = np.array(labels.target["classes"], object)[labels.values.argmax(1)]
+    else:
+        found[labels.known] = (labels.values + labels.target["center"])[:, 0]
+    return found.tolist()

@@ -290,30 +290,28 @@ def test_a_search_sets_the_network(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "expected"),
+    ("name", "target", "rows", "classes", "kinds"),
     [
-        ("penguins", "species", "344 rows"),
-        ("german_credit", "default", "2 classes (1, 2)"),
-        ("bank_additional", "y", "2 classes (no, yes)"),
-        ("letter_recognition", "letter", "26 classes"),
-        ("breast_cancer_wdbc", "diagnosis", "Left out: id"),
-        ("winequality_red_decimal_comma", "quality", "Numbers: fixed acidity"),
-        ("horse_colic_noheader", "24", "300 rows, with no header"),
-        ("concrete", "strength", "Regression"),
-        ("energy_efficiency", "heatload", "Regression"),
+        ("penguins", "species", 344, 3, {"island": "category"}),
+        ("german_credit", "default", 1000, 2, {}),
+        ("bank_additional", "y", 4119, 2, {"age": "number"}),
+        ("letter_recognition", "letter", 20000, 26, {}),
+        ("breast_cancer_wdbc", "diagnosis", 569, 2, {"id": "ignore"}),
+        ("winequality_red_decimal_comma", "quality", 1599, 6, {"fixed acidity": "number"}),
+        ("horse_colic_noheader", "24", 300, 2, {"4": "number"}),
+        ("concrete", "strength", 1030, None, {}),
+        ("energy_efficiency", "heatload", 768, None, {}),
     ],
 )
-def test_published_tables_are_read_as_they_stand(name, target, expected, run, monkeypatch, capsys):
+def test_published_tables_are_read_as_they_stand(name, target, rows, classes, kinds, read):
     path = ROOT.parent / "shared" / "data" / "tables" / f"{name}.csv"
     if not path.exists():
         pytest.skip("needs the published tables")
-
-    def stop(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("keras_sae.estimators._ensemble.fit", stop)
-    assert cli.main(["fit", str(path), "--target", target, "--out", "model.keras"]) == 130
-    assert expected in capsys.readouterr().out
+    found = read(path, target)
+    assert len(found.matrix) == rows and kinds.items() <= found.kinds.items()
+    if classes:
+        assert len(set(found.labels)) == classes
+    assert isinstance(found.labels[0], float) == (classes is None)
 
 
 def test_the_estimator_reads_a_table_as_the_command_did(run):
