@@ -6,12 +6,23 @@ Importing the package registers its classes, so `keras.saving.load_model` opens 
 import importlib
 from typing import Any
 
-from keras_sae import _table_model, layers, models, objective, zoo  # noqa: F401
+from keras_sae import _estimator_model, layers, models, objective, zoo  # noqa: F401
 from keras_sae._version import __version__ as __version__
 
 # These bring in scikit-learn, pandas or KerasTuner, so they load on first use.
 _LAZY = ("datasets", "estimators", "labeling", "plots", "pretrained", "tuning")
-__all__ = ["datasets", "estimators", "layers", "models", "objective", "plots", "zoo"]
+__all__ = [
+    "datasets",
+    "estimators",
+    "labeling",
+    "layers",
+    "models",
+    "objective",
+    "plots",
+    "pretrained",
+    "tuning",
+    "zoo",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_sae import _graph, tables
-from keras_sae._arguments import positive_int
+from keras_sae import _tables
+from keras_sae._numerics import geometry, graph
+from keras_sae._numerics.neighbors import nearest
+from keras_sae._utils.arguments import positive_int
 
 __all__ = ["suggest"]
 _MOST_ROWS, _MOST_VALUES, _MOST_COUNT = 15_000, 2**24, 2000
@@ -47,7 +49,7 @@ def suggest(
     if positive_int("count", count) > _MOST_COUNT:
         raise ValueError(f"`count` can be {_MOST_COUNT:,} at most. Received: count={count}")
     is_shaped = getattr(rows, "ndim", 0) > 2
-    table = tables.as_table(np.reshape(rows, (len(rows), -1)) if is_shaped else rows, least_rows=2)
+    table = _tables.as_table(np.reshape(rows, (len(rows), -1)) if is_shaped else rows, least_rows=2)
     known, ids = _labels(labels, unlabeled, len(table))
     if known.all():
         raise ValueError("Every row has a label already.")
@@ -68,14 +70,14 @@ def suggest(
             "encoders": encoders or {},
         }
         part = table.iloc[sample]
-        preparation, typed, kept, _ = tables.learn(
+        preparation, typed, kept, _ = _tables.learn(
             part, part.iloc[:, :0], **options, numeric_targets=False, verbose=verbose
         )
         metric, sample, is_wide = preparation.metric(), sample[kept], preparation.is_wide
         x = (preparation.matrix(typed, slice(None)) * metric)[:, metric > 0]
-    x = _graph.on_sphere(_graph.leading(x)) if is_wide else x - x.mean(0)
+    x = geometry.principal_directions(x) if is_wide else x - x.mean(0)
     known, weights = known[sample], np.ones(len(sample), "float32")
-    if ids is not None and len(np.unique(ids[sample][known])) > 1 and len(x) > 2 * _graph.NEIGHBORS:
+    if ids is not None and len(np.unique(ids[sample][known])) > 1 and len(x) > 2 * graph.NEIGHBORS:
         weights = _SURE_WEIGHT + _doubt(x, ids[sample])
     # A row with nothing in it gives a person nothing to go by.
     is_blank = (
@@ -93,7 +95,7 @@ def _labels(labels: Any, unlabeled: Any, rows: int) -> tuple[np.ndarray, np.ndar
     """Which rows have a label, and each row's class id or -1, if the labels are classes."""
     if labels is None:
         return np.zeros(rows, bool), None
-    columns = tables.labels.as_columns(labels)
+    columns = _tables.labels.as_columns(labels)
     if len(columns) != rows:
         raise ValueError(
             f"`labels` needs an entry for each of the {rows:,} rows, but has {len(columns):,}."
@@ -101,16 +103,16 @@ def _labels(labels: Any, unlabeled: Any, rows: int) -> tuple[np.ndarray, np.ndar
     numbers = pd.to_numeric(columns.iloc[:, 0], errors="coerce")
     if columns.shape[1] > 1 or (numbers % 1 > 0).any():
         return columns.notna().all(axis=1).to_numpy(), None
-    found, known, _ = tables.labels.class_labels(columns.iloc[:, 0], unlabeled)
+    found, known, _ = _tables.labels.class_labels(columns.iloc[:, 0], unlabeled)
     ids = np.full(rows, -1)
     ids[known] = pd.factorize(found)[0]
-    return known, ids if ids.max() < tables.labels.MOST_CLASSES else None
+    return known, ids if ids.max() < _tables.labels.MOST_CLASSES else None
 
 
 def _doubt(x: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """One less the margin between a row's two likeliest classes, as labels spread to it."""
     seeds = (ids[:, None] == np.unique(ids[ids >= 0])).astype("float32")
-    flow = _graph.spread(_graph.links(x), seeds, 0.9, 20) + 1e-9
+    flow = graph.diffuse(graph.neighbor_graph(x), seeds, 0.9, 20) + 1e-9
     second, first = np.partition(flow / flow.sum(0), -2, axis=1)[:, -2:].T
     return second / first
 
@@ -127,7 +129,7 @@ def _herded(
 
     blocks = np.array_split(candidates, 1 + len(candidates) // 500)
     covers = [row for b in blocks for row in likeness(lengths[b, None] + lengths - 2 * x[b] @ x.T)]
-    covered = likeness(_graph.nearest(x, x[known], 1)[1][:, 0]) if known.any() else 0 * weights
+    covered = likeness(nearest(x, x[known], 1).distances[:, 0] ** 2) if known.any() else 0 * weights
     gains = np.full(len(candidates), np.inf)
     chosen: list[int] = []
     while len(chosen) < count:  # gains only fall, so an old one is a bound
@@ -145,13 +147,13 @@ def _centered(
     """k-means from the chosen rows, while the labeled ones stay; then each centre's nearest row."""
     centers, fixed = x[chosen], x[known]
     for _ in range(_REFINEMENTS if len(chosen) else 0):
-        owners = _graph.nearest(x[open_rows], np.r_[centers, fixed], 1)[0][:, 0]
+        owners = nearest(x[open_rows], np.r_[centers, fixed], 1).indices[:, 0]
         for index in np.unique(owners[owners < len(centers)]):
             own = open_rows[owners == index]
             centers[index] = np.average(x[own], 0, weights[own])
     is_free = np.ones(len(open_rows), bool)
     pool, lengths = x[open_rows], np.square(x[open_rows]).sum(1)
     for index, center in enumerate(centers):
-        nearest = np.where(is_free, lengths - 2 * pool @ center, np.inf).argmin()
-        chosen[index], is_free[nearest] = open_rows[nearest], False
+        best = np.where(is_free, lengths - 2 * pool @ center, np.inf).argmin()
+        chosen[index], is_free[best] = open_rows[best], False
     return chosen

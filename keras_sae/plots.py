@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _structure
-from keras_sae._arguments import one_of, positive_int
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.arguments import one_of, positive_int
 from keras_sae.layers import GaussianKernel, PrincipalComponents, TransformedTanh
 from keras_sae.models import SupervisedAutoencoder
 
@@ -25,7 +26,7 @@ def reconstructions(model: SupervisedAutoencoder, x: Any, *, count: int = 10) ->
         _row_shape(model),
         model.schema.check(x.iloc[first] if hasattr(x, "iloc") else np.asarray(x)[first]),
     )
-    rebuilt = _arrays.to_numpy(model(rows)["reconstruction"])
+    rebuilt = to_numpy(model(rows)["reconstruction"])
     if model.kernel is None and _is_image(shape):
         pairs = np.stack([rows, rebuilt]).reshape(-1, *shape)
         low, span = float(rows.min()), float(np.ptp(rows.astype(float))) or 1
@@ -39,7 +40,7 @@ def reconstructions(model: SupervisedAutoencoder, x: Any, *, count: int = 10) ->
     else:
         scaled = model.scaler(rows.reshape(-1, *shape)), model.scaler(rebuilt.reshape(-1, *shape))
     figure, panels = _panels(len(rows), columns=2, size=(4.2, 1.5))
-    for axes, *pair in zip(panels, *map(_arrays.to_numpy, scaled), strict=True):
+    for axes, *pair in zip(panels, *map(to_numpy, scaled), strict=True):
         for values, label in zip(pair, ("input", "reconstruction"), strict=True):
             axes.plot(values.ravel(), ".-", linewidth=0.8, label=label)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
@@ -179,10 +180,10 @@ def _in_two_axes(values: np.ndarray, method: str) -> np.ndarray:
 
 def _first_units(model: SupervisedAutoencoder) -> np.ndarray:
     """One entry for each unit, in the shape of what it looks at."""
-    weighted = [leaf for leaf in _structure.leaves(model.encoder) if leaf.weights]
+    weighted = [leaf for leaf in structure.leaves(model.encoder) if leaf.weights]
     first, *rest = [model.kernel] if model.kernel else weighted or [None]
     if isinstance(first, keras.layers.Conv2D):
-        return np.moveaxis(_arrays.to_numpy(first.kernel), -1, 0)
+        return np.moveaxis(to_numpy(first.kernel), -1, 0)
     if isinstance(first, GaussianKernel):
         matrix = first.centers.numpy().T
     elif isinstance(first, TransformedTanh):
@@ -191,7 +192,7 @@ def _first_units(model: SupervisedAutoencoder) -> np.ndarray:
         follows = rest and isinstance(rest[0], keras.layers.Dense)
         matrix = first.axes.numpy() @ rest[0].kernel.numpy() if follows else first.axes.numpy()
     elif isinstance(first, keras.layers.Dense):
-        matrix = _arrays.to_numpy(first.kernel)
+        matrix = to_numpy(first.kernel)
     else:
         raise ValueError(f"Cannot draw the filters of a first layer of {type(first).__name__}.")
     shape = _row_shape(model)

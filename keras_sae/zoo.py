@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keras_sae._files import whole_or_absent
+from keras_sae._utils.files import whole_or_absent
 
 if TYPE_CHECKING:  # listing the zoo must not start a backend
     from keras_sae.models import SupervisedAutoencoder

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from keras import layers
 
-from keras_sae import _keras_compat as compat
+from keras_sae._backend import keras_compat as compat
 from tests.helpers import BACKEND, ROOT, to_numpy
 
 X = np.ones((4, 2), "float32")
@@ -111,27 +111,18 @@ def test_a_trials_callbacks_carry_its_tuner_and_its_objective(tmp_path):
     assert ended == [(tuner.oracle, "loss")]
 
 
-def test_no_module_imports_the_private_parts_of_another_package():
-    """Those at the top of `keras_sae` are for all of it."""
-    for path in [
-        p for top in ("keras_sae", "tuning", "benchmarks") for p in (ROOT / top).rglob("*.py")
-    ]:
-        own = path.relative_to(ROOT).parts
-        imports = [
-            node
-            for node in ast.walk(ast.parse(path.read_text("utf-8")))
-            if isinstance(node, ast.ImportFrom)
-        ]
-        for parts in (
-            f"{node.module}.{alias.name}".split(".") for node in imports for alias in node.names
-        ):
-            first_private = next(
-                (i for i, part in enumerate(parts) if part[0] == "_" or part == "src"), None
-            )
-            if first_private and path.name != "_keras_compat.py":
-                assert tuple(parts[:first_private]) == own[:first_private], (path, parts)
-                assert (
-                    not any(part[0] == "_" for part in parts[2:])
-                    or parts[1] == own[1]
-                    or parts[2] == "__version__"
-                ), (path, parts)
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+
+
+@pytest.mark.parametrize("top", ["keras_sae", "tuning", "benchmarks"])
+def test_a_private_name_is_imported_only_within_the_package_that_holds_it(top):
+    for path in (ROOT / top).rglob("*.py"):
+        own = list(path.relative_to(ROOT).parts)
+        for parts in imported_names(path):
+            for depth, part in enumerate(parts):
+                is_private = part == "src" or (part.startswith("_") and not part.endswith("__"))
+                if is_private and path.name != "keras_compat.py":
+                    assert parts[:depth] == own[:depth], (path, parts)

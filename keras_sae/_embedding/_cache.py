@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_sae._warnings import warn
+from keras_sae._utils.warnings import warn
 
 
 class Cache:

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from keras_sae._embedding import _cache, _images, _weights
-from keras_sae._warnings import warn
+from keras_sae._utils.warnings import warn
 
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 _BATCH_SIZES = {"text": 64, "image": 8}

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from keras_sae import tables
+from keras_sae import _tables
 from keras_sae.cli import _options, _report, _training_data
 from keras_sae.estimators import SAEClassifier, SAERegressor
 
@@ -64,4 +64,4 @@ def _print_doubts(doubtful: Any) -> None:
         label, prediction = (
             _report.shown(doubtful[name].iloc[row]) for name in ("label", "prediction")
         )
-        print(f"  {tables.place(doubtful.index, row)}: labeled {label}, predicted {prediction}")
+        print(f"  {_tables.place(doubtful.index, row)}: labeled {label}, predicted {prediction}")

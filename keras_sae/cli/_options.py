@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from keras_sae import tables
-from keras_sae._warnings import Note
+from keras_sae import _tables
+from keras_sae._utils.warnings import Note
 
 
-def layout(options: Namespace) -> tables.Layout:
-    return tables.Layout(
+def layout(options: Namespace) -> _tables.Layout:
+    return _tables.Layout(
         options.encoding, options.delimiter, options.skip_rows, options.header, options.sheet
     )
 

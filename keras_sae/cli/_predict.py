@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from keras_sae import estimators, tables
+from keras_sae import _tables, estimators
 from keras_sae.cli import _options
 
 
@@ -22,11 +22,14 @@ def run(options: Namespace) -> None:
     copied: deque[pd.DataFrame] = deque(maxlen=1)  # the kept columns of the latest chunk
 
     def frames() -> Iterator[pd.DataFrame]:
-        for kept, x in (_photos if options.data.is_dir() else _tables)(options, estimator):
+        for kept, x in (_photos if options.data.is_dir() else _chunks)(options, estimator):
             copied.append(kept)
             yield x
 
-    with _options.printing_notes(sys.stderr), tables.writer(options.out, options.verbatim) as write:
+    with (
+        _options.printing_notes(sys.stderr),
+        _tables.writer(options.out, options.verbatim) as write,
+    ):
         wanted = {"codes": options.codes, "unfamiliarity": options.unfamiliarity}
         for results in estimator.predict_frames(frames(), **wanted):
             kept = copied[0].loc[results.index]
@@ -39,9 +42,9 @@ def _photos(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, 
     if list(used.values()) != ["image"]:
         raise ValueError(
             f"{options.data} is a folder, but this model takes a table of "
-            f"{tables.listed(list(used), 12)}."
+            f"{_tables.listed(list(used), 12)}."
         )
-    table = tables.photos(options.data)
+    table = _tables.photos(options.data)
     for start in range(0, len(table), 2048):
         chunk = table.iloc[start : start + 2048]
         x = chunk[["path"]].set_axis(list(used), axis=1)
@@ -49,23 +52,23 @@ def _photos(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, 
         yield chunk.loc[is_read, ["path"]], x[is_read]
 
 
-def _tables(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+def _chunks(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each chunk's columns to keep, and the chunk as the estimator takes it."""
     names, source, layout = list(estimator.columns_), estimator.metadata_, _options.layout(options)
     used = [name for name, kind in estimator.columns_.items() if kind != "ignore"]
     has_names = hasattr(estimator, "feature_names_in_")
     expected = used if has_names and source.get("header", True) else ["1"]
-    chunks = tables.chunks(options.data, layout, expected, source.get("targets", []))
-    for table in tables.without_footer(chunks):
+    chunks = _tables.chunks(options.data, layout, expected, source.get("targets", []))
+    for table in _tables.without_footer(chunks):
         if not (layout.header and has_names):
             table = _by_position(table, names, source)
-        present = set(map(tables.folded, table.columns.tolist()))
+        present = set(map(_tables.folded, table.columns.tolist()))
         if absent := [
-            name for name in (*used, *options.keep) if tables.folded(name) not in present
+            name for name in (*used, *options.keep) if _tables.folded(name) not in present
         ]:
             more = f", and {len(absent) - 1} more" * (len(absent) > 1)
             raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
-        kept = table.iloc[:, tables.positions(list(dict.fromkeys(options.keep)), table.columns)]
+        kept = table.iloc[:, _tables.positions(list(dict.fromkeys(options.keep)), table.columns)]
         yield kept, table if has_names else table[names].set_axis(range(len(names)), axis=1)
 
 

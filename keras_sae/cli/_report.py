@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import r2_score
 
-from keras_sae import plots, tables
-from keras_sae._files import whole_or_absent
+from keras_sae import _tables, plots
+from keras_sae._utils.files import whole_or_absent
 from keras_sae.cli._training_data import Training
 
 MEASURES = {
@@ -37,7 +37,7 @@ def write(path: Path, estimator: Any, data: Training, name: str, notes: list[str
 
     x, scores = data.x, estimator.held_out_scores_
     sample = x.iloc[np.sort(np.random.default_rng(0).permutation(len(x))[:_MAP_ROWS])]
-    sample = pd.concat(tables.without_footer([sample], is_quiet=True))
+    sample = pd.concat(_tables.without_footer([sample], is_quiet=True))
     measure, form, titles = MEASURES[data.task]
     page = {
         "name": name,
@@ -124,7 +124,7 @@ def _columns(estimator: Any, x: pd.DataFrame) -> list[tuple[str, str, str]]:
     found = []
     for name, kind in list(estimator.columns_.items())[:_MOST_COLUMNS]:
         read_as = f"left out: {estimator.left_out_[name]}" if kind == "ignore" else kind
-        examples = tables.Cells(x[name].iloc[:200]).text[:3]
+        examples = _tables.Cells(x[name].iloc[:200]).text[:3]
         found.append((name, read_as, " · ".join(_cut(example, 60) for example in examples)))
     return found
 
@@ -135,7 +135,7 @@ def _doubts(estimator: Any, x: pd.DataFrame) -> list[tuple[str, ...]]:
     names = sorted((n for n in kinds if kinds[n] != "ignore"), key=lambda n: kinds[n] != "text")[:6]
     return [
         (
-            tables.place(doubtful.index, row),
+            _tables.place(doubtful.index, row),
             shown(entry.label),
             shown(entry.prediction),
             " · ".join(_cut(x.at[entry.Index, name], 200) for name in names),

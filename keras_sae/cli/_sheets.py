@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from keras_sae import tables
-from keras_sae._warnings import warn
+from keras_sae import _tables
+from keras_sae._utils.warnings import warn
 
 KEY = "row_key"
 _KEY = re.compile(r"r(\d+)-([0-9a-f]{10})")
@@ -26,7 +26,7 @@ def to_fill_in(table: pd.DataFrame, targets: list[str], rows: np.ndarray) -> pd.
 def with_labels(table: pd.DataFrame, targets: list[str], path: Path) -> pd.DataFrame:
     """The sheet may be sorted or reformatted, and the table may have gained or lost other rows."""
     try:
-        sheet = pd.concat(tables.chunks(path, tables.Layout(header=True), [KEY, *targets]))
+        sheet = pd.concat(_tables.chunks(path, _tables.Layout(header=True), [KEY, *targets]))
     except ValueError as error:
         if isinstance(error.__context__, UnicodeError):  # --encoding describes the table alone
             raise ValueError(f"{path} is not UTF-8. Save it as CSV UTF-8, or as .xlsx.") from None
@@ -47,15 +47,15 @@ def with_labels(table: pd.DataFrame, targets: list[str], path: Path) -> pd.DataF
             row = moved.get(found[2], -1)
         if row < 0:
             raise ValueError(
-                f"The key in {tables.place(sheet.index, index)} of {path} fits no row of the "
+                f"The key in {_tables.place(sheet.index, index)} of {path} fits no row of the "
                 "table. "
                 "The key, or that row of the table, has changed since `suggest`."
             )
         rows.append(row)
     table = table.astype(dict.fromkeys(targets, object))
     for name in targets:
-        at, new = table.columns.get_loc(name), sheet[name].map(tables.unguarded).to_numpy()
-        old = tables.Cells(table.iloc[rows, at])
+        at, new = table.columns.get_loc(name), sheet[name].map(_tables.unguarded).to_numpy()
+        old = _tables.Cells(table.iloc[rows, at])
         if (differs := (old.codes >= 0) & (old.by_row(old.text, "") != new)).any():
             warn(f"{path} replaces {differs.sum()} label(s). {old.at(int(differs.argmax()))}.")
         table.iloc[rows, at] = new

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from keras_sae import labeling, tables
+from keras_sae import _tables, labeling
 from keras_sae.cli import _options, _sheets, _training_data
 
 
@@ -15,7 +15,10 @@ def run(options: Namespace) -> None:
         raise ValueError(
             f"{options.out} exists, and may hold somebody's labels. Choose a new name."
         )
-    with _options.printing_notes(sys.stderr), tables.writer(options.out, options.verbatim) as write:
+    with (
+        _options.printing_notes(sys.stderr),
+        _tables.writer(options.out, options.verbatim) as write,
+    ):
         data = _training_data.read(options, needs_labels=False)
         y = data.y
         if y is not None and data.task == "regression":  # only which rows have one matters

@@ -5,7 +5,7 @@ import codecs
 from pathlib import Path
 from typing import Any
 
-from keras_sae._arguments import KINDS
+from keras_sae._utils.arguments import KINDS
 
 _DATA = "a CSV, TSV, JSON Lines or Parquet file, a workbook, or a folder of photos"
 

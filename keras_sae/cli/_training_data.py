@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_sae import tables
+from keras_sae import _tables
 from keras_sae._embedding import Embedder
-from keras_sae._warnings import warn
+from keras_sae._utils.warnings import warn
 from keras_sae.cli import _options, _sheets
 
 
@@ -20,7 +20,7 @@ class Training(NamedTuple):
     targets: list[str]
     y: pd.Series | pd.DataFrame
     task: str
-    layout: tables.Layout
+    layout: _tables.Layout
     arguments: dict[str, Any]  # how an estimator is to read the columns
 
     @property
@@ -36,13 +36,13 @@ def read(options: Namespace, needs_labels: bool) -> Training:
     )
     if options.data.is_dir():
         targets, layout.header = (options.target or ["label"])[:1], True
-        table = tables.photos(options.data, Embedder.find("image", encoders.get("image")))
+        table = _tables.photos(options.data, Embedder.find("image", encoders.get("image")))
         table, kinds = table.rename(columns={"label": targets[0]}), {"path": "image"}
     elif not options.target:
         raise ValueError(f"Say which column of {options.data} holds the labels: --target COLUMN")
     else:
         targets = list(dict.fromkeys(name.strip() for name in options.target))
-        table = tables.read_whole(options.data, layout, targets, kinds)
+        table = _tables.read_whole(options.data, layout, targets, kinds)
     for name in targets:
         # Before the first labels there may be no such column yet, unless its name is mistyped.
         if (
@@ -63,7 +63,7 @@ def read(options: Namespace, needs_labels: bool) -> Training:
         kinds[_sheets.KEY] = "ignore"
         warn("This is a sheet from `suggest`. To use all rows, give their table, and --labels.")
     task = options.task or ("classification" if options.data.is_dir() else None)
-    marks = (*tables.MISSING, *options.missing) if options.unlabeled is None else options.unlabeled
+    marks = (*_tables.MISSING, *options.missing) if options.unlabeled is None else options.unlabeled
     task, y = _labels(table[targets], task, marks, options.unlabeled is None, needs_labels)
     arguments = {
         "column_types": kinds or None,
@@ -73,16 +73,16 @@ def read(options: Namespace, needs_labels: bool) -> Training:
     return Training(table, targets, y, task, layout, arguments)
 
 
-def _require(name: str, table: pd.DataFrame, layout: tables.Layout) -> None:
+def _require(name: str, table: pd.DataFrame, layout: _tables.Layout) -> None:
     names = list(table.columns)
-    if name in names or tables.folded(name) in map(tables.folded, names):
+    if name in names or _tables.folded(name) in map(_tables.folded, names):
         return
     if not layout.header:
         hint = f"With no header, the columns are 1 to {len(names)}. If it has one, say --header."
     elif near := get_close_matches(name, names):
         hint = f"Did you mean {near[0]!r}?"
     else:
-        hint = f"Its columns are {tables.listed(list(map(repr, names)), 12)}."
+        hint = f"Its columns are {_tables.listed(list(map(repr, names)), 12)}."
         hint += " If those are not its names, say --skip-rows, --delimiter or --no-header."
     raise ValueError(f"The table has no column {name!r}. {hint}")
 
@@ -90,12 +90,12 @@ def _require(name: str, table: pd.DataFrame, layout: tables.Layout) -> None:
 def _labels(
     columns: pd.DataFrame, task: str | None, marks: Any, are_usual: bool, needed: bool
 ) -> tuple[str, Any]:
-    cells = [tables.Cells(values, marks) for _, values in columns.items()]
+    cells = [_tables.Cells(values, marks) for _, values in columns.items()]
     if empty := [own.name for own in cells if own.text.empty]:
         if needed:
             raise ValueError(f"No row has a label in column {empty[0]!r}.")
         return task or "classification", None
-    task = task or ("regression" if len(cells) > 1 else tables.labels.likely_task(cells[0]))
+    task = task or ("regression" if len(cells) > 1 else _tables.labels.likely_task(cells[0]))
     if task == "regression":
         y = pd.concat([own.values.astype(object).where(own.codes >= 0) for own in cells], axis=1)
         numbers = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna().tolist()
@@ -103,7 +103,7 @@ def _labels(
         return task, y if len(cells) > 1 else y.iloc[:, 0]
     if len(cells) > 1:
         raise ValueError("Classification takes one --target.")
-    labels, everything = cells[0], tables.Cells(cells[0].values, ())
+    labels, everything = cells[0], _tables.Cells(cells[0].values, ())
     if are_usual and not labels.numbers.is_number.all():
         labels = _with_doubtful_classes(labels, everything)
     for mark in everything.text[~everything.text.isin(labels.text)]:
@@ -118,11 +118,11 @@ def _labels(
     )
 
 
-def _with_doubtful_classes(labels: tables.Cells, everything: tables.Cells) -> tables.Cells:
+def _with_doubtful_classes(labels: _tables.Cells, everything: _tables.Cells) -> _tables.Cells:
     """Beside "mild" and "severe", "none" may be a class. It is, if something else marks a gap."""
-    doubtful = everything.text.str.lower().isin(tables.labels.MAY_BE_A_CLASS).to_numpy()
-    kept = tables.Cells(
-        labels.values, [m for m in labels.missing if m not in tables.labels.MAY_BE_A_CLASS]
+    doubtful = everything.text.str.lower().isin(_tables.labels.MAY_BE_A_CLASS).to_numpy()
+    kept = _tables.Cells(
+        labels.values, [m for m in labels.missing if m not in _tables.labels.MAY_BE_A_CLASS]
     )
     if doubtful.any() and (kept.codes >= 0).all() and not (labels.text == "+").any():
         raise ValueError(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_sae._arguments import non_negative, positive_int
+from keras_sae._utils.arguments import non_negative, positive_int
 
 
 def hide_labels(

@@ -10,8 +10,8 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from keras_sae._arguments import one_of
-from keras_sae._files import whole_or_absent
+from keras_sae._utils.arguments import one_of
+from keras_sae._utils.files import whole_or_absent
 from keras_sae.datasets._publishers import PUBLISHERS, Publisher, Splits
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from keras_sae._table_model import Arrays, TableAutoencoder
+from keras_sae._estimator_model import Arrays, TableAutoencoder
 from keras_sae.estimators._members import Member, dense
 from keras_sae.models import SupervisedAutoencoder
 

@@ -17,12 +17,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from keras_sae import _arrays, tables
-from keras_sae._files import whole_or_absent
+from keras_sae import _tables
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._tables import Labels
+from keras_sae._utils.files import whole_or_absent
 from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows, _voters
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
-from keras_sae.tables import Labels
 
 
 class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -59,7 +60,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             if not isinstance(value := getattr(self, name), Integral) or int(value) < 0:
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
         _voters.check(self.members, self.steps)
-        preparation, typed, labels, kept, row_names, is_named = tables.read_training(
+        preparation, typed, labels, kept, row_names, is_named = _tables.read_training(
             X,
             y,
             classifies=self._is_classifier,
@@ -189,6 +190,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """What `save` was given."""
         return self._record.file
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "model_"):
+            self._record = Record.of(self.model_)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -229,12 +235,12 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _read(
         self, frames: Iterable[Any], least_rows: int
-    ) -> Iterator[tuple[pd.Index, tables.Typed]]:
+    ) -> Iterator[tuple[pd.Index, _tables.Typed]]:
         check_is_fitted(self)
         preparation, notation = self._record.preparation.with_encoders(self.encoders or {}), None
-        drift = tables.Drift(preparation.used)
+        drift = _tables.Drift(preparation.used)
         for frame in frames:
-            table = self._used_columns(tables.as_table(frame, least_rows))
+            table = self._used_columns(_tables.as_table(frame, least_rows))
             notation = notation or preparation.notation_for(table, self.reading)
             yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
         drift.report()
@@ -243,14 +249,14 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         preparation = self._record.preparation
         if self._record.named and all(isinstance(name, str) for name in table.columns):
             return table.iloc[
-                :, tables.positions([c.name for c in preparation.used], table.columns)
+                :, _tables.positions([c.name for c in preparation.used], table.columns)
             ]
         if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
             validate_data(self, table, reset=False, skip_check_array=True)
         return table.iloc[:, preparation.positions]
 
     def _outputs(
-        self, typed: tables.Typed, rows: np.ndarray, wanted: list[str]
+        self, typed: _tables.Typed, rows: np.ndarray, wanted: list[str]
     ) -> dict[str, np.ndarray]:
         """Eagerly, since a trace would seldom pay."""
         model, preparation = self.model_, self._record.preparation
@@ -261,12 +267,12 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             # In whole blocks, so that a row rounds the same way wherever it stands.
             padded = np.pad(x, [(0, -len(x) % 64 if len(x) else 64), (0, 0)])
             both = model.encoder(keras.ops.convert_to_tensor(padded), training=False)
-            part = {"prepared": x, "codes": _arrays.to_numpy(both)[:, : self._n_features_out]}
+            part = {"prepared": x, "codes": to_numpy(both)[:, : self._n_features_out]}
             if "prediction" in wanted:
-                prediction = _arrays.to_numpy(model.head(both))
+                prediction = to_numpy(model.head(both))
                 part["prediction"] = _taught_rows.tempered(stored, padded, prediction)
             if "fit" in wanted or ("unfamiliarity" in wanted and not stored):
-                part["fit"] = -np.square(_arrays.to_numpy(model.decoder(both)) - padded).mean(1)
+                part["fit"] = -np.square(to_numpy(model.decoder(both)) - padded).mean(1)
             if "unfamiliarity" in wanted:  # a file of format 1 has only its reconstruction
                 part["unfamiliarity"] = (
                     _familiarity.scores(stored, padded) if stored else -part["fit"]

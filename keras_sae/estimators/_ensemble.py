@@ -8,15 +8,16 @@ from scipy import special
 from sklearn.metrics import r2_score
 from tqdm.auto import tqdm
 
-from keras_sae import _arrays, _calibration, _folds
-from keras_sae._table_model import TableAutoencoder
-from keras_sae._warnings import warn
+from keras_sae._estimator_model import TableAutoencoder
+from keras_sae._numerics import calibration, folds
+from keras_sae._tables import Preparation
+from keras_sae._utils import arrays
+from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _familiarity, _mixture, _taught_rows
 from keras_sae.estimators._assembly import Vote, assemble
 from keras_sae.estimators._members import Members
 from keras_sae.estimators._network import Network, TaughtNetwork
 from keras_sae.estimators._voters import MANY_LABELS
-from keras_sae.tables import Preparation
 
 _FOLDS, _FOLDS_OF_MANY = 5, 3
 _MOST_LABELS = 10_000  # of each member but the network
@@ -99,7 +100,7 @@ def fit(
     if not names:
         raise ValueError(f"None of `members` suits this table. These do: {[*members, 'network']}")
     ids, count = y.argmax(1), min(len(y), _FOLDS if len(y) < MANY_LABELS else _FOLDS_OF_MANY)
-    count = _folds.even_count(ids, count) if data.view.is_wide else count
+    count = folds.even_count(ids, count) if data.view.is_wide else count
     output = {"num_classes" if classifies else "num_targets": y.shape[1]}
     network: Any = (
         TaughtNetwork(x, output, steps, options, data.view.metric, others)
@@ -116,7 +117,7 @@ def fit(
             return network.held_out_scores(labeled[train], y[train], labeled[rows])
         return _in_slices(fitted(name, train).scores, x[labeled[rows]])
 
-    folds = _folds.over_labeled_rows(
+    all_folds = folds.over_labeled_rows(
         np.ones(len(y), bool), ids if classifies else None, count, seed
     )
     # A class's only label says nothing of how well any member predicts.
@@ -127,7 +128,7 @@ def fit(
     with tqdm(total=total, desc="Fitting", disable=not verbose) as bar:
         scores = np.zeros((len(scored), *y.shape), "float32")
         for own, name in zip(scores, scored, strict=True):
-            for train, rows in folds:
+            for train, rows in all_folds:
                 own[rows] = held_out_scores(name, train, rows)
                 bar.update()
         network.fit(labeled, y)  # even with no share, for the codes
@@ -141,7 +142,7 @@ def fit(
         for name, factor, share, own in zip(names, sharpness, shares, scores, strict=True):
             if name == "network" and data.view.is_wide:
                 is_right = own.argmax(1) == ids
-                accuracy = _calibration.expected_accuracy(ids, is_right) if is_scored else None
+                accuracy = calibration.expected_accuracy(ids, is_right) if is_scored else None
                 factor = network.sharpness(accuracy)
             if share:
                 votes.append(
@@ -153,7 +154,7 @@ def fit(
                 )
             bar.update()
     held_out, constant = np.zeros_like(y), np.zeros_like(y)
-    for train, rows in folds:  # each under weights that were chosen on the other folds
+    for train, rows in all_folds:  # each under weights that were chosen on the other folds
         held_out[rows], constant[rows] = (
             weighing.joined(rows, *weighing.on(train)),
             y[train].mean(0),
@@ -164,7 +165,7 @@ def fit(
     }
     temperature = 1.0
     if classifies and is_scored:
-        temperature = _calibration.likeliest_temperature(held_out, ids)
+        temperature = calibration.cross_validated_temperature(held_out, ids)
         held_out = special.softmax(np.log(held_out + 1e-37) / temperature, axis=1)
     elif classifies and (verbose or len(x) > 2 * len(y)):
         warn(
@@ -199,7 +200,12 @@ class _Weighing(NamedTuple):
         if len(rows) < 2:
             return [1.0] * count, prior
         scores, y = self.scores[:, rows].astype(float), self.y[rows]
-        sharpness = [_mixture.sharpness(own, y) if self.classifies else 1.0 for own in scores]
+        sharpness = [
+            1 / calibration.likeliest_temperature(own, y.argmax(1), prior=calibration.VAGUE)
+            if self.classifies
+            else 1.0
+            for own in scores
+        ]
         shares = _mixture.shares(self._votes(scores, sharpness), y, prior)
         shares[shares < _LEAST_SHARE] = 0
         return sharpness, shares / shares.sum()
@@ -213,7 +219,7 @@ class _Weighing(NamedTuple):
 
 
 def _in_slices(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
-    return np.concatenate([function(part) for part in _arrays.slices(x)])
+    return np.concatenate([function(part) for part in arrays.slices(x)])
 
 
 def _score(y: np.ndarray, predicted: np.ndarray, classifies: bool) -> float:

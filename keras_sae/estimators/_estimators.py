@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from keras_sae import tables
+from keras_sae import _tables
+from keras_sae._tables import Labels
 from keras_sae.estimators._base import SAEEstimator
 from keras_sae.estimators._network import STEPS
 from keras_sae.estimators._record import Record, open_model
-from keras_sae.tables import Labels
 
 _DOUBTFUL_DEVIATIONS = 4
 
@@ -101,13 +101,13 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
         best = self._run(X, "prediction").argmax(1)
-        known, ids = tables.read_test_classes(y, self.classes_, self._record.target)
+        known, ids = _tables.read_test_classes(y, self.classes_, self._record.target)
         is_right = ids == best[known]
         return float(np.average(is_right, weights=_of_labeled_rows(sample_weight, known)))
 
     def _summary(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
-        shown = tables.listed(names, 12)
+        shown = _tables.listed(names, 12)
         return f"Classification into {len(names)} classes ({shown}), {_counted(labels)}"
 
     def _keep_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
@@ -151,7 +151,7 @@ class SAERegressor(RegressorMixin, SAEEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a label."""
-        targets = tables.read_test_targets(
+        targets = _tables.read_test_targets(
             y, self.unlabeled, self._record.preparation, self.reading
         )
         known = ~np.isnan(targets).any(1)

@@ -8,8 +8,9 @@
 
 import numpy as np
 
-from keras_sae import _folds, _graph
-from keras_sae.estimators._propagation import discriminant
+from keras_sae._numerics import folds, geometry
+from keras_sae._numerics.graph import NEIGHBORS, diffuse, neighbor_graph
+from keras_sae._numerics.neighbors import nearest
 
 Stored = dict[str, np.ndarray]
 _GRAPH_ROWS, _STORED_ROWS, _STORED_VALUES, _NEIGHBORS = 12_000, 6000, 2**21, 4
@@ -32,14 +33,16 @@ def learn(
     rows = x[np.r_[labeled, others][:most]]
     stored = {"metric": metric, "is_wide": np.array(float(is_wide))}
     z, reach, weight = _placed(stored, rows), np.zeros(len(rows)), 0.0
-    if y is not None and len(rows) > 2 * _graph.NEIGHBORS:
-        graph = _graph.links(_graph.on_sphere(_graph.leading(z)) if is_wide else z)
+    if y is not None and len(rows) > 2 * NEIGHBORS:
+        graph = neighbor_graph(geometry.principal_directions(z) if is_wide else z)
         seeds = np.pad(y[: len(labeled)], [(0, len(rows) - len(labeled)), (0, 0)])
         reach, weight = _reach(graph, seeds), _weight_of_reach(graph, seeds, len(labeled))
         if z.shape[1] <= _MOST_WHITENED_COLUMNS:
-            flow = _graph.spread(graph, seeds[:, seeds.any(0)], 0.9, 15)
+            flow = diffuse(graph, seeds[:, seeds.any(0)], 0.9, 15)
             guesses = np.eye(flow.shape[1], dtype="float32")[(flow / flow.sum(0)).argmax(1)]
-            means, stored["whitening"] = discriminant(z, guesses[:, guesses.any(0)], shrinkage=0.5)
+            means, stored["whitening"] = geometry.within_class_whitening(
+                z, guesses[:, guesses.any(0)], shrinkage=0.5
+            )
             stored["means"] = means @ stored["whitening"]
     kept = rng.permutation(len(rows))[: min(_STORED_ROWS, _STORED_VALUES // z.shape[1])]
     stored |= {"nodes": z[kept], "reach": reach[kept]}
@@ -64,25 +67,26 @@ def _joined(stored: Stored, signs: np.ndarray) -> np.ndarray:
 
 def _placed(stored: Stored, x: np.ndarray) -> np.ndarray:
     z = (x * stored["metric"])[:, stored["metric"] > 0]
-    return _graph.on_sphere(z) if stored["is_wide"] else z
+    return geometry.unit_length(z) if stored["is_wide"] else z
 
 
 def _signs(stored: Stored, x: np.ndarray) -> np.ndarray:
     z = _placed(stored, x)
-    places, squares = _graph.nearest(z, stored["nodes"], _NEIGHBORS + 1)
+    places, distances = nearest(z, stored["nodes"], _NEIGHBORS + 1)
+    squares = np.square(distances)
     # A training row is not made familiar by itself.
     is_itself = squares[:, :1] < 1e-4 * np.square(z).sum(1, keepdims=True)
     places, squares = (np.where(is_itself, a[:, 1:], a[:, :-1]) for a in (places, squares))
     to_class = np.zeros(len(z))
     if "means" in stored:
-        to_class = np.sqrt(_graph.nearest(z @ stored["whitening"], stored["means"], 1)[1][:, 0])
+        to_class = nearest(z @ stored["whitening"], stored["means"], 1)[1][:, 0]
     return np.c_[np.sqrt(squares).mean(1), to_class, -stored["reach"][places].mean(1)]
 
 
 def _reach(graph: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The log of what arrives around each row, from the class that sends most."""
-    flow = _graph.spread(graph, seeds[:, seeds.any(0)], 0.9, 15)
-    around = _graph.spread(graph, np.c_[flow / flow.sum(0), np.ones(len(flow), "float32")], 0.8, 8)
+    flow = diffuse(graph, seeds[:, seeds.any(0)], 0.9, 15)
+    around = diffuse(graph, np.c_[flow / flow.sum(0), np.ones(len(flow), "float32")], 0.8, 8)
     return np.log(around[:, :-1].max(1) / around[:, -1] + 1e-3 / len(flow))
 
 
@@ -91,7 +95,7 @@ def _weight_of_reach(graph: np.ndarray, seeds: np.ndarray, labeled: int) -> floa
     if labeled == len(seeds):
         return 0.0
     ids, ranks = seeds[:labeled].argmax(1), []
-    for _, held_out in _folds.over_labeled_rows(np.ones(labeled, bool), ids, 2, 0):
+    for _, held_out in folds.over_labeled_rows(np.ones(labeled, bool), ids, 2, 0):
         reach = _reach(graph, seeds * ~np.isin(np.arange(len(seeds)), held_out)[:, None])
         says = held_out[np.bincount(ids)[ids[held_out]] > 1]
         ranks += (

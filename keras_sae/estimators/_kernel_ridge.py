@@ -10,7 +10,6 @@ from sklearn.metrics.pairwise import euclidean_distances
 _RIDGES = np.logspace(-4, 1, 11)
 _RELEVANCE_ROWS = 300
 _RELEVANCE_SPREAD = 0.5  # of the prior on each column's log scale
-_SHRINKAGE = 0.3
 
 
 class Ridge(NamedTuple):
@@ -72,15 +71,6 @@ def on_centers(z: np.ndarray, y: np.ndarray, count: int) -> Ridge:
     whitening = axes[:, kept] / np.sqrt(spectrum[kept])
     fit = on_features(similarity @ whitening, y)
     return fit._replace(weights=whitening @ fit.weights)
-
-
-def within_class_whitening(x: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
-    """A matrix that shrinks the directions in which rows of one class differ."""
-    residuals = x - one_hot @ linalg.lstsq(one_hot, x)[0]
-    covariance = residuals.T @ residuals / len(x)
-    floor = _SHRINKAGE * max(np.trace(covariance) / len(covariance), 1e-6)
-    spectrum, axes = linalg.eigh((1 - _SHRINKAGE) * covariance)
-    return axes / np.sqrt(np.maximum(spectrum, 0) + floor)
 
 
 def relevance(x: np.ndarray, y: np.ndarray) -> np.ndarray:

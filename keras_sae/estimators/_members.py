@@ -13,7 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 
-from keras_sae._table_model import Dense, Forest, GaussianKernel
+from keras_sae._estimator_model import Dense, Forest, GaussianKernel
+from keras_sae._numerics.geometry import within_class_whitening
 from keras_sae.estimators import _kernel_ridge
 
 _BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)
@@ -103,7 +104,7 @@ class Members:
         return _kernel_member(x, y, unit * _kernel_ridge.relevance(x * unit, y), (1.0,))
 
     def whitened(self, x: np.ndarray, y: np.ndarray) -> Member:
-        metric = self._unit(_kernel_ridge.within_class_whitening(x, y))
+        metric = self._unit(within_class_whitening(x, y.astype(float), 0.3).matrix)
         return _kernel_member(x, y, metric, _BANDWIDTHS)
 
     def forest(self, x: np.ndarray, y: np.ndarray) -> Member:

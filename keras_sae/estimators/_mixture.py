@@ -1,21 +1,10 @@
 """Weighing the members by their predictions for labeled rows that they did not see."""
 
-from typing import Any
-
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, optimize
 
 # The pull towards the prior weights, worth about so many labeled rows.
 _EVENNESS = 15
-
-
-def sharpness(scores: np.ndarray, one_hot: np.ndarray) -> float:
-    """The factor that makes the softmax of these scores likeliest."""
-
-    def loss(log: Any) -> float:
-        return -(one_hot * special.log_softmax(scores * np.exp(log), axis=1)).sum() + 0.1 * log**2
-
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))
 
 
 def shares(predictions: np.ndarray, y: np.ndarray, prior: np.ndarray | None = None) -> np.ndarray:

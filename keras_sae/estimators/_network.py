@@ -8,9 +8,11 @@ import keras
 import numpy as np
 from scipy import special
 
-from keras_sae import _calibration, _structure, models
-from keras_sae._restart import remember
-from keras_sae.estimators._propagation import Propagation
+from keras_sae import models
+from keras_sae._backend import structure
+from keras_sae._backend.restart import remember
+from keras_sae._numerics import calibration
+from keras_sae._numerics.propagation import Propagation
 
 STEPS, EPOCHS, BATCH_SIZE = 500, 5, 128
 DEFAULTS = {
@@ -44,7 +46,7 @@ class Network:
         self._x, self._steps = x, steps
         # Each fit would train a user's layer further.
         options = {
-            n: _structure.copy(v) if isinstance(v, keras.Layer) else v for n, v in options.items()
+            n: structure.copy(v) if isinstance(v, keras.Layer) else v for n, v in options.items()
         }
         self.model = models.semi_supervised_sae(
             x.shape[1], **{**DEFAULTS, **options, **output, "scaling": None}
@@ -137,4 +139,4 @@ class TaughtNetwork(Network):
 
 def _sharpness(scores: np.ndarray, accuracy: float | None) -> float:
     guess = max(_UNKNOWN_ACCURACY, 0.5 + 0.5 / scores.shape[1])
-    return 1 / _calibration.matching_temperature(scores, accuracy or guess)
+    return 1 / calibration.matching_temperature(scores, accuracy or guess)

@@ -12,8 +12,9 @@ import keras
 import numpy as np
 import pandas as pd
 
-from keras_sae._table_model import TableAutoencoder
-from keras_sae.tables import Preparation
+from keras_sae._estimator_model import TableAutoencoder
+from keras_sae._tables import Preparation
+from keras_sae._utils.pickles import Superseded, keep_importable
 
 
 @dataclass
@@ -110,3 +111,7 @@ def _decoded(value: Any) -> Any:
         return {"tuple": tuple, "set": set, "list": list}[kind](map(_decoded, content))
     readers: dict[str, Any] = {"time": pd.Timestamp, "path": Path}
     return readers.get(kind, keras.saving.deserialize_keras_object)(content)
+
+
+keep_importable("keras_sae.tables._preparation", Preparation=Superseded)
+keep_importable("keras_sae.tables._columns", Column=Superseded, Part=Superseded)

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from keras_sae import _folds
-from keras_sae.tables import Notation, labels
+from keras_sae._numerics import folds
+from keras_sae._tables import Notation, labels
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -28,7 +28,7 @@ class LabeledKFold(BaseCrossValidator):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[_folds.Fold]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[folds.Fold]:
         if groups is not None:
             raise ValueError("LabeledKFold does not keep groups together, so it takes none.")
         table, classes = labels.as_columns(y), None
@@ -38,4 +38,4 @@ class LabeledKFold(BaseCrossValidator):
         else:
             found, known, _ = labels.class_labels(table.iloc[:, 0], self.unlabeled)
             classes = pd.factorize(found)[0]
-        yield from _folds.over_labeled_rows(known, classes, self.n_splits, self.random_state)
+        yield from folds.over_labeled_rows(known, classes, self.n_splits, self.random_state)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from keras_sae._arguments import one_of
+from keras_sae._utils.arguments import one_of
 
 NAMES = ("linear", "kernel", "relevance", "forest", "whitened", "graph", "network")
 MANY_LABELS = 800

@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _adversary, _replicas, _structure
-from keras_sae._arguments import TASKS, Shape, Tensor, non_negative, one_of
+from keras_sae._backend import adversary, replicas, structure
+from keras_sae._utils.arguments import TASKS, Shape, Tensor, non_negative, one_of
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -56,7 +56,7 @@ class AdversarialPenalty(keras.layers.Layer):
         self._seed_generator = keras.random.SeedGenerator()
 
     def build(self, input_shape: Shape) -> None:
-        outputs = _structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
+        outputs = structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
         if not isinstance(outputs, keras.KerasTensor) or len(outputs.shape) != 2:
             raise ValueError(f"`layer` must give one output of two axes. Received: {outputs}")
 
@@ -64,11 +64,11 @@ class AdversarialPenalty(keras.layers.Layer):
         if training and self.strength:
             x, predict = (
                 ops.cast(inputs, self.compute_dtype),
-                _structure.without_effects(self.layer),
+                structure.without_effects(self.layer),
             )
-            clean, step = _adversary.worst_step(predict, x, self.task, self._seed_generator)
-            change = _adversary.divergence(clean, predict(x + self.radius * step), self.task)
-            self.add_loss(self.strength * _replicas.batch_mean(ops.sum(change), x))
+            clean, step = adversary.worst_step(predict, x, self.task, self._seed_generator)
+            change = adversary.divergence(clean, predict(x + self.radius * step), self.task)
+            self.add_loss(self.strength * replicas.batch_mean(ops.sum(change), x))
         return self.layer(inputs, training=training)  # last: Keras hands the latest flag on
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:

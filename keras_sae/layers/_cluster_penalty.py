@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _replicas
-from keras_sae._arguments import Shape, Tensor, non_negative
+from keras_sae._backend import replicas
+from keras_sae._utils.arguments import Shape, Tensor, non_negative
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -49,12 +49,12 @@ class ClusterPenalty(keras.layers.Layer):
             labels = ops.cast(is_class, labels.dtype)
         labels = labels if weights is None else labels * weights[:, None]
         seen = ops.sum(ops.where(labels > 0, labels, 0.0), axis=0)
-        self.counts.assign(self.counts + _replicas.total(seen))
+        self.counts.assign(self.counts + replicas.total(seen))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if training and (self.entropy or self.balance):
             p = ops.cast(inputs, self.compute_dtype)
-            entropy = _replicas.batch_mean(-ops.sum(p * ops.log(p + 1e-20)), p)
+            entropy = replicas.batch_mean(-ops.sum(p * ops.log(p + 1e-20)), p)
             self.add_loss(self.entropy * entropy + self.balance * self.imbalance(p))
         return inputs
 
@@ -70,8 +70,8 @@ class ClusterPenalty(keras.layers.Layer):
         shares, classes = self.counts / ops.sum(self.counts), self.counts.shape[0]
         own = ops.sum(p, axis=0)
         # The sum over all replicas, with the gradient of this replica's rows.
-        summed = _replicas.total(own) + _replicas.count() * (own - ops.stop_gradient(own))
+        summed = replicas.total(own) + replicas.count() * (own - ops.stop_gradient(own))
         # A few imaginary rows at π: a short batch cannot hold every class.
-        rows = _replicas.total(ops.sum(p))
+        rows = replicas.total(ops.sum(p))
         mean = (summed + classes * shares) / (rows + classes)
         return ops.sum(shares * ops.log(shares / mean))

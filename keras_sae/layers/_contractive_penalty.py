@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _autodiff, _replicas, _structure
-from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._backend import autodiff, replicas, structure
+from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
 from keras_sae.layers import _jacobians
 
 _ONE_PASS = (
@@ -56,7 +56,7 @@ class ContractivePenalty(keras.layers.Layer):
         if not isinstance(layer, keras.Layer):
             raise ValueError(f"`layer` must be a Keras layer or model. Received: layer={layer!r}")
         # The penalty keeps the precision of the weights, even when the layer computes in 16 bits.
-        kwargs.setdefault("dtype", next(_structure.leaves(layer), layer).variable_dtype)
+        kwargs.setdefault("dtype", next(structure.leaves(layer), layer).variable_dtype)
         super().__init__(**kwargs)
         self.layer = layer
         self.strength = non_negative("strength", strength)
@@ -65,7 +65,7 @@ class ContractivePenalty(keras.layers.Layer):
         self._seed_generator = keras.random.SeedGenerator(seed)
 
     def build(self, input_shape: Shape) -> None:
-        outputs = _structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
+        outputs = structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
         if not isinstance(outputs, keras.KerasTensor):
             raise ValueError(f"`layer` must have a single output. Received: {outputs}")
 
@@ -74,14 +74,14 @@ class ContractivePenalty(keras.layers.Layer):
             return self.layer(inputs, training=training)
         x = ops.cast(inputs, self.compute_dtype)
         if self.probes is not None and self._needs_one_pass():
-            outputs, pullback = _autodiff.vjp(lambda x: self.layer(x, training=True), x, self.layer)
+            outputs, pullback = autodiff.vjp(lambda x: self.layer(x, training=True), x, self.layer)
             norm = self._estimate(outputs, pullback)
         else:
             outputs = self.layer(x, training=True)  # first, so the Jacobian sees its updates
             norm = self._norm_in_inference(x)
             # Keras hands the latest `training` flag on to later layers, so set it back.
             keras.layers.Identity()(x, training=True)
-        self.add_loss(self.strength * _replicas.batch_mean(norm, x))
+        self.add_loss(self.strength * replicas.batch_mean(norm, x))
         return outputs
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:
@@ -105,19 +105,19 @@ class ContractivePenalty(keras.layers.Layer):
 
     def _needs_one_pass(self) -> bool:
         """Whether the training pass has the Jacobian of inference, and adds no loss of its own."""
-        nested = any(isinstance(part, ContractivePenalty) for part in _structure.within(self.layer))
+        nested = any(isinstance(part, ContractivePenalty) for part in structure.within(self.layer))
         return not nested and all(
-            (_structure.is_row_wise(leaf) or type(leaf) in _ONE_PASS)
+            (structure.is_row_wise(leaf) or type(leaf) in _ONE_PASS)
             and leaf.activity_regularizer is None
-            for leaf in _structure.leaves(self.layer)
+            for leaf in structure.leaves(self.layer)
         )
 
     def _norm_in_inference(self, x: Tensor) -> Tensor:
         if self.probes is None:
             return _jacobians.exact_norm(self.layer, x)
-        return self._estimate(*_autodiff.vjp(_structure.without_effects(self.layer), x))
+        return self._estimate(*autodiff.vjp(structure.without_effects(self.layer), x))
 
-    def _estimate(self, outputs: Tensor, pullback: _autodiff.Pullback) -> Tensor:
+    def _estimate(self, outputs: Tensor, pullback: autodiff.Pullback) -> Tensor:
         return _jacobians.projected_norm(
             outputs, pullback, self.probes or 1, self._seed_generator, self.compute_dtype
         )

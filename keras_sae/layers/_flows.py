@@ -12,8 +12,8 @@ _ROW_LENGTH, _CONSTANT = 7.0, 3.0  # the scale that the rate suits
 
 def fit(z: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Slopes and drifts for centred rows, scaled so that their amounts are independent N(0, 1)."""
-    from sklearn.neighbors import NearestNeighbors
-    from sklearn.preprocessing import normalize
+    from keras_sae._numerics.geometry import unit_length  # these need scikit-learn
+    from keras_sae._numerics.neighbors import nearest_others
 
     z, width = np.unique(z, axis=0), z.shape[1]
     if len(z) <= _NEIGHBORS:
@@ -21,8 +21,8 @@ def fit(z: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     unit = np.sqrt(np.square(z, dtype=float).sum(1).mean()) / _ROW_LENGTH
     z, rng = (z / unit).astype("float32"), np.random.default_rng(0)
     # By angle on the leading axes, which lets a faint row neighbour a bold one.
-    search = NearestNeighbors(n_neighbors=_NEIGHBORS).fit(normalize(z[:, : max(width // 2, 8)]))
-    neighbors = search.kneighbors(return_distance=False)
+    directions = unit_length(z[:, : max(width // 2, 8)])
+    neighbors = nearest_others(directions, _NEIGHBORS).indices
     weights = 0.01 * rng.standard_normal((width + 1, count * width), "float32")
 
     def explain(pairs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

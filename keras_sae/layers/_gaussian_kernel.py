@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
 
 _RIDGE = 1e-2  # it bounds what whitening can magnify, rounding errors too, at tenfold
 
@@ -68,7 +68,7 @@ class GaussianKernel(keras.layers.Layer):
 
     def adapt(self, x: Any) -> None:
         """Draw the centres from the distinct rows of the array `x`, and set the widths."""
-        x = _arrays.to_numpy(x)
+        x = to_numpy(x)
         if not self.built:
             self.build(x.shape)
         rng = np.random.default_rng(random.getrandbits(64) if self.seed is None else self.seed)
@@ -132,14 +132,13 @@ def _whitening(centers: np.ndarray) -> np.ndarray:
 
 
 def _neighbor_distances(centers: np.ndarray, neighbors: int) -> np.ndarray:
-    rank = min(neighbors, len(centers) - 1)  # rank 0 is the centre itself
+    """From each centre to its `neighbors`-th nearest other one."""
+    from keras_sae._numerics.neighbors import nearest_others  # needs scikit-learn
+
     centers = centers - centers.mean(0)
-    norms = np.square(centers).sum(1)
-    if not norms.any():
+    spread = np.sqrt(np.square(centers).sum(1).mean())
+    if not spread:
         return np.ones(len(centers))
-    squared = [
-        np.partition(np.square(part).sum(1)[:, None] - 2 * part @ centers.T + norms, rank)[:, rank]
-        for part in _arrays.slices(centers, 256)
-    ]
+    distances = nearest_others(centers, neighbors).distances[:, -1]
     # Below this floor a width would drown in float32's rounding of the distances.
-    return np.sqrt(np.maximum(np.concatenate(squared), 1e-4 * norms.mean()))
+    return np.maximum(distances, 1e-2 * spread)

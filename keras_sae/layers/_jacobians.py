@@ -7,8 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _autodiff, _structure
-from keras_sae._arguments import Tensor
+from keras_sae._backend import autodiff, structure
+from keras_sae._utils.arguments import Tensor
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
 _ELEMENTWISE = tuple(
@@ -19,7 +19,7 @@ _UNITS_AT_ONCE = 4
 
 
 def projected_norm(
-    outputs: Tensor, pullback: _autodiff.Pullback, probes: int, seed: Any, dtype: str
+    outputs: Tensor, pullback: autodiff.Pullback, probes: int, seed: Any, dtype: str
 ) -> Tensor:
     """An unbiased estimate: E‖vᵀJ‖² = ‖J‖² when v has independent ±1 entries."""
     total = 0.0
@@ -32,7 +32,7 @@ def projected_norm(
 
 def exact_norm(layer: keras.Layer, x: Tensor) -> Tensor:
     """The exact value, in closed form where there is one, else one output at a time."""
-    links = list(_structure.chain(layer))
+    links = list(structure.chain(layer))
     kinds = [type(link) for link in links]
     if len(x.shape) == 2 and all(getattr(n, "activation", None) in _ELEMENTWISE for n in links):
         if kinds == [keras.layers.Dense]:
@@ -45,20 +45,20 @@ def exact_norm(layer: keras.Layer, x: Tensor) -> Tensor:
 
 
 def _norm_by_output(layer: keras.Layer, x: Tensor) -> Tensor:
-    output_shape = tuple(_structure.without_effects(layer)(x).shape[1:])
+    output_shape = tuple(structure.without_effects(layer)(x).shape[1:])
     outputs = math.prod(output_shape)
 
     def row_of_jacobian(index: Tensor, x: Tensor, *weights: Tensor) -> Tensor:
-        y, pullback = _autodiff.vjp(_structure.without_effects(layer, weights), x)
+        y, pullback = autodiff.vjp(structure.without_effects(layer, weights), x)
         chosen = ops.cast(ops.equal(ops.arange(outputs), index), y.dtype)
         return ops.sum(ops.square(pullback(ops.ones_like(y) * ops.reshape(chosen, output_shape))))
 
     weights = [ops.convert_to_tensor(weight) for weight in layer.trainable_weights]
-    return _autodiff.bounded_sum(row_of_jacobian, outputs, [x, *weights])
+    return autodiff.bounded_sum(row_of_jacobian, outputs, [x, *weights])
 
 
 def _value_and_slope(activation: Callable[[Tensor], Tensor], z: Tensor) -> tuple[Tensor, Tensor]:
-    value, pullback = _autodiff.vjp(activation, z)
+    value, pullback = autodiff.vjp(activation, z)
     return value, pullback(ops.ones_like(value))
 
 
@@ -115,6 +115,6 @@ def _gram_norm(first: Tensor, hidden_slopes: Tensor, second: Tensor, weights: Te
         return ops.sum(forms * ops.reshape(w[index], (-1,)))
 
     gram = ops.matmul(ops.transpose(first), first)
-    return _autodiff.bounded_sum(
+    return autodiff.bounded_sum(
         term, groups, [gram, ops.transpose(hidden_slopes), grouped(second), grouped(weights)]
     )

@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
 from keras_sae.layers import _flows
 from keras_sae.layers._principal_components import PrincipalComponents
 
@@ -53,7 +53,7 @@ class NeighborNoise(keras.layers.Layer):
 
     def adapt(self, x: Any) -> None:
         """Fit the flows to the array `x`. Some 15,000 rows are enough."""
-        x = _arrays.to_numpy(x)
+        x = to_numpy(x)
         if not self.built:
             self.build(x.shape)
         self.projection.adapt(x)

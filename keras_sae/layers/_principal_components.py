@@ -5,8 +5,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, positive_int
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.arguments import Shape, Tensor, positive_int
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -34,7 +34,7 @@ class PrincipalComponents(keras.layers.Layer):
         """Find the axes of the array `x`."""
         from sklearn.utils.extmath import randomized_svd
 
-        x = _arrays.to_numpy(x)
+        x = to_numpy(x)
         if not self.built:
             self.build(x.shape)
         if math.prod(x.shape[1:]) != self.axes.shape[0] or not np.isfinite(x).all():

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae._arguments import Shape, Tensor, non_negative
+from keras_sae._utils.arguments import Shape, Tensor, non_negative
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")

@@ -4,8 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _structure
-from keras_sae._arguments import Shape, Tensor
+from keras_sae._backend import structure
+from keras_sae._utils.arguments import Shape, Tensor
 from keras_sae.layers._transformed_tanh import TransformedTanh
 
 _MIRRORED = (keras.layers.Dense, TransformedTanh)
@@ -38,7 +38,7 @@ class TiedDecoder(keras.layers.Layer):
 
     def tie_to(self, encoder: keras.Layer) -> None:
         """`SupervisedAutoencoder` calls this."""
-        links = [link for link in _structure.chain(encoder) if not isinstance(link, _SKIPPED)]
+        links = [link for link in structure.chain(encoder) if not isinstance(link, _SKIPPED)]
         if not links or not all(isinstance(link, _MIRRORED) for link in links):
             raise ValueError(
                 "A TiedDecoder can mirror only a chain of Dense and TransformedTanh layers. "

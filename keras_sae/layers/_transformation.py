@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _replicas
-from keras_sae._arguments import Shape, Tensor
+from keras_sae._backend import replicas
+from keras_sae._utils.arguments import Shape, Tensor
 
 # Every replica computes the same update, from sums over all of them.
 _STATE = {"initializer": "zeros", "trainable": False, "aggregation": "only_first_replica"}
@@ -129,8 +129,8 @@ class Transformation(keras.layers.Layer):
             )
             for t in (z, tanh)
         )
-        rows = _replicas.total(ops.cast(ops.shape(z)[0], self.variable_dtype))
-        sums = _replicas.total(ops.stack([ops.sum(t, axis=0) for t in (tanh * tanh, tanh, z)]))
+        rows = replicas.total(ops.cast(ops.shape(z)[0], self.variable_dtype))
+        sums = replicas.total(ops.stack([ops.sum(t, axis=0) for t in (tanh * tanh, tanh, z)]))
         mean_square, mean_tanh, mean_z = ops.unstack(sums / ops.maximum(rows, 1.0))
         rate = (1 - self.momentum) * ops.minimum(rows, 1.0)
         alpha_step = rate * (mean_square - 1 - self.alpha)

@@ -3,8 +3,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
 from keras_sae.layers._transformation import Kernels, Shortcut, Transformation
 
 
@@ -107,15 +108,15 @@ class TransformedTanh(keras.layers.Layer):
         """
 
         def checked(batch: Any) -> Any:
-            batch = _arrays.to_numpy(batch)
+            batch = to_numpy(batch)
             self._direction(batch.shape, reverse)
             return batch
 
-        if _arrays.is_array(x) and not isinstance(x, list):
-            x = _arrays.to_numpy(x)
+        if arrays.is_array(x) and not isinstance(x, list):
+            x = to_numpy(x)
             if not self.built and not reverse:
                 self.build(x.shape)
-            x = _arrays.slices(x)
+            x = arrays.slices(x)
         if not self.built:
             raise ValueError("Build or call the layer before you calibrate it on these inputs.")
         direction = self._direction(None, reverse)

@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays
-from keras_sae.data import Rows, column_names
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._inputs import Rows, column_names
+from keras_sae._utils import arrays
 from keras_sae.models import _inputs
 from keras_sae.models._inputs import Port
 from keras_sae.models._scaler import Moments
@@ -16,11 +17,11 @@ from keras_sae.models._scaler import Moments
 
 def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
     ports = model._ports
-    inputs, targets = _arrays.each(lambda _: Moments(), ports), Moments()
+    inputs, targets = arrays.each(lambda _: Moments(), ports), Moments()
     sample = _Reservoir(model._sample_size())
     for rows in parts:
-        for x in _arrays.slices(rows.x):
-            _arrays.each(_observe, ports, inputs, x)
+        for x in arrays.slices(rows.x):
+            arrays.each(_observe, ports, inputs, x)
             sample.add(x)
         if model._target and rows.labels is not None:
             targets.add(rows.labels.reshape(rows.size, -1))
@@ -34,25 +35,25 @@ def adapt(model: keras.Model, parts: Iterable[Rows]) -> None:
         exact = is_direct and _is_wide(example) and port.shape == port.field.shape
         port.field.origin = port.scaler.adapt_to(moments, exact)
 
-    _arrays.each(adapt_port, ports, inputs, x, model._scalings(ports))
+    arrays.each(adapt_port, ports, inputs, x, model._scalings(ports))
     if np.any(targets.count):
         model._target.field.origin = model._target.scaler.adapt_to(targets, _is_wide(rows.labels))
     if sample.rows is not None:
         x, centered = _inputs.opened(model.schema.batch(Rows(sample.rows))[0])
-        model._adapt_to_sample(_arrays.to_numpy(_inputs.packed(ports, model._scaled(x, centered))))
+        model._adapt_to_sample(to_numpy(_inputs.packed(ports, model._scaled(x, centered))))
 
 
 def adapt_kernel(model: keras.Model, scaled: np.ndarray) -> None:
     model.kernel.adapt(scaled)
     features = Moments()
-    for x in _arrays.slices(scaled, 512):
-        features.add(_arrays.to_numpy(model.kernel(x)))
+    for x in arrays.slices(scaled, 512):
+        features.add(to_numpy(model.kernel(x)))
     model._feature_scaler.adapt_to(features)
 
 
 def adapt_once(model: keras.Model, rows: Rows, *, is_whole: bool) -> None:
     """Adapt what is not adapted yet, if `rows` are all the training rows."""
-    last = _arrays.parts(model._decoded_ports)[0].scaler
+    last = arrays.parts(model._decoded_ports)[0].scaler
     if (model.scaling or model._sample_size()) and not last.is_adapted():
         if not is_whole:
             raise ValueError(
@@ -78,13 +79,13 @@ def note_columns(model: keras.Model, x: Any) -> None:
         if names and len(set(names)) == len(names):
             port.field.columns = port.field.columns or names
 
-    _arrays.each(note, model._ports, x)
+    arrays.each(note, model._ports, x)
 
 
 def _observe(port: Port, moments: Moments, x: np.ndarray) -> None:
     x = x.reshape(-1, *port.field.shape)
     if port.shape != port.field.shape:
-        x = _arrays.to_numpy(port.fitted(x))
+        x = to_numpy(port.fitted(x))
     if port.mask_value is not None:
         x = np.where((x == port.mask_value).all(-1, keepdims=True), np.nan, x)
     moments.add(x)
@@ -105,8 +106,8 @@ class _Reservoir:
 
     def add(self, rows: Any) -> None:
         if self._size:
-            keys = np.concatenate([self._keys, self._rng.random(_arrays.count(rows))])
+            keys = np.concatenate([self._keys, self._rng.random(arrays.count(rows))])
             if self.rows is not None:
-                rows = _arrays.each(lambda *both: np.concatenate(both), self.rows, rows)
+                rows = arrays.each(lambda *both: np.concatenate(both), self.rows, rows)
             kept = np.argsort(keys)[: self._size]
-            self._keys, self.rows = keys[kept], _arrays.take(rows, kept)
+            self._keys, self.rows = keys[kept], arrays.take(rows, kept)

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae._arguments import one_of, shape_of
+from keras_sae._utils.arguments import one_of, shape_of
 from keras_sae.layers import GaussianKernel, TransformedTanh
 from keras_sae.models._options import BuilderOptions, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder

@@ -4,8 +4,9 @@ from typing import Any
 
 import keras
 
-from keras_sae import _arrays, _structure
-from keras_sae.data import Field, same_rows
+from keras_sae._backend import structure
+from keras_sae._inputs import Field, same_rows
+from keras_sae._utils import arrays
 from keras_sae.models import _inputs
 from keras_sae.models._inputs import Port
 
@@ -13,17 +14,17 @@ from keras_sae.models._inputs import Port
 def build(model: keras.Model, input_shape: Any) -> None:
     if model._ports is not None:  # KerasTuner builds a built model again
         return
-    shapes = _arrays.each(lambda shape: tuple(shape[1:]) or (1,), input_shape)
+    shapes = arrays.each(lambda shape: tuple(shape[1:]) or (1,), input_shape)
     inner = model._inner_shape or shapes
     counts = _inputs.by_input("categories", model.categories, shapes, None)
     symbolic = lambda shape: keras.KerasTensor((None, *shape), model.variable_dtype)  # noqa: E731
-    features = _arrays.each(symbolic, inner)
+    features = arrays.each(symbolic, inner)
     features = model._feature_scaler(model.kernel(features)) if model.kernel else features
     codes = model.encoder(features)
-    wanted = _arrays.each(lambda f, n: (*f.shape[1:], *[n] * bool(n)), features, counts)
-    _check_decoder(_structure.trace(model.decoder, codes), wanted)
+    wanted = arrays.each(lambda f, n: (*f.shape[1:], *[n] * bool(n)), features, counts)
+    _check_decoder(structure.trace(model.decoder, codes), wanted)
     if model.head is not None:
-        model._width = _head_width(_structure.trace(model.head, codes), model.task)
+        model._width = _head_width(structure.trace(model.head, codes), model.task)
 
     # Last, so that a failed build leaves no wrong shape behind.
     modes = model._scalings(shapes)
@@ -34,8 +35,8 @@ def build(model: keras.Model, input_shape: Any) -> None:
         scalers = {first: model.scaler, **more}
         del model.scaler  # torch refuses a dict where a layer was
         model.scaler = scalers
-    _arrays.each(lambda shape, scaler: scaler.build((None, *shape)), inner, model.scaler)
-    ports = _arrays.each(
+    arrays.each(lambda shape, scaler: scaler.build((None, *shape)), inner, model.scaler)
+    ports = arrays.each(
         lambda shape, *rest: Port(Field(shape), *rest), shapes, model.scaler, counts
     )
     for name, port in ports.items() if isinstance(ports, dict) else [(None, ports)]:
@@ -52,9 +53,9 @@ def build(model: keras.Model, input_shape: Any) -> None:
 
 
 def _check_decoder(decoded: Any, wanted: Any) -> None:
-    shapes = _arrays.each(lambda output: tuple(output.shape[1:]), decoded)
+    shapes = arrays.each(lambda output: tuple(output.shape[1:]), decoded)
     names = [sorted(value) if isinstance(value, dict) else None for value in (shapes, wanted)]
-    if names[0] != names[1] or not all(_arrays.parts(_arrays.each(same_rows, shapes, wanted))):
+    if names[0] != names[1] or not all(arrays.parts(arrays.each(same_rows, shapes, wanted))):
         raise ValueError(f"`decoder` must give rows of the shape {wanted}. Received: {shapes}")
 
 

@@ -6,9 +6,12 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _calibration, _folds
-from keras_sae._arguments import positive_int
-from keras_sae.data import Rows
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._inputs import Rows
+from keras_sae._numerics import calibration
+from keras_sae._numerics.folds import even_count, over_labeled_rows
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import positive_int
 from keras_sae.models import _copies
 
 _UNSEEN_ROWS = 1000
@@ -17,7 +20,7 @@ _UNSEEN_ROWS = 1000
 def calibrate(
     model: keras.Model, x: Any, y: Any, folds: int | None, options: dict[str, Any]
 ) -> float:
-    if not (model.built and hasattr(model._task, "classes") and _arrays.is_array(x)):
+    if not (model.built and hasattr(model._task, "classes") and arrays.is_array(x)):
         raise ValueError("`calibrate` needs a fitted classifier, and arrays.")
     rows = model.schema.rows(x, y, options.pop("sample_weight", None))
     labeled = model.schema.labeled(rows)
@@ -28,7 +31,8 @@ def calibrate(
         found = _probabilities(model, rows.subset(np.flatnonzero(labeled)))
         return _set(
             model,
-            model._temperature * _calibration.likeliest_temperature(found, ids, by_folds=False),
+            model._temperature
+            * calibration.likeliest_temperature(calibration.logits_of(found), ids),
         )
     if "epochs" not in options:
         if not getattr(getattr(model, "history", None), "epoch", None):
@@ -45,11 +49,11 @@ def calibrate(
 
     if (np.bincount(ids)[ids] > 1).mean() >= 0.5:
         held_out = np.zeros((rows.size, model.schema.target.shape[0]), "float32")[labeled]
-        for train, part in _folds.over_labeled_rows(labeled, ids, _folds.even_count(ids, folds), 0):
+        for train, part in over_labeled_rows(labeled, ids, even_count(ids, folds), 0):
             held_out[np.cumsum(labeled)[part] - 1] = _probabilities(
                 copy_trained_on(train), rows.subset(part)
             )
-        return _set(model, _calibration.likeliest_temperature(held_out, ids))
+        return _set(model, calibration.cross_validated_temperature(held_out, ids))
     if len(unseen) < 20:
         raise ValueError("With one label a class, `calibrate` needs at least 100 unlabeled rows.")
     # No label can be spared. Networks that differ in their start disagree about as often as each
@@ -59,13 +63,13 @@ def calibrate(
     pairs = itertools.combinations([vote.argmax(1) for vote in votes], 2)
     agreement = float(np.mean([first == second for first, second in pairs]))
     logits = np.log(np.concatenate(votes) + 1e-37)
-    return _set(model, max(1.0, _calibration.matching_temperature(logits, agreement)))
+    return _set(model, max(1.0, calibration.matching_temperature(logits, agreement)))
 
 
 def _probabilities(model: keras.Model, rows: Rows) -> np.ndarray:
     model._trainer.note_the_head(rows)
-    outputs = (model(part)["prediction"] for part in _arrays.slices(rows.x, 256))
-    return np.concatenate([_arrays.to_numpy(model._task.probabilities(p)) for p in outputs])
+    outputs = (model(part)["prediction"] for part in arrays.slices(rows.x, 256))
+    return np.concatenate([to_numpy(model._task.probabilities(p)) for p in outputs])
 
 
 def _set(model: keras.Model, temperature: float) -> float:

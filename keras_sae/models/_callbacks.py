@@ -6,7 +6,8 @@ from typing import Any
 
 import keras
 
-from keras_sae import _arrays, _structure
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
 
 _SETS_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
@@ -46,7 +47,7 @@ class Annealing(keras.callbacks.Callback):
             self._optimizer.learning_rate = lowered
 
     def _rate(self) -> float:
-        return float(_arrays.to_numpy(self.model.optimizer.learning_rate))
+        return float(to_numpy(self.model.optimizer.learning_rate))
 
 
 class FreshStatistics(keras.callbacks.Callback):
@@ -71,8 +72,8 @@ class FreshStatistics(keras.callbacks.Callback):
 
     def _measure(self) -> None:
         model, self._is_due = self.model, False
-        steps = int(_arrays.to_numpy(model.optimizer.iterations))
-        stale = [norm for norm in _structure.batch_norms(model) if norm.momentum**steps > 1e-4]
+        steps = int(to_numpy(model.optimizer.iterations))
+        stale = [norm for norm in structure.batch_norms(model) if norm.momentum**steps > 1e-4]
         rates = {id(v): 1 - n.momentum for n in stale for v in (n.moving_mean, n.moving_variance)}
         variables = [v for v in model.variables if rates.get(id(v))]
         sums = [0.0] * len(variables)
@@ -81,7 +82,7 @@ class FreshStatistics(keras.callbacks.Callback):
             state = [(v, v.value * 0 if id(v) in rates else v.value) for v in model.variables]
             with keras.StatelessScope(state) as scope:
                 model(keras.tree.map_structure(keras.ops.convert_to_tensor, x), training=True)
-            found = (_arrays.to_numpy(scope.get_current_value(v)) for v in variables)
+            found = (to_numpy(scope.get_current_value(v)) for v in variables)
             sums = [total + value for total, value in zip(sums, found, strict=True)]
         for variable, total in zip(variables, sums, strict=True):
             variable.assign(total / (rates[id(variable)] * len(self._batches)))

@@ -7,9 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _structure
-from keras_sae._arguments import non_negative, one_of
-from keras_sae.data import Rows
+from keras_sae._backend import structure
+from keras_sae._inputs import Rows
+from keras_sae._utils.arguments import non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
 from keras_sae.models import _inputs, _shares, _traits
 from keras_sae.models._callbacks import Annealing, FreshStatistics
@@ -94,7 +94,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def _callbacks(
         self, given: Any, epochs: int, sample: Iterator[Any], rows: Rows | None
     ) -> Iterator[list[Any]]:
-        own: list[Any] = [FreshStatistics(list(sample))] if _structure.batch_norms(self) else []
+        own: list[Any] = [FreshStatistics(list(sample))] if structure.batch_norms(self) else []
         is_balanced = self.task == "classification" and self.clusters.balance
         if is_balanced and self.class_shares == "auto" and rows:
             own += _shares.prepare(self, rows)
@@ -117,7 +117,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         return int(np.clip(2**24 // max(1, _inputs.packed_size(self._ports)), _SPACING_ROWS, 16384))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
-        first = next((link for link in _structure.chain(self.encoder) if link.weights), None)
+        first = next((link for link in structure.chain(self.encoder) if link.weights), None)
         if isinstance(first, PrincipalComponents):
             first.adapt(scaled)
         if self.noise:
@@ -127,9 +127,9 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
 
 def _spacing(x: np.ndarray) -> float:
     """The median distance from a row to the nearest other one."""
-    from sklearn.neighbors import NearestNeighbors
+    from keras_sae._numerics.neighbors import nearest_others  # needs scikit-learn
 
     x = np.array(list({row.tobytes(): row.ravel() for row in x}.values()))
     if len(x) < 2:
         return 1.0
-    return float(np.median(NearestNeighbors(n_neighbors=1).fit(x - x.mean(0)).kneighbors()[0]))
+    return float(np.median(nearest_others(x - x.mean(0), 1).distances))

@@ -6,8 +6,10 @@ from typing import Any
 
 import keras
 
-from keras_sae import _arrays, _structure
-from keras_sae._arguments import shape_of
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import shape_of
 from keras_sae.models import _steps, _storage
 from keras_sae.objective import task_of
 
@@ -42,12 +44,12 @@ def lean_copy(model: keras.Model) -> keras.Model:
 def untrained_copy(model: keras.Model) -> keras.Model:
     """With the same scaling and frozen layers, and fresh trainable ones."""
     twin = _rebuilt(model, _notes(model) | {"temperature": 1.0})
-    learners = (layer for layer in _structure.within(twin) if layer.trainable_weights)
+    learners = (layer for layer in structure.within(twin) if layer.trainable_weights)
     leaves = (layer for layer in learners if not isinstance(layer, keras.Model))
-    fresh = {id(w) for layer in leaves if len(_structure.within(layer)) == 1 for w in layer.weights}
+    fresh = {id(w) for layer in leaves if len(structure.within(layer)) == 1 for w in layer.weights}
     for old, new in zip(model.weights, twin.weights, strict=True):
         if not (new.trainable or id(new) in fresh):
-            new.assign(_arrays.to_numpy(old.value))
+            new.assign(to_numpy(old.value))
     optimizer = model.optimizer.from_config(model.optimizer.get_config())
     twin.compile(optimizer, **vars(model._compile_arguments))
     return twin
@@ -61,7 +63,7 @@ def _notes(model: keras.Model) -> dict[str, Any]:
 
 def _rebuilt(model: keras.Model, notes: dict[str, Any], **changes: Any) -> keras.Model:
     # A user's own classes need not be registered for this.
-    parts = [*_structure.within(model), *model.terms, model._task]
+    parts = [*structure.within(model), *model.terms, model._task]
     with keras.saving.custom_object_scope({type(part).__name__: type(part) for part in parts}):
         return model.from_config({**model.get_config(), "notes": json.dumps(notes), **changes})
 
@@ -80,5 +82,5 @@ def _copy(model: keras.Model, notes: dict[str, Any], **changes: Any) -> keras.Mo
 def _kept(model: keras.Model, changes: dict[str, Any]) -> list[keras.Layer]:
     names = ["encoder", "decoder", "kernel", "_feature_scaler", "augmentation", "noise"]
     names += [] if "head" in changes else ["head", "_target_scaler", "clusters"]
-    parts = [getattr(model, name, None) for name in names] + _arrays.parts(model.scaler)
+    parts = [getattr(model, name, None) for name in names] + arrays.parts(model.scaler)
     return [part for part in parts if part is not None]

@@ -5,9 +5,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _structure
-from keras_sae._warnings import warn
-from keras_sae.data import Rows
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._inputs import Rows
+from keras_sae._utils import arrays
+from keras_sae._utils.warnings import warn
 from keras_sae.models import _traits
 from keras_sae.models._inputs import Port
 
@@ -23,7 +25,7 @@ def check_range(port: Port, x: Any) -> None:
     center, scale, largest, _ = port.scaler.get_weights()
     if not (center.any() or largest):  # the model does not scale
         return
-    x = _arrays.take(x, slice(None, None, max(1, x.shape[0] // _SAMPLE))).astype("float64")
+    x = arrays.take(x, slice(None, None, max(1, x.shape[0] // _SAMPLE))).astype("float64")
     if center.ndim > 1 and largest > 100 and x.max() <= largest / 10 and (x % 1).any():
         span = "0-1" if x.min() >= 0 and x.max() <= 1 else f"{x.min():.3g} to {x.max():.3g}"
         warn(
@@ -31,7 +33,7 @@ def check_range(port: Port, x: Any) -> None:
             "It scales its inputs itself: pass them unscaled."
         )
         return
-    x = x if port.shape == port.field.shape else _arrays.to_numpy(port.fitted(x))
+    x = x if port.shape == port.field.shape else to_numpy(port.fitted(x))
     scaled = (x.reshape(len(x), -1) - center.ravel()) / scale.ravel()
     if len(x) >= 4 and (distance := np.sqrt(np.median(np.square(scaled).mean(1)))) > _FAR:
         warn(
@@ -57,8 +59,8 @@ def check_outcome(model: keras.Model, rows: Rows, history: dict[str, list[Any]])
     labels = y["prediction"].reshape(rows.size, -1)
 
     def predicted(training: bool) -> np.ndarray:
-        run = _structure.without_effects(model, training=training)
-        return _arrays.to_numpy(task.probabilities(run(x)["prediction"])).astype("float64")
+        run = structure.without_effects(model, training=training)
+        return to_numpy(task.probabilities(run(x)["prediction"])).astype("float64")
 
     inference = predicted(training=False)
     error = task.error(labels, inference)
@@ -71,7 +73,7 @@ def check_outcome(model: keras.Model, rows: Rows, history: dict[str, list[Any]])
         cause = (
             "The moving statistics of its BatchNormalization lag behind: train for more steps, or "
             "lower that layer's `momentum`."
-            if _structure.batch_norms(model)
+            if structure.batch_norms(model)
             else "Look for a layer that acts in training only, such as an augmentation that "
             "changes the inputs' range."
         )

@@ -8,10 +8,11 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from keras_sae import _arrays, _structure
-from keras_sae._arguments import Shape, Tensor
-from keras_sae._arrays import cast
-from keras_sae.data import CENTERED, Field, check_shape
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import cast
+from keras_sae._inputs import CENTERED, Field, check_shape
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Shape, Tensor
 from keras_sae.models._scaler import Scaler
 
 
@@ -44,11 +45,11 @@ class Port:
     def suit(self, encoder: keras.Layer, name: str | None, is_automatic: bool) -> None:
         """Hand a built encoder what its first layers expect."""
         is_opaque = name is not None and not isinstance(encoder, keras.Function)
-        front = [] if is_opaque else _structure.front(encoder, name)
-        if self.categories or any(map(_structure.takes_ids, front)):
+        front = [] if is_opaque else structure.front(encoder, name)
+        if self.categories or any(map(structure.takes_ids, front)):
             self.feed = "ids"
-            self.field.ids = self.categories or _structure.embedded_ids(encoder, name)
-        elif is_automatic and any(map(_structure.takes_raw_values, front)):
+            self.field.ids = self.categories or structure.embedded_ids(encoder, name)
+        elif is_automatic and any(map(structure.takes_raw_values, front)):
             self.feed = "raw"
         masks = [layer.mask_value for layer in front if isinstance(layer, layers.Masking)]
         self.mask_value = masks[0] if masks else None
@@ -122,7 +123,7 @@ class Port:
 def by_input(argument: str, value: Any, inputs: Any, default: Any) -> Any:
     """An argument's value for each input, whether it was given for all or by name."""
     if not isinstance(value, dict):
-        return _arrays.each(lambda _: value, inputs)
+        return arrays.each(lambda _: value, inputs)
     if not isinstance(inputs, dict) or set(value) - set(inputs):
         raise ValueError(f"The keys of `{argument}` must name inputs. Received: {list(value)}")
     return {name: value.get(name, default) for name in inputs}
@@ -138,7 +139,7 @@ def split_augmentation(encoder: keras.Layer, augmentation: Any) -> tuple[keras.L
     """Leading random layers that need raw pixels go before the scaling, which the rest wants."""
 
     def is_random(part: keras.Layer) -> bool:
-        kinds = (type(leaf) for leaf in _structure.leaves(part))
+        kinds = (type(leaf) for leaf in structure.leaves(part))
         return all(
             k.__name__.startswith("Rand") and k.__module__.startswith("keras.") for k in kinds
         )
@@ -146,7 +147,7 @@ def split_augmentation(encoder: keras.Layer, augmentation: Any) -> tuple[keras.L
     parts = encoder.layers if isinstance(encoder, keras.Sequential) else []
     count = next((index for index, part in enumerate(parts) if not is_random(part)), 0)
     if not any(
-        _structure.takes_raw_values(p) for part in parts[:count] for p in _structure.within(part)
+        structure.takes_raw_values(p) for part in parts[:count] for p in structure.within(part)
     ):
         return encoder, augmentation
     # Files find an inner model's weights by its place among those of its class.
@@ -163,38 +164,38 @@ def augmented(ports: Any, augmentation: keras.Layer, x: Any) -> Any:
     def shaped(port: Port, part: Tensor, shape: Shape) -> Tensor:
         return _reshaped(cast(part, port.scaler.compute_dtype), shape)
 
-    x = _arrays.each(shaped, ports, x, augmented_shapes(ports, augmentation))
+    x = arrays.each(shaped, ports, x, augmented_shapes(ports, augmentation))
     return augmentation(x, training=True)
 
 
 def build_augmentation(ports: Any, augmentation: keras.Layer) -> None:
     shapes = augmented_shapes(ports, augmentation)
-    found = augmentation(_arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
-    if (found := _arrays.each(lambda output: tuple(output.shape[1:]), found)) != shapes:
+    found = augmentation(arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
+    if (found := arrays.each(lambda output: tuple(output.shape[1:]), found)) != shapes:
         raise ValueError(f"`augmentation` must keep the rows' shape, {shapes}. Received: {found}")
 
 
 def augmented_shapes(ports: Any, augmentation: keras.Layer) -> Any:
     if isinstance(augmentation, keras.Function):
-        return _arrays.each(lambda tensor: tuple(tensor.shape[1:]), augmentation.input)
-    return _arrays.each(lambda port: augmented_shape(port.field.shape, augmentation), ports)
+        return arrays.each(lambda tensor: tuple(tensor.shape[1:]), augmentation.input)
+    return arrays.each(lambda port: augmented_shape(port.field.shape, augmentation), ports)
 
 
 def augmented_shape(shape: Shape, augmentation: keras.Layer) -> Shape:
     """Keras's image layers would take a batch of grey images for one image of many channels."""
-    for_images = any(hasattr(p, "bounding_box_format") for p in _structure.within(augmentation))
+    for_images = any(hasattr(p, "bounding_box_format") for p in structure.within(augmentation))
     return (*shape, 1) if for_images and len(shape) == 2 else shape
 
 
 def packed_size(ports: Any) -> int:
-    return sum(math.prod(port.shape) for port in _arrays.parts(ports) if port.feed != "ids")
+    return sum(math.prod(port.shape) for port in arrays.parts(ports) if port.feed != "ids")
 
 
 def packed(ports: Any, scaled: Any) -> Tensor:
     """The scaled values that can move, as one tensor in which each input weighs the same."""
     if isinstance(ports, Port) and ports.feed != "ids":
         return scaled
-    pairs = list(zip(_arrays.parts(ports), _arrays.parts(scaled), strict=True))
+    pairs = list(zip(arrays.parts(ports), arrays.parts(scaled), strict=True))
     flat = [_reshaped(part, (math.prod(port.shape),)) for port, part in pairs]
     kept = [f / f.shape[1] ** 0.5 for (p, _), f in zip(pairs, flat, strict=True) if p.feed != "ids"]
     return ops.concatenate(kept, axis=1) if kept else flat[0][:, :0]

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae import _arrays
-from keras_sae._arguments import Shape, non_negative, positive_int, shape_of
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Shape, non_negative, positive_int, shape_of
 from keras_sae.layers import ContractivePenalty, GaussianKernel, TiedDecoder
 from keras_sae.models import _inputs
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -59,7 +59,7 @@ class BuilderOptions:
         for name in ("contraction", "l2", "noise"):
             non_negative(name, getattr(self, name))
         non_negative("dropout", self.dropout, below=1)
-        for count in _arrays.parts(self.categories) if self.categories is not None else ():
+        for count in arrays.parts(self.categories) if self.categories is not None else ():
             positive_int("categories", count)
         if self.task is not None and not (isinstance(self.task, Task) and self.output()[1]):
             raise ValueError(
@@ -107,7 +107,7 @@ class BuilderOptions:
             reshape = [layers.Reshape(shape)] if len(shape) > 1 or always_reshapes else []
             return [self.dense(math.prod(shape), self.output_activation()), *reshape]
 
-        endings = _arrays.each(ending, shapes, self._categories(shapes))
+        endings = arrays.each(ending, shapes, self._categories(shapes))
         if not isinstance(shapes, dict):
             return keras.Sequential([*hidden, *endings], name="decoder")
 
@@ -153,7 +153,7 @@ class BuilderOptions:
         kind: Callable[..., SupervisedAutoencoder] = SupervisedAutoencoder,
     ) -> SupervisedAutoencoder:
         features = (kernel.units,) if kernel else shapes
-        codes = encoder(_arrays.each(lambda shape: keras.KerasTensor((None, *shape)), features))
+        codes = encoder(arrays.each(lambda shape: keras.KerasTensor((None, *shape)), features))
         (task, width), head = self.output(), None
         if task:
             style: dict[str, Any] = {
@@ -177,7 +177,7 @@ class BuilderOptions:
             terms=self.terms,
             name=self.name,
         )
-        model.build(_arrays.each(lambda shape: (None, *shape), shapes))
+        model.build(arrays.each(lambda shape: (None, *shape), shapes))
         model.compile(keras.optimizers.Adam(self.learning_rate))
         return model
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import keras
 
-from keras_sae import _arrays, _structure
+from keras_sae._backend import structure
+from keras_sae._utils import arrays
 from keras_sae.models import _inputs
 from keras_sae.models._options import BuilderOptions
 
@@ -18,12 +19,12 @@ def taken_in(
             f"`encoder` must be a Keras layer or model, or 'conv'. Received: {encoder!r}"
         )
     is_named = isinstance(shapes, dict)
-    encoder(_arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
+    encoder(arrays.each(lambda shape: keras.KerasTensor((None, *shape)), shapes))
     if not is_named and recipe.scaling == "auto":
         encoder, augmentation = _inputs.split_augmentation(encoder, recipe.augmentation)
         recipe = replace(recipe, augmentation=augmentation)
-    front = _structure.front(encoder)
-    is_raw = any(map(_structure.takes_no_scaled_values, front))
+    front = structure.front(encoder)
+    is_raw = any(map(structure.takes_no_scaled_values, front))
     if is_named and is_raw and not isinstance(encoder, keras.Function) and recipe.scaling == "auto":
         raise ValueError(
             "Some layer of this encoder takes raw values or ids, but a subclass does not show of "
@@ -37,8 +38,8 @@ def taken_in(
         )
     if infers_categories and recipe.categories is None:
         if not is_named:
-            recipe = replace(recipe, categories=_structure.embedded_ids(encoder, None))
+            recipe = replace(recipe, categories=structure.embedded_ids(encoder, None))
         elif isinstance(encoder, keras.Function):
-            counts = {name: n for name in shapes if (n := _structure.embedded_ids(encoder, name))}
+            counts = {name: n for name in shapes if (n := structure.embedded_ids(encoder, name))}
             recipe = replace(recipe, categories=counts or None)
     return encoder if is_named else recipe.encoder(shapes, [encoder], flatten=False), recipe

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_sae import _arrays, _structure
-from keras_sae._arguments import Tensor
+from keras_sae._backend import structure
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Tensor
 from keras_sae.models import _inputs
 
 _SWAPPED_IDS = 0.1  # ids cannot move a little, so this share of them is taken from another row
@@ -38,7 +39,7 @@ class Passes:
             return ops.where(swaps, ops.roll(ids, 1, axis=0), ids)
 
         scaled = self._model._scaled(self._model._augmented(self._x), self._centered)
-        return self._view(_arrays.each(swapped, self._model._ports, scaled))
+        return self._view(arrays.each(swapped, self._model._ports, scaled))
 
     def _view(self, scaled: Any) -> View:
         model = self._model
@@ -54,4 +55,4 @@ class Passes:
     def _pure(part: keras.Layer) -> Callable[[Tensor], Tensor]:
         # Moving statistics lag behind the weights. A term that saw only those would be satisfied
         # by a network that is constant under them, and the supervised loss would never notice.
-        return _structure.without_effects(part, training=bool(_structure.batch_norms(part)))
+        return structure.without_effects(part, training=bool(structure.batch_norms(part)))

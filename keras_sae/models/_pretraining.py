@@ -5,8 +5,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _structure
-from keras_sae._arguments import non_negative
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.arguments import non_negative
 from keras_sae.layers import ContractivePenalty, TiedDecoder
 from keras_sae.models._adaptation import adapt_once
 from keras_sae.models._inputs import opened
@@ -42,16 +43,14 @@ def pretrain_layerwise(
     if "validation_data" in fit_options:
         raise ValueError("Each layer has its own inputs, so use `validation_split` here.")
     rows = model._trainer.inputs(x).rows
-    stack = [link for link in _structure.chain(model.encoder) if link.weights]
+    stack = [link for link in structure.chain(model.encoder) if link.weights]
     if not all(type(link) is keras.layers.Dense and link.use_bias for link in stack):
         raise ValueError(
             "Layer-wise pretraining needs an encoder of Dense layers with biases, such as "
             f"`two_layer_sae(transformed=False)`. Received: {[type(n).__name__ for n in stack]}"
         )
     adapt_once(model, rows, is_whole=True)
-    features = [
-        _arrays.to_numpy(model._features(*opened(part))) for part in model._trainer.batches(rows.x)
-    ]
+    features = [to_numpy(model._features(*opened(part))) for part in model._trainer.batches(rows.x)]
     inputs = np.concatenate(features).reshape(rows.size, -1)
     histories = []
     decoder_biases: list[np.ndarray] = []

@@ -4,8 +4,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae._arguments import Shape, Tensor, one_of
-from keras_sae._arrays import cast
+from keras_sae._backend.tensors import cast
+from keras_sae._utils.arguments import Shape, Tensor, one_of
 
 MODES = ("auto", "columns", "channels", "global", "range")
 _UNLIKE = 4  # channels whose deviations differ by more than this factor have different units

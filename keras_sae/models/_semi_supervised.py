@@ -9,7 +9,7 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae._arguments import Shape, Tensor, shape_of
+from keras_sae._utils.arguments import Shape, Tensor, shape_of
 from keras_sae.layers import PrincipalComponents, RandomWarp
 from keras_sae.models import _own_encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder

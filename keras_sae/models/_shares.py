@@ -9,9 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays
-from keras_sae._warnings import warn
-from keras_sae.data import Rows
+from keras_sae._backend.tensors import to_numpy
+from keras_sae._inputs import Rows
+from keras_sae._utils import arrays
+from keras_sae._utils.warnings import warn
 from keras_sae.models import _inputs
 
 _FOLDS = 3
@@ -29,7 +30,7 @@ class Following(keras.callbacks.Callback):
         self._shares, self._x = shares, x
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if _arrays.to_numpy(self.model.optimizer.iterations):  # the model knows better by now
+        if to_numpy(self.model.optimizer.iterations):  # the model knows better by now
             self._follow()
         else:
             self.model.clusters.counts.assign(_SETTLED * self._shares)
@@ -40,7 +41,7 @@ class Following(keras.callbacks.Callback):
     def _follow(self) -> None:
         model = self.model
         batches = model._trainer.batches(self._x, check_range=False)
-        scores = [_arrays.to_numpy(model.head(model._encoded(x), training=False)) for x in batches]
+        scores = [to_numpy(model.head(model._encoded(x), training=False)) for x in batches]
         shares = _shares_of(np.concatenate(scores).argmax(1), len(self._shares))
         model.clusters.counts.assign(_SETTLED * shares)
 
@@ -49,7 +50,7 @@ def prepare(model: keras.Model, rows: Rows) -> list[Following]:
     """Set the shares for a `fit` on these rows, and return the callback that it may need."""
     labeled, state = model.schema.labeled(rows), model.clusters.counts
     classes, size = state.shape[0], _inputs.packed_size(model._ports)
-    if _arrays.to_numpy(state).sum() > _SETTLED / 2:  # by an earlier fit
+    if to_numpy(state).sum() > _SETTLED / 2:  # by an earlier fit
         state.assign(np.ones(classes))
     most, rng = min(_MOST_ROWS, _MOST_VALUES // max(size, 1)), np.random.default_rng(0)
     known = rng.permutation(np.flatnonzero(labeled))[: most // 2]
@@ -70,9 +71,9 @@ def prepare(model: keras.Model, rows: Rows) -> list[Following]:
         )
         return []
     x, centered = _inputs.opened(model.schema.batch(Rows(sample.x))[0])
-    scaled = _arrays.to_numpy(_inputs.packed(model._ports, model._scaled(x, centered)))
+    scaled = to_numpy(_inputs.packed(model._ports, model._scaled(x, centered)))
     shares = estimate(scaled.reshape(len(ids), -1), ids, classes)
-    unlabeled = _arrays.take(sample.x, slice(len(known), None))
+    unlabeled = arrays.take(sample.x, slice(len(known), None))
     return [] if shares is None else [Following(shares, unlabeled)]
 
 
@@ -84,14 +85,16 @@ def estimate(x: np.ndarray, ids: np.ndarray, classes: int) -> np.ndarray | None:
     """
     from scipy import special, stats
 
-    from keras_sae import _folds, _graph  # needs scikit-learn
+    from keras_sae._numerics import folds
+    from keras_sae._numerics.geometry import principal_coordinates
+    from keras_sae._numerics.graph import diffuse, neighbor_graph
 
-    known, graph = ids >= 0, _graph.links(_graph.leading(x.astype("float32")))
+    known, graph = ids >= 0, neighbor_graph(principal_coordinates(x.astype("float32")))
     found, expected = np.zeros((2, classes))
-    for _, held_out in _folds.over_labeled_rows(known, ids[known], _FOLDS, 0):
+    for _, held_out in folds.over_labeled_rows(known, ids[known], _FOLDS, 0):
         seeds = (ids[:, None] == np.arange(classes)).astype("float32")
         seeds[held_out] = 0
-        verdicts = _graph.spread(graph, seeds, 0.9, 20).argmax(1)
+        verdicts = diffuse(graph, seeds, 0.9, 20).argmax(1)
         found += np.bincount(verdicts[held_out], minlength=classes)
         expected += len(held_out) * _shares_of(verdicts[~known], classes)
     g_test = 2 * special.rel_entr(found, expected).sum()

@@ -6,10 +6,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays, _keras_compat, _replicas
-from keras_sae._arguments import Tensor
-from keras_sae._arrays import cast
-from keras_sae.data import ROW_SHARE, numeric
+from keras_sae._backend import keras_compat, replicas
+from keras_sae._backend.tensors import cast, to_numpy
+from keras_sae._inputs import ROW_WEIGHT, numeric
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Tensor
 from keras_sae.models import _inputs
 from keras_sae.models._inputs import Port
 from keras_sae.models._passes import Passes
@@ -36,7 +37,7 @@ def loss(
     objective.metrics.update("reconstruction", wanted, outputs["reconstruction"], weights)
     if model._target and objective.has_default_loss and labels is not None:
         labels, prediction = model._target.pair(labels, prediction, centered)
-    share = weights.get(ROW_SHARE)
+    share = weights.get(ROW_WEIGHT)
     step = Step(
         labels,
         prediction,
@@ -44,7 +45,7 @@ def loss(
         _pairs(model, wanted, outputs["reconstruction"], centered),
         weights,
         cast(
-            ops.ones(ops.shape(_arrays.parts(x)[0])[:1]) if share is None else share,
+            ops.ones(ops.shape(arrays.parts(x)[0])[:1]) if share is None else share,
             model.variable_dtype,
         ),
         added,
@@ -65,7 +66,7 @@ def reconstruction_error(model: keras.Model, batch: Any) -> np.ndarray:
     ):
         cross_entropy = keras.losses.sparse_categorical_crossentropy
         cells = cross_entropy(target, output) if is_categorical else ops.square(output - target)
-        errors.append(_arrays.to_numpy(cells).reshape(len(cells), -1).mean(1))
+        errors.append(to_numpy(cells).reshape(len(cells), -1).mean(1))
     return np.mean(errors, axis=0)
 
 
@@ -80,16 +81,16 @@ def decode(model: keras.Model, codes: Any) -> Any:
         )
 
     def rows(port: Port, *parts: Tensor) -> np.ndarray:
-        values = np.concatenate([_arrays.to_numpy(part) for part in parts])
+        values = np.concatenate([to_numpy(part) for part in parts])
         return values.argmax(-1) if port.categories else port.restored(values)
 
-    parts = (ops.convert_to_tensor(part, model.variable_dtype) for part in _arrays.slices(codes))
-    return _arrays.each(rows, model._decoded_ports, *(model._decoded(h, True) for h in parts))
+    parts = (ops.convert_to_tensor(part, model.variable_dtype) for part in arrays.slices(codes))
+    return arrays.each(rows, model._decoded_ports, *(model._decoded(h, True) for h in parts))
 
 
 def code_shape(model: keras.Model) -> tuple[int, ...]:
     ports = model._decoded_ports
-    features = _arrays.each(
+    features = arrays.each(
         lambda p: keras.KerasTensor((None, *p.shape), model.variable_dtype), ports
     )
     return tuple(model.encoder(features).shape[1:])
@@ -99,14 +100,14 @@ def _wanted(model: keras.Model, x: Any, centered: bool) -> Any:
     """The reconstruction's target, in the units of the model's output."""
     if model.kernel:
         return model.kernel(model._scaled(x, centered))
-    return _arrays.each(lambda _, part: cast(part, model.variable_dtype), model._ports, x)
+    return arrays.each(lambda _, part: cast(part, model.variable_dtype), model._ports, x)
 
 
 def _pairs(model: keras.Model, wanted: Any, decoded: Any, centered: bool) -> list[Pair]:
     def pair(port: Port, target: Tensor, output: Tensor) -> Pair:
         return Pair(*port.pair(target, output, centered), bool(port.categories))
 
-    return _arrays.parts(_arrays.each(pair, model._decoded_ports, wanted, decoded))
+    return arrays.parts(arrays.each(pair, model._decoded_ports, wanted, decoded))
 
 
 def _idle_weights(model: keras.Model, trained_outputs: list[str]) -> list[keras.Variable]:
@@ -123,7 +124,7 @@ def _idle_weights(model: keras.Model, trained_outputs: list[str]) -> list[keras.
 def _penalties(model: keras.Model, idle: list[keras.Variable]) -> tuple[list[Tensor], list[Tensor]]:
     """The layers' losses, and the weights' regularizers, less those that would erase idle ones."""
     owners, losses, skipped = (
-        _keras_compat.own_regularizers(model),
+        keras_compat.own_regularizers(model),
         model.losses,
         set(map(id, idle)),
     )
@@ -132,4 +133,4 @@ def _penalties(model: keras.Model, idle: list[keras.Variable]) -> tuple[list[Ten
     for weight in model.trainable_weights if model.l2 else ():
         if len(weight.shape) > 1 and weight.regularizer is None and id(weight) not in skipped:
             kept.append(model.l2 * ops.sum(ops.square(weight)))
-    return list(filter(_replicas.is_own, losses[:first])), kept
+    return list(filter(replicas.is_own, losses[:first])), kept

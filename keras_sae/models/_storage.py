@@ -6,7 +6,8 @@ from typing import Any
 
 import keras
 
-from keras_sae import _arrays, _structure
+from keras_sae._backend import structure
+from keras_sae._utils import arrays
 
 _OBJECTS = ("encoder", "head", "decoder", "kernel", "reconstruction_loss")
 NOTES = "notes"
@@ -27,7 +28,7 @@ def get_config(model: keras.Model) -> dict[str, Any]:
         "trainable": model.trainable,
         "dtype": keras.dtype_policies.serialize(model.dtype_policy),
         **{name: serialize(getattr(model, name)) for name in _OBJECTS},
-        "shared_layers": _structure.shared_names(model.encoder, model.decoder),
+        "shared_layers": structure.shared_names(model.encoder, model.decoder),
         "task": model.task if is_named else serialize(model._task),
         "scaling": model.scaling,
         "reconstruction_weight": model.reconstruction_weight,
@@ -44,7 +45,7 @@ def from_config(cls: Any, config: dict[str, Any], custom_objects: Any) -> Any:
     }
     config = {**config, **objects}
     if names := config.pop("shared_layers"):
-        config["decoder"] = _structure.share(config["encoder"], config["decoder"], names)
+        config["decoder"] = structure.with_layers_of(config["encoder"], config["decoder"], names)
     notes = config.pop(NOTES, None)
     model = cls(**config)
     if notes:
@@ -61,7 +62,7 @@ def get_notes(model: keras.Model) -> str:
         {
             **(model.get_build_config() or {}),
             "inner_shape": model._inner_shape,
-            "inputs": [port.get_notes() for port in _arrays.parts(model._ports)],
+            "inputs": [port.get_notes() for port in arrays.parts(model._ports)],
             "target": model._target.get_notes() if model._target else {},
             "temperature": model._temperature,
             "gives_logits": bool(model._task and model._task.gives_logits),
@@ -71,7 +72,7 @@ def get_notes(model: keras.Model) -> str:
 
 
 def set_notes(model: keras.Model, notes: dict[str, Any]) -> None:
-    ports = _arrays.parts(model._ports)
+    ports = arrays.parts(model._ports)
     for port, own in zip(ports, notes.get("inputs", [{}] * len(ports)), strict=True):
         port.set_notes(own)
     if model._target:

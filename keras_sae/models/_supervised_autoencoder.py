@@ -9,9 +9,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _arrays, _loops
-from keras_sae._arguments import Tensor, non_negative, one_of
-from keras_sae.data import Field, Rows, Schema, by_output, streams
+from keras_sae import _training
+from keras_sae._backend.tensors import cast, to_numpy
+from keras_sae._inputs import Field, Rows, Schema, by_output, streams
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Tensor, non_negative, one_of
 from keras_sae.layers import GaussianKernel, TiedDecoder
 from keras_sae.models import _adaptation, _building, _copies, _inputs, _steps, _storage, _traits
 from keras_sae.models._inputs import Port
@@ -79,7 +81,7 @@ class SupervisedAutoencoder(keras.Model):
                 raise ValueError(f"`{name}` must be a Keras layer or model. Received: {part!r}")
         if not all(isinstance(term, Term) for term in terms):
             raise ValueError(f"`terms` must hold `objective.Term`s. Received: {terms!r}")
-        modes = [one_of("scaling", mode, (*MODES, None)) for mode in _arrays.parts(scaling)]
+        modes = [one_of("scaling", mode, (*MODES, None)) for mode in arrays.parts(scaling)]
         if scaling == "auto":
             encoder, augmentation = _inputs.split_augmentation(encoder, augmentation)
         # Raw inputs must reach the scaler before anything rounds them to 16 bits.
@@ -125,7 +127,7 @@ class SupervisedAutoencoder(keras.Model):
 
     @property
     def schema(self) -> Schema:
-        fields = _arrays.each(lambda port: port.field, self._ports)
+        fields = arrays.each(lambda port: port.field, self._ports)
         target = self._target.field if self._target else Field((self._width,))
         sparse = self.compiled and self._objective.takes_class_ids
         return Schema(fields, self._task, target, sparse, self._embedder)
@@ -146,16 +148,16 @@ class SupervisedAutoencoder(keras.Model):
             )
         decoded = self._decoded(codes, centered, training)
         outputs["reconstruction"] = (
-            decoded if self.kernel else _arrays.each(Port.shaped_like, self._ports, decoded, x)
+            decoded if self.kernel else arrays.each(Port.shaped_like, self._ports, decoded, x)
         )
         return outputs
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        parts = _arrays.parts(inputs)
+        parts = arrays.parts(inputs)
         is_users = not _inputs.opened(inputs)[1] and not any(map(ops.is_tensor, parts))
         if (
             not is_users
-            or not all(map(_arrays.is_array, parts))
+            or not all(map(arrays.is_array, parts))
             or isinstance(parts[0], keras.KerasTensor)
         ):
             return super().__call__(inputs, *args, **kwargs)
@@ -308,7 +310,7 @@ class SupervisedAutoencoder(keras.Model):
     def encode(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
         """Return the codes of raw inputs, given as arrays or as a finite stream of batches."""
         codes = map(self._encoded, self._trainer.batches(x, batch_size))
-        return np.concatenate([_arrays.to_numpy(self._full_precision(h)) for h in codes])
+        return np.concatenate([to_numpy(self._full_precision(h)) for h in codes])
 
     def decode(self, codes: Any) -> Any:
         """Return the rows that these codes stand for, in the input's own shape and units.
@@ -393,11 +395,11 @@ class SupervisedAutoencoder(keras.Model):
 
         if input_signature is None and self.built:
             names = {n: n for n in self._ports} if isinstance(self._ports, dict) else "x"
-            input_signature = [_arrays.each(spec, self._ports, names)]
+            input_signature = [arrays.each(spec, self._ports, names)]
         super().export(filepath, format, verbose, input_signature, **kwargs)
 
     def train_step(self, *args: Any) -> Any:
-        return _loops.with_decayed_offsets(self, super().train_step, *args)
+        return _training.with_decayed_offsets(self, super().train_step, *args)
 
     def compute_loss(
         self,
@@ -450,7 +452,7 @@ class SupervisedAutoencoder(keras.Model):
     def get_build_config(self) -> Any:
         if self._ports is None:
             return None
-        return {"input_shape": _arrays.each(lambda port: (None, *port.field.shape), self._ports)}
+        return {"input_shape": arrays.each(lambda port: (None, *port.field.shape), self._ports)}
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
@@ -507,12 +509,12 @@ class SupervisedAutoencoder(keras.Model):
         )
 
     def _scaled(self, x: Any, centered: bool = False) -> Any:
-        return _arrays.each(lambda port, part: port.scaled(part, centered), self._ports, x)
+        return arrays.each(lambda port, part: port.scaled(part, centered), self._ports, x)
 
     def _fed(self, scaled: Any) -> Any:
         if self.kernel:
             return self._feature_scaler.call(self.kernel(scaled))
-        return _arrays.each(Port.fed, self._ports, scaled)
+        return arrays.each(Port.fed, self._ports, scaled)
 
     def _features(self, x: Any, centered: bool = False) -> Any:
         """What the encoder sees."""
@@ -523,7 +525,7 @@ class SupervisedAutoencoder(keras.Model):
 
     def _decoded(self, codes: Tensor, centered: bool, training: bool | None = False) -> Any:
         decoded = self.decoder(codes, training=training)
-        return _arrays.each(
+        return arrays.each(
             lambda port, part: port.unscaled(part, centered), self._decoded_ports, decoded
         )
 
@@ -531,15 +533,15 @@ class SupervisedAutoencoder(keras.Model):
         """The outputs for a centred batch, in the user's units."""
         ports = {"prediction": self._target, "reconstruction": self._decoded_ports}
         return {
-            n: _arrays.each(Port.restored, ports[n], v) if ports[n] else v
+            n: arrays.each(Port.restored, ports[n], v) if ports[n] else v
             for n, v in outputs.items()
         }
 
     def _full_precision(self, tensor: Tensor) -> Tensor:
-        return _arrays.cast(tensor, self.variable_dtype)
+        return cast(tensor, self.variable_dtype)
 
     def _all_ports(self) -> list[Port]:
-        return [*_arrays.parts(self._ports), *filter(None, [self._target])]
+        return [*arrays.parts(self._ports), *filter(None, [self._target])]
 
     def _new_scaler(self, mode: str, name: str) -> Scaler:
         return Scaler(mode, dtype=self.variable_dtype, name=name)

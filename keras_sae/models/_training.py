@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _keras_compat, _loops
-from keras_sae._arguments import non_negative, positive_int
-from keras_sae.data import Batches, BatchesDataset, Rows, streams
+from keras_sae import _training
+from keras_sae._backend import keras_compat
+from keras_sae._inputs import Batches, BatchesDataset, Rows, streams
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import non_negative, positive_int
 from keras_sae.models import _adaptation, _guards, _traits
 
 _NO_LABELS = "None of the {} rows has a label, so the prediction cannot be scored."
@@ -38,7 +40,7 @@ class Trainer:
     def __init__(self, model: keras.Model) -> None:
         self.model = model
         self.is_in_own_step = False  # where nobody reads a single step's logs
-        self._runners: dict[Any, _loops.Runner] = {}
+        self._runners: dict[Any, _training.Runner] = {}
         self._signatures: dict[str, Any] = {}
         self._validation: Any = None
         self._knows_the_head = False
@@ -103,7 +105,7 @@ class Trainer:
                         data, source, validation, shuffle, steps_per_epoch, options
                     )
         finally:
-            _keras_compat.forget_resumed_epoch(model)
+            keras_compat.forget_resumed_epoch(model)
         if history is not None and history.history:
             _guards.check_outcome(model, data.rows, history.history)
         return history
@@ -117,7 +119,7 @@ class Trainer:
         steps: int | None,
         **options: Any,
     ) -> dict[str, Any]:
-        if options.get(_keras_compat.VALIDATION_FLAG):  # Keras's own `fit`, with checked data
+        if options.get(keras_compat.VALIDATION_FLAG):  # Keras's own `fit`, with checked data
             return self._score(self._validation, x, **options)
         data = self._read("evaluate", x, y, weights)
         if data.rows.labels is not None:
@@ -138,7 +140,7 @@ class Trainer:
     def predict(self, x: Any, batch_size: int | None, **options: Any) -> dict[str, Any]:
         data = self.inputs(x)
         self._expect("predict", self.model.schema.batch(data.rows.take(slice(1))))
-        if any(map(_arrays.is_sparse, _arrays.parts(data.rows.x))) and data.stream is None:
+        if any(map(arrays.is_sparse, arrays.parts(data.rows.x))) and data.stream is None:
             source = BatchesDataset(Batches(self.model.schema, data.rows, batch_size))
         elif data.stream is None:
             source = self.model.schema.batch(data.rows)[0]
@@ -153,19 +155,19 @@ class Trainer:
 
     def inputs(self, x: Any, *, check_range: bool = True) -> _Data:
         """Checked inputs, without whatever else a stream yields."""
-        first, stream = (x, None) if _arrays.is_array(x) else streams.peek(x)
+        first, stream = (x, None) if arrays.is_array(x) else streams.peek(x)
         first = first if stream is None else streams.unpack(first)[0]
         self.build_for(first)
         rows = Rows(self.model.schema.check(first))
         if check_range:
-            _arrays.each(_guards.check_range, self.model._ports, rows.x)
+            arrays.each(_guards.check_range, self.model._ports, rows.x)
         return _Data(rows, stream)
 
     def batches(self, x: Any, size: int | None = None, **checks: bool) -> Iterator[Any]:
         """Inputs for eager passes, a slice at a time."""
         data, schema = self.inputs(x, **checks), self.model.schema
         if data.stream is None:
-            parts = _arrays.slices(data.rows.x, size)
+            parts = arrays.slices(data.rows.x, size)
         else:
             parts = (schema.check(streams.unpack(b)[0]) for b in streams.iterate(data.stream))
         return (schema.batch(Rows(part).take(slice(None)))[0] for part in parts)
@@ -174,7 +176,7 @@ class Trainer:
         if not self.model.built:
             shape = lambda part: (None, *(np.shape(part)[1:] or (1,)))  # noqa: E731
             with self._scope():
-                self.model.build(_arrays.each(shape, x))
+                self.model.build(arrays.each(shape, x))
 
     def note_the_head(self, rows: Rows) -> None:
         if not self._knows_the_head:
@@ -186,14 +188,14 @@ class Trainer:
         model, stream = self.model, None
         if not model.compiled:
             raise ValueError(f"You must call `compile()` before `{method}()`.")
-        if not _arrays.is_array(x):
+        if not arrays.is_array(x):
             if y is not None or weights is not None:
                 raise ValueError("A stream yields its own labels and weights: pass only `x`.")
             first, stream = streams.peek(x)
             x, y, weights = streams.unpack(first)
         self.build_for(x)
         rows = model.schema.rows(x, y, weights)
-        _arrays.each(_guards.check_range, model._ports, rows.x)
+        arrays.each(_guards.check_range, model._ports, rows.x)
         if rows.labels is not None:
             self.note_the_head(rows)
             has_gaps = not model._task.is_known(rows.labels).all()
@@ -284,7 +286,9 @@ class Trainer:
 
         if not self.model.optimizer.built:
             self.model.optimizer.build(self.model.trainable_variables)
-        return _loops.fit(self.model, self._runner("train"), batches, validate=validate, **options)
+        return _training.fit(
+            self.model, self._runner("train"), batches, validate=validate, **options
+        )
 
     def _keras_fit(
         self, data: _Data, source: Any, validation: Any, shuffle: bool, steps: Any, options: Any
@@ -309,7 +313,7 @@ class Trainer:
         model, (rows, given) = self.model, scoring.data
         with model._objective.showing(prediction=rows.labels is not None, training=False):
             if given is None and self._runs_own_loop() and set(options) == {"callbacks", "verbose"}:
-                logs = _loops.evaluate(
+                logs = _training.evaluate(
                     model, self._runner("test"), self._in_turn(scoring), **options
                 )
             else:
@@ -338,7 +342,7 @@ class Trainer:
 
     def _runs_own_loop(self) -> bool:
         """Keras's loop stays in charge wherever the user has asked for something of it."""
-        model, backend = self.model, _loops.backend()
+        model, backend = self.model, _training.backend()
         owners = (getattr(type(model), name).__module__ for name in _STEPS)
         return bool(
             backend
@@ -349,8 +353,8 @@ class Trainer:
             and model._objective.metrics.are_built()
         )
 
-    def _runner(self, mode: str) -> _loops.Runner:
-        model, backend = self.model, _loops.backend()
+    def _runner(self, mode: str) -> _training.Runner:
+        model, backend = self.model, _training.backend()
         assert backend
 
         def step(*args: Any) -> Any:
@@ -374,7 +378,7 @@ class Trainer:
         return {name: logs[name] for name in self.model.metrics_names if name in logs} | logs
 
     def _scope(self) -> Any:
-        backend = _loops.backend()
+        backend = _training.backend()
         return backend.scope(self.model) if backend else contextlib.nullcontext()
 
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _structure
+from keras_sae._backend import structure
+from keras_sae._backend.tensors import to_numpy
 from keras_sae.layers import TiedDecoder, TransformedTanh
 
 Untracked = SimpleNamespace  # Keras saves whatever it finds in a dict, but does not look in here
@@ -14,9 +15,9 @@ _ALSO_DENSE = (keras.layers.Dropout, keras.layers.GaussianNoise, TiedDecoder)
 
 def is_dense(model: keras.Model) -> bool:
     """Whether it has only layers that XLA speeds up on a CPU, and that treat each row alone."""
-    leaves = [leaf for part in _parts(model) for leaf in _structure.leaves(part)]
+    leaves = [leaf for part in _parts(model) for leaf in structure.leaves(part)]
     return (
-        all(_structure.is_row_wise(leaf) or type(leaf) in _ALSO_DENSE for leaf in leaves)
+        all(structure.is_row_wise(leaf) or type(leaf) in _ALSO_DENSE for leaf in leaves)
         and model.augmentation is None
         and model._objective.is_built_in()
     )
@@ -29,7 +30,7 @@ def ignores_padding(model: keras.Model) -> bool:
         adds_loss = getattr(layer, "strength", 0) or layer.activity_regularizer
         return bool(adds_loss) or isinstance(layer, TransformedTanh)
 
-    layers = [layer for part in _parts(model) for layer in _structure.within(part)]
+    layers = [layer for part in _parts(model) for layer in structure.within(part)]
     is_stock = type(model).compute_loss.__module__.startswith("keras_sae.")
     return is_stock and is_dense(model) and not any(map(takes_a_mean, layers))
 
@@ -37,12 +38,12 @@ def ignores_padding(model: keras.Model) -> bool:
 def gives_logits(model: keras.Model, x: object) -> bool:
     """Whether the head leaves out the activation that the task calls for. `x` is any batch."""
     activation = keras.activations.get(model._task.activation)
-    last = [model.head, *_structure.leaves(model.head)][-1]
+    last = [model.head, *structure.leaves(model.head)][-1]
     if model._task.activation is None or getattr(last, "activation", None) is activation:
         return False
     codes = model._encoded(x)
     probes = 10 * np.random.default_rng(0).normal(size=(16, *codes.shape[1:]))
-    found = _arrays.to_numpy(model.head(keras.ops.cast(probes, codes.dtype), training=False))
+    found = to_numpy(model.head(keras.ops.cast(probes, codes.dtype), training=False))
     return bool(found.min() < -1e-2 or found.max() > 1.01 or not found.any())
 
 

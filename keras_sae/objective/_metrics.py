@@ -6,10 +6,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae import _keras_compat
-from keras_sae._arguments import Tensor
-from keras_sae._arrays import cast
-from keras_sae.data import OUTPUTS, ROW_SHARE, by_output, known_keys
+from keras_sae._backend import keras_compat
+from keras_sae._backend.tensors import cast
+from keras_sae._inputs import OUTPUTS, ROW_WEIGHT, by_output, known_keys
+from keras_sae._utils.arguments import Tensor
 from keras_sae.objective import _scorers
 from keras_sae.objective._scorers import weigh
 from keras_sae.objective._tasks import Task, whole_rows
@@ -35,9 +35,9 @@ class Metrics:
         self._track(metrics, weighted=False)
         self._track(weighted_metrics, weighted=True)
         directions: dict[str, Any] = {f"{name}_loss": "down" for name in OUTPUTS}
-        directions |= {n: _keras_compat.direction(t.metric) for n, t in self.tracked.items()}
+        directions |= {n: keras_compat.direction(t.metric) for n, t in self.tracked.items()}
         self.objects = [
-            _keras_compat.directions(directions),
+            keras_compat.directions(directions),
             *(t.metric for t in self.tracked.values()),
         ]
 
@@ -51,7 +51,7 @@ class Metrics:
                 y_true, y_pred, present = self._align(output, scorer, y, predicted)
                 present = cast(present > 0, present.dtype)
                 present = weigh(present, weights.get(output) if weighted else None)
-                present = ops.reshape(weigh(present, weights.get(ROW_SHARE)), (-1,))
+                present = ops.reshape(weigh(present, weights.get(ROW_WEIGHT)), (-1,))
                 metric.update_state(y_true, y_pred, sample_weight=present)
 
     def are_built(self) -> bool:
@@ -95,7 +95,7 @@ class Metrics:
             for given in keras.tree.flatten(group or []):
                 if (
                     isinstance(given, Bookkeeping)
-                    or _keras_compat.is_directions(given)
+                    or keras_compat.is_directions(given)
                     or _name(given) == "loss"
                 ):
                     continue
@@ -105,9 +105,7 @@ class Metrics:
                 name = f"{output}_{name}" if isinstance(metrics, dict) else name
                 if name in self.tracked:
                     name = f"weighted_{name}" if weighted else f"{name}_{len(self.tracked)}"
-                self.tracked[name] = _Tracked(
-                    output, _keras_compat.unwrap(scorer), metric, weighted
-                )
+                self.tracked[name] = _Tracked(output, keras_compat.unwrap(scorer), metric, weighted)
 
     def _scorer(self, metric: Any) -> Any:
         if metric not in ("accuracy", "acc"):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_sae import _keras_compat, _replicas
-from keras_sae._arguments import Tensor, non_negative
-from keras_sae._arrays import cast
-from keras_sae.data import OUTPUTS
+from keras_sae._backend import keras_compat, replicas
+from keras_sae._backend.tensors import cast
+from keras_sae._inputs import OUTPUTS
+from keras_sae._utils.arguments import Tensor, non_negative
 from keras_sae.objective import _scorers
 from keras_sae.objective._metrics import Bookkeeping, Metrics
 from keras_sae.objective._tasks import Task
@@ -105,10 +105,10 @@ class Objective:
             if (value := term(step)) is not None:
                 total = totals[term.name] = _as_total(value, step.share)
                 if term.weight:
-                    loss += term.weight * ops.divide_no_nan(total.sum, _replicas.total(total.count))
+                    loss += term.weight * ops.divide_no_nan(total.sum, replicas.total(total.count))
         self._ever_ran |= set(totals)
         rows = cast(ops.shape(step.share)[0], loss.dtype)
-        self.totals.update_state(totals | {"batch": Total(loss * _replicas.count() * rows, rows)})
+        self.totals.update_state(totals | {"batch": Total(loss * replicas.count() * rows, rows)})
         return loss
 
     def logs(self) -> dict[str, Tensor]:
@@ -146,7 +146,7 @@ class Objective:
     def is_built_in(self) -> bool:
         """Whether nothing in it is the user's own, which may call Python or miss the padding."""
         scorers = [*self.losses.values(), *(t.scorer for t in self.metrics.tracked.values())]
-        return all(_scorers.is_from_keras(_keras_compat.unwrap(s)) for s in scorers) and all(
+        return all(_scorers.is_from_keras(keras_compat.unwrap(s)) for s in scorers) and all(
             type(term).__module__.startswith("keras_sae.") for term in self.training_terms
         )
 
@@ -160,7 +160,7 @@ def _as_total(value: Any, share: Tensor) -> Total:
         return Total(*(cast(part, share.dtype) for part in value))
     value, rows = cast(value, share.dtype), ops.sum(share)
     if len(value.shape) == 0:  # the replicas' values are averaged, whatever their rows
-        rows = _replicas.total(rows) / _replicas.count()
+        rows = replicas.total(rows) / replicas.count()
         return Total(value * rows, rows)
     if len(value.shape) > 1:
         value = ops.mean(value, axis=tuple(range(1, len(value.shape))))

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import losses, metrics, ops
 
-from keras_sae._arguments import Tensor
-from keras_sae._arrays import cast
-from keras_sae.data import OUTPUTS, by_output, known_keys
+from keras_sae._backend.tensors import cast
+from keras_sae._inputs import OUTPUTS, by_output, known_keys
+from keras_sae._utils.arguments import Tensor
 
 _SPARSE = (
     losses.SparseCategoricalCrossentropy,

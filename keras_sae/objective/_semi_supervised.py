@@ -8,8 +8,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_sae import _adversary
-from keras_sae._arguments import Tensor
+from keras_sae._backend import adversary
+from keras_sae._utils.arguments import Tensor
 from keras_sae.layers import ClusterPenalty, NeighborNoise
 from keras_sae.objective._terms import Step, Term
 
@@ -41,11 +41,11 @@ class Consistency(Term):
         if self.noise:
             x = ops.cast(self.noise(x, training=True), x.dtype)
         if self.radius and x.shape[-1]:
-            before, direction = _adversary.worst_step(clean.predict, clean.x, outputs, self.seed)
+            before, direction = adversary.worst_step(clean.predict, clean.x, outputs, self.seed)
             x = x + self.radius * self.spacing * direction
         else:
             before = ops.stop_gradient(clean.predict(clean.x))
-        return _adversary.divergence(before, perturbed.predict(x), outputs)
+        return adversary.divergence(before, perturbed.predict(x), outputs)
 
 
 class Entropy(Term):

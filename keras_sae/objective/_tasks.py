@@ -8,8 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sae._arguments import Tensor, one_of, positive_int
-from keras_sae._arrays import cast
+from keras_sae._backend.tensors import cast
+from keras_sae._utils.arguments import Tensor, one_of, positive_int
 from keras_sae.objective import _scorers
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_sae import _replicas
-from keras_sae._arguments import Tensor, non_negative
-from keras_sae._arrays import cast
+from keras_sae._backend import replicas
+from keras_sae._backend.tensors import cast
+from keras_sae._utils.arguments import Tensor, non_negative
 from keras_sae.objective._scorers import weigh
 from keras_sae.objective._tasks import Aligned, Task, whole_rows
 
@@ -150,5 +150,5 @@ def _total(output: str, loss: Any, aligned: Aligned, step: Step) -> Total:
     total = ops.sum(ops.where(flat != 0, cast(values, flat.dtype), 0.0) * flat)
     reduction = getattr(loss, "reduction", None)
     if reduction == "sum":
-        return Total(total, ops.convert_to_tensor(1 / _replicas.count(), total.dtype))
+        return Total(total, ops.convert_to_tensor(1 / replicas.count(), total.dtype))
     return Total(total, ops.sum(weighted if reduction == "mean_with_sample_weight" else present))

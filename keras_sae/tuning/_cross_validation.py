@@ -8,9 +8,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import _arrays, _folds, _keras_compat
-from keras_sae._folds import Fold
-from keras_sae.data import Rows, Schema
+from keras_sae._backend import keras_compat
+from keras_sae._inputs import Rows, Schema
+from keras_sae._numerics.folds import Fold, over_labeled_rows
+from keras_sae._utils import arrays
 from keras_sae.models import SupervisedAutoencoder
 
 
@@ -22,10 +23,10 @@ def split(folds: Any, schema: Schema, rows: Rows, groups: Any, seed: int) -> lis
         classes = (
             schema.task.classes(rows.labels)[labeled] if hasattr(schema.task, "classes") else None
         )
-        pairs = _folds.over_labeled_rows(labeled, classes, int(folds), seed)
+        pairs = over_labeled_rows(labeled, classes, int(folds), seed)
     else:
-        pairs = folds.split(_arrays.parts(rows.x)[0], np.nan_to_num(rows.labels, nan=-1), groups)
-    scored = [(train, held_out) for train, held_out in pairs if labeled[held_out].any()]
+        pairs = folds.split(arrays.parts(rows.x)[0], np.nan_to_num(rows.labels, nan=-1), groups)
+    scored = [Fold(train, held_out) for train, held_out in pairs if labeled[held_out].any()]
     if not scored:
         raise ValueError("No validation fold holds a labeled row.")
     return scored
@@ -51,7 +52,7 @@ def cross_validate(
 
     def fit(part: Rows, *extra: keras.callbacks.Callback) -> None:
         reset()  # this forgets the scaling and the kernel's centres too
-        fresh = [c if _keras_compat.tuner_of(c) else copy.deepcopy(c) for c in callbacks]
+        fresh = [c if keras_compat.tuner_of(c) else copy.deepcopy(c) for c in callbacks]
         own: dict[str, Any] = {"sample_weight": part.weights, "callbacks": [*fresh, *extra]}
         model.fit(part.x, part.targets(), **own, **fit_options)
 
@@ -60,7 +61,7 @@ def cross_validate(
         fit(rows.subset(train))
         part = rows.subset(held_out)
         # Wider than a small fold, which then runs as a short batch and is never compiled.
-        batch_size = _arrays.rows_per_slice(part.x) // 4 + 1
+        batch_size = arrays.rows_per_slice(part.x) // 4 + 1
         scores.append(
             model.evaluate(part.x, part.targets(), batch_size, 0, part.weights, return_dict=True)
         )

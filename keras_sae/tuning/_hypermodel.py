@@ -8,10 +8,10 @@ import keras
 import keras_tuner
 import numpy as np
 
-from keras_sae import _arrays
-from keras_sae._keras_compat import is_trial_checkpoint
-from keras_sae._restart import remember
-from keras_sae.data import column_names, streams
+from keras_sae._backend.keras_compat import is_trial_checkpoint
+from keras_sae._backend.restart import remember
+from keras_sae._inputs import column_names, streams
+from keras_sae._utils import arrays
 from keras_sae.models import SupervisedAutoencoder
 from keras_sae.tuning import _compilations, _cross_validation, _spaces, _trials
 
@@ -161,7 +161,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
                 "The first trial would use a generator up. Pass a tf.data.Dataset, a "
                 "keras.utils.PyDataset or a DataLoader."
             )
-        if not _arrays.is_array(x) and not _arrays.parts(model.scaler)[0].is_adapted():
+        if not arrays.is_array(x) and not arrays.parts(model.scaler)[0].is_adapted():
             model.adapt(x, steps=options.get("steps_per_epoch"))
         return model.fit(x, y, callbacks=callbacks, **options)
 
@@ -179,12 +179,12 @@ class SAEHyperModel(keras_tuner.HyperModel):
 
     def _steps(self, x: Any, options: dict[str, Any]) -> float:
         """Of one trial, roughly."""
-        if not _arrays.is_array(x):
+        if not arrays.is_array(x):
             return math.inf
         fits = 1 + (
             int(self._folds) if isinstance(self._folds, Integral) else 5 * bool(self._folds)
         )
-        batches = np.shape(_arrays.parts(x)[0])[0] / (options.get("batch_size") or 32)
+        batches = np.shape(arrays.parts(x)[0])[0] / (options.get("batch_size") or 32)
         return fits * options.get("epochs", 1) * (options.get("steps_per_epoch") or batches)
 
     def _cross_validate(
@@ -197,7 +197,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
         callbacks: list[keras.callbacks.Callback],
         options: dict[str, Any],
     ) -> dict[str, float]:
-        if not _arrays.is_array(x) or options.get("validation_data") is not None:
+        if not arrays.is_array(x) or options.get("validation_data") is not None:
             raise ValueError("With `folds`, pass arrays, and no `validation_data`.")
         rows = model.schema.rows(x, y, options.pop("sample_weight", None))
         folds = _cross_validation.split(self._folds, model.schema, rows, groups, self._seed)
@@ -208,7 +208,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
             blank.build(model.trainable_variables)
             model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
         reset = remember(model.variables + model.optimizer.variables)
-        if any(map(column_names, _arrays.parts(x))):
+        if any(map(column_names, arrays.parts(x))):
             model.adapt(x)  # for the columns' names, which the folds' arrays lack
         others = [callback for callback in callbacks if not is_trial_checkpoint(callback)]
         return _cross_validation.cross_validate(

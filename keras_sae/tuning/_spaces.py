@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import keras
 from keras_tuner import HyperParameters
 
-from keras_sae import _structure, models, zoo
+from keras_sae import models, zoo
+from keras_sae._backend import structure
 
 BUILDERS: dict[str, Callable[..., models.SupervisedAutoencoder]] = {
     "dense": models.dense_sae,
@@ -122,7 +123,7 @@ class Space(NamedTuple):
     def choose(self, hp: HyperParameters, fixed: dict[str, Any]) -> dict[str, Any]:
         """The builder's arguments for one trial."""
         # No trial may go on from the weights of another, so each trains a copy of a user's part.
-        parts = {n: _structure.copy(v) for n, v in fixed.items() if isinstance(v, keras.Layer)}
+        parts = {n: structure.copy(v) for n, v in fixed.items() if isinstance(v, keras.Layer)}
         settled = {*fixed, *["units"] * (fixed.get("encoder") is not None)}
         settled |= {"noise", "contraction"} if not _takes_noise(fixed.get("encoder")) else set()
         is_whitened = self.builder is models.kernel_sae and fixed.get("whiten")
@@ -155,7 +156,7 @@ def declared(hp: HyperParameters, names: Sequence[str]) -> dict[str, Any]:
 def _takes_noise(encoder: Any) -> bool:
     return not isinstance(encoder, keras.Layer) or (
         not (isinstance(encoder, keras.Function) and isinstance(encoder.input, dict))
-        and not any(map(_structure.takes_no_scaled_values, _structure.within(encoder)))
+        and not any(map(structure.takes_no_scaled_values, structure.within(encoder)))
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import keras_tuner
 
-from keras_sae import _keras_compat
-from keras_sae._keras_compat import is_trial_checkpoint
+from keras_sae._backend import keras_compat
+from keras_sae._backend.keras_compat import is_trial_checkpoint
 
 DIVERGED = "diverged"
 _TUNER_HOOKS = ("on_epoch_begin", "on_epoch_end", "on_batch_begin", "on_batch_end")
@@ -31,9 +31,9 @@ class _StopOnDivergence(keras.callbacks.Callback):
 def prepared(callbacks: Sequence[keras.callbacks.Callback]) -> list[keras.callbacks.Callback]:
     kept = [_StopOnDivergence()]
     for callback in callbacks:
-        tuner = _keras_compat.tuner_of(callback)
+        tuner = keras_compat.tuner_of(callback)
         if tuner and isinstance(tuner.oracle, keras_tuner.Oracle):  # a worker sees only its own
-            _keras_compat.after_search(tuner, require_success)
+            keras_compat.after_search(tuner, require_success)
         # The tuner's idle batch hooks would force a return to Python after every step.
         if not tuner or any(_overrides(tuner, hook) for hook in _TUNER_HOOKS):
             kept.append(callback)
@@ -79,7 +79,7 @@ def require_success(oracle: keras_tuner.Oracle) -> None:
 
 
 def _finished(callbacks: list[Any]) -> list[Any]:
-    tuners = filter(None, map(_keras_compat.tuner_of, callbacks))
+    tuners = filter(None, map(keras_compat.tuner_of, callbacks))
     trials = [trial for tuner in tuners for trial in getattr(tuner.oracle, "trials", {}).values()]
     return [trial for trial in trials if trial.status == "COMPLETED"]
 

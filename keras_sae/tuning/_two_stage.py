@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import keras_tuner
 import numpy as np
 
-from keras_sae._arguments import non_negative
-from keras_sae._keras_compat import is_trial_checkpoint
-from keras_sae.data import numeric
+from keras_sae._backend.keras_compat import is_trial_checkpoint
+from keras_sae._inputs import numeric
+from keras_sae._utils.arguments import non_negative
 from keras_sae.models import SupervisedAutoencoder, pretrain_layerwise
 from keras_sae.objective import task_of
 from keras_sae.tuning import _trials

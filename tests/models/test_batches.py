@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from keras_sae.data import Batches, Field, Rows, Schema
+from keras_sae._inputs import Batches, Field, Rows, Schema
 from keras_sae.objective import Classification
 
 

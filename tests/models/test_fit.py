@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_sae import _loops, datasets, models
+from keras_sae import _training, datasets, models
 from tests.helpers import assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
@@ -255,7 +255,7 @@ def test_no_data_is_baked_into_the_graph():
 def test_the_loop_reads_no_more_from_the_device_in_many_steps_than_in_few(monkeypatch):
     model, reads, blocks = adapted(), [], []
     model.fit(X, Y, 2, verbose=0)
-    runner, read = _loops.backend().Runner, keras.ops.convert_to_numpy
+    runner, read = _training.backend().Runner, keras.ops.convert_to_numpy
     block = runner.block
     monkeypatch.setattr(keras.ops, "convert_to_numpy", lambda x: reads.append(x) or read(x))
     monkeypatch.setattr(runner, "block", lambda *args: blocks.append(args[-1]) or block(*args))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from keras_sae import cli, tables
+from keras_sae import _tables, cli
 from keras_sae.cli import _fit, _options, _training_data
 from keras_sae.estimators import SAEClassifier, SAERegressor
 
@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys, small_forest):
 
 
 class Reading(NamedTuple):
-    preparation: tables.Preparation
+    preparation: _tables.Preparation
     columns: dict
     matrix: np.ndarray
     labels: list
@@ -45,9 +45,9 @@ class Reading(NamedTuple):
         """The matrix that `predict` makes of another file."""
         Path("new.csv").write_text(text, "utf-8")
         names = [column.name for column in self.preparation.used]
-        (table,) = tables.without_footer(tables.chunks(Path("new.csv"), tables.Layout(), names))
+        (table,) = _tables.without_footer(_tables.chunks(Path("new.csv"), _tables.Layout(), names))
         notation = self.preparation.notation_for(table, reading)
-        drift = tables.Drift(self.preparation.used)
+        drift = _tables.Drift(self.preparation.used)
         typed = self.preparation.read(table[names], notation, drift)
         drift.report()
         return self.preparation.matrix(typed, slice(None))
@@ -67,7 +67,7 @@ def read(tmp_path, monkeypatch):
         with _options.printing_notes(said):
             data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
             classifies = data.task == "classification"
-            table = tables.read_training(
+            table = _tables.read_training(
                 data.x, data.y, classifies=classifies, unlabeled=None, **data.arguments
             )
         names = [column.name for column in table.preparation.used]

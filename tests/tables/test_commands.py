@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from keras_sae import cli
+from keras_sae._tables import _files, _grid
 from keras_sae.estimators import SAEClassifier, SAERegressor
-from keras_sae.tables import _files, _grid
 from tests.helpers import ROOT
 from tests.tables.people import people
 

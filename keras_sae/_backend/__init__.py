@@ -1,0 +1,1 @@
+"""What depends on the backend or on the insides of Keras: gradients, replicas, layer graphs."""

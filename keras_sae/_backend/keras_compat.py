@@ -1,0 +1,100 @@
+"""Every use of Keras's and KerasTuner's internals. `tests/test_keras_compat.py` pins each."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+from keras.src.trainers.compile_utils import MetricsList
+
+from keras_sae._utils.arguments import Tensor
+
+# Keras's `fit` passes this to `evaluate` with validation data that it has seen before.
+VALIDATION_FLAG = "_use_cached_eval_dataset"
+
+
+def direction(metric: keras.Metric) -> str | None:
+    """Whether "up" or "down" is better. Keras has no public way to ask."""
+    return getattr(metric, "_direction", None)
+
+
+def directions(by_name: dict[str, str | None]) -> keras.Metric:
+    """Empty metrics, in the one container where callbacks look up which way is better."""
+    stand_ins = []
+    for name, way in by_name.items():
+        if way:
+            stand_ins.append(keras.Metric(name=name))
+            stand_ins[-1]._direction = way
+    return MetricsList(stand_ins)
+
+
+def is_directions(metric: Any) -> bool:
+    return isinstance(metric, MetricsList)
+
+
+def unwrap(scorer: Any) -> Any:
+    """The function inside Keras's generic wrapper, which says nothing of the labels' form."""
+    return scorer._fn if type(scorer) is keras.metrics.MeanMetricWrapper else scorer
+
+
+def resumed_epoch(model: keras.Model) -> int | None:
+    """`BackupAndRestore` leaves the epoch to resume from in this attribute, for the loop."""
+    return model._initial_epoch
+
+
+def forget_resumed_epoch(model: keras.Model) -> None:
+    """Keras never does, so every later `fit` would start there too."""
+    model._initial_epoch = None
+
+
+def sublayers(layer: keras.Layer, recursive: bool = True) -> list[keras.Layer]:
+    """Only models list their layers publicly."""
+    return layer._flatten_layers(include_self=False, recursive=recursive)
+
+
+def calls(function: keras.Function) -> Iterator[tuple[Any, list[Tensor], list[Tensor]]]:
+    """Each operation of a Functional model, with its inputs and outputs there, in running order.
+
+    The public `layer.input` is that of a layer's first call, which may be in another model.
+    """
+    for depth in sorted(function._nodes_by_depth, reverse=True):
+        for node in function._nodes_by_depth[depth]:
+            yield node.operation, node.input_tensors, node.outputs
+
+
+def own_regularizers(model: keras.Model) -> list[keras.Variable]:
+    """The weights whose regularizers end `model.losses`, in that order."""
+    return [weight for weight in model.trainable_weights if weight.regularizer is not None]
+
+
+def decays(optimizer: keras.Optimizer, weight: keras.Variable) -> bool:
+    """`exclude_from_weight_decay` has no public reader."""
+    return optimizer._use_weight_decay(weight)
+
+
+def jax_variables(model: keras.Model, mode: str) -> list[list[keras.Variable]]:
+    """The variables whose values make up the state that JAX's `train_step` or `test_step` takes."""
+    optimizer = [model.optimizer.variables] if mode == "train" else []
+    own = [model.trainable_variables, model.non_trainable_variables]
+    return [*own, *optimizer, model.metrics_variables]
+
+
+def is_trial_checkpoint(callback: keras.callbacks.Callback) -> bool:
+    """KerasTuner does not export the callback that keeps a trial's weights and objective."""
+    return type(callback).__name__ == "SaveBestEpoch"
+
+
+def tuner_of(callback: keras.callbacks.Callback) -> Any:
+    """A hypermodel meets its tuner only through a callback that KerasTuner does not export."""
+    return getattr(callback, "tuner", None) if type(callback).__name__ == "TunerCallback" else None
+
+
+def after_search(tuner: Any, check: Callable[[Any], None]) -> None:
+    """Run `check(oracle)` when the search ends. Stock tuners give a hypermodel no such hook."""
+    if "on_search_end" not in vars(tuner):
+        original = tuner.on_search_end
+
+        def on_search_end() -> None:
+            original()
+            check(tuner.oracle)
+
+        tuner.on_search_end = on_search_end

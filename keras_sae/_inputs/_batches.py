@@ -1,0 +1,104 @@
+"""Which rows of an array go into which batch."""
+
+import math
+import random
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_sae._inputs._rows import ROW_WEIGHT, Rows
+from keras_sae._inputs._schema import Schema
+from keras_sae._utils.arguments import positive_int
+
+
+class Batches:
+    """An endless sequence of batches, in which any step can be looked up.
+
+    A pass visits each unlabeled row once. It visits the labeled rows once too, or as often as it
+    takes for them to make up `labeled_share` of it, and spreads them evenly over its batches.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        rows: Rows,
+        batch_size: int | None,
+        steps: int | None = None,
+        *,
+        shuffle: bool = False,
+        labeled_share: float = 0.0,
+    ) -> None:
+        self.schema, self.rows = schema, rows
+        self._seed = random.getrandbits(64) if shuffle else None  # follows keras.utils seeding
+        labeled = schema.labeled(rows) if shuffle else np.zeros(rows.size, bool)
+        self._labeled, self._unlabeled = np.flatnonzero(labeled), np.flatnonzero(~labeled)
+        wanted = math.ceil(len(self._unlabeled) * labeled_share / (1 - labeled_share))
+        self._labeled_draws = max(len(self._labeled), wanted) if len(self._labeled) else 0
+        self._length = self._labeled_draws + len(self._unlabeled)
+        if batch_size is None:
+            batch_size = math.ceil(self._length / steps) if steps else 32
+        self.batch_size = positive_int("batch_size", batch_size)
+        self.steps_per_pass = math.ceil(self._length / self.batch_size)
+        self.has_short_batch = bool(self._length % self.batch_size)
+        self.steps = steps or self.steps_per_pass
+        self._latest: tuple[int, np.ndarray] | None = None
+
+    def indices(self, step: int) -> np.ndarray:
+        number, position = divmod(step, self.steps_per_pass)
+        latest = self._latest
+        if latest is None or latest[0] != number:
+            latest = self._latest = (number, self._order(number))
+        return latest[1][position * self.batch_size : (position + 1) * self.batch_size]
+
+    def batch(self, index: np.ndarray, share: np.ndarray | None = None) -> tuple[Any, ...]:
+        """The rows at `index`, which has two axes for a stack of batches."""
+        rows = self.rows.take(index)
+        if share is not None:
+            rows = rows._replace(weights={**rows.weights, ROW_WEIGHT: share})
+        return self.schema.batch(rows, index.ndim)
+
+    def _order(self, number: int) -> np.ndarray:
+        if self._seed is None:
+            return self._unlabeled
+        rng = np.random.default_rng([self._seed, number])
+        if not len(self._labeled) or not len(self._unlabeled):
+            return rng.permutation(self._length)
+        repeats = np.tile(self._labeled, (math.ceil(self._labeled_draws / len(self._labeled)), 1))
+        slots = np.zeros(self._length, bool)
+        slots[np.arange(self._labeled_draws) * self._length // self._labeled_draws] = True
+        order = np.empty(self._length, int)
+        order[slots] = rng.permuted(repeats, axis=1).ravel()[: self._labeled_draws]
+        order[~slots] = rng.permutation(self._unlabeled)
+        return order
+
+
+class BatchesDataset(keras.utils.PyDataset):
+    """`Batches` for Keras's own loops. Pass `callback()` to `fit`, so that it knows the epoch."""
+
+    def __init__(self, batches: Batches) -> None:
+        super().__init__()
+        self.batches = batches
+        self.epoch = 0
+        distribution = keras.distribution.distribution()
+        self._devices = distribution.num_model_replicas if distribution else 1
+        # Keras deals a PyDataset's items out to the hosts in turn.
+        self._hosts = distribution.num_data_shards if distribution else 1
+
+    def __len__(self) -> int:
+        return self.batches.steps * self._hosts
+
+    def __getitem__(self, item: int) -> tuple[Any, ...]:
+        step, host = divmod(item, self._hosts)
+        index = self.batches.indices(self.epoch * self.batches.steps + step)
+        if self._devices == 1:
+            return self.batches.batch(index)
+        # JAX needs batches that divide evenly. Whole copies leave every batch mean as it was.
+        copies = self._devices // math.gcd(self._devices, len(index))
+        own = np.split(np.tile(index, copies), self._hosts)[host]
+        return self.batches.batch(own, np.full(len(own), 1 / copies))
+
+    def callback(self) -> keras.callbacks.Callback:
+        return keras.callbacks.LambdaCallback(
+            on_epoch_begin=lambda epoch, logs: setattr(self, "epoch", epoch)
+        )

@@ -1,0 +1,1 @@
+"""Neighbours, graphs, label propagation, calibration and folds, on NumPy arrays. No Keras."""

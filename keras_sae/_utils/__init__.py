@@ -1,0 +1,1 @@
+"""Small helpers for the whole package. No Keras."""
