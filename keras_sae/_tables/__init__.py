@@ -1,17 +1,6 @@
 """Private: files to typed columns, and typed columns to numbers. Nothing here imports Keras."""
 
 from keras_sae._tables import _labels as labels
-from keras_sae._tables._cells import MISSING, Cells, folded, listed, place
-from keras_sae._tables._columns import Column
-from keras_sae._tables._drift import Drift
-from keras_sae._tables._files import chunks, read_whole
-from keras_sae._tables._folders import photos
-from keras_sae._tables._footers import without_footer
-from keras_sae._tables._grid import Layout
-from keras_sae._tables._learning import learn
-from keras_sae._tables._notation import Notation
-from keras_sae._tables._output import unguarded, writer
-from keras_sae._tables._preparation import Preparation, Typed, as_table, positions
 from keras_sae._tables._training import (
     Labels,
     TrainingTable,
@@ -19,6 +8,18 @@ from keras_sae._tables._training import (
     read_test_targets,
     read_training,
 )
+from keras_sae._tables.columns.columns import Column
+from keras_sae._tables.columns.drift import Drift
+from keras_sae._tables.columns.learning import learn
+from keras_sae._tables.columns.preparation import Preparation, Typed, as_table
+from keras_sae._tables.io.files import chunks, read_whole
+from keras_sae._tables.io.folders import photos
+from keras_sae._tables.io.footers import without_footer
+from keras_sae._tables.io.grid import Layout
+from keras_sae._tables.io.output import unguarded, writer
+from keras_sae._tables.parsing.cells import MISSING, Cells, folded, listed, place
+from keras_sae._tables.parsing.names import absent, positions
+from keras_sae._tables.parsing.notation import Notation
 
 __all__ = [
     "MISSING",
@@ -31,6 +32,7 @@ __all__ = [
     "Preparation",
     "TrainingTable",
     "Typed",
+    "absent",
     "as_table",
     "chunks",
     "folded",

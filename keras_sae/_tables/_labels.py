@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables import _categories, _columns, _units
-from keras_sae._tables._cells import MISSING, Cells, as_text, folded, spelt
-from keras_sae._tables._notation import Notation
+from keras_sae._tables.columns import columns as _columns
+from keras_sae._tables.columns import units as _units
+from keras_sae._tables.parsing import categories as _categories
+from keras_sae._tables.parsing.cells import MISSING, Cells, as_text, folded, spelt
+from keras_sae._tables.parsing.notation import Notation
 from keras_sae._utils.warnings import warn
 
 MOST_CLASSES = 1000

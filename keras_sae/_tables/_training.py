@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 
 from keras_sae._tables import _labels
-from keras_sae._tables._learning import learn
-from keras_sae._tables._notation import Notation
-from keras_sae._tables._preparation import Preparation, Typed, as_table
+from keras_sae._tables.columns.learning import learn
+from keras_sae._tables.columns.preparation import Preparation, Typed, as_table
+from keras_sae._tables.parsing.notation import Notation
 
 
 class Labels(NamedTuple):

@@ -62,10 +62,7 @@ def _chunks(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, 
     for table in _tables.without_footer(chunks):
         if not (layout.header and has_names):
             table = _by_position(table, names, source)
-        present = set(map(_tables.folded, table.columns.tolist()))
-        if absent := [
-            name for name in (*used, *options.keep) if _tables.folded(name) not in present
-        ]:
+        if absent := _tables.absent([*used, *options.keep], table.columns.tolist()):
             more = f", and {len(absent) - 1} more" * (len(absent) > 1)
             raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
         kept = table.iloc[:, _tables.positions(list(dict.fromkeys(options.keep)), table.columns)]

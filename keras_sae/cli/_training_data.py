@@ -75,7 +75,7 @@ def read(options: Namespace, needs_labels: bool) -> Training:
 
 def _require(name: str, table: pd.DataFrame, layout: _tables.Layout) -> None:
     names = list(table.columns)
-    if name in names or _tables.folded(name) in map(_tables.folded, names):
+    if not _tables.absent([name], names):
         return
     if not layout.header:
         hint = f"With no header, the columns are 1 to {len(names)}. If it has one, say --header."

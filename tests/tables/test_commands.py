@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 from keras_sae import cli
-from keras_sae._tables import _files, _grid
+from keras_sae._tables.io import files as _files
+from keras_sae._tables.io import grid as _grid
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tests.helpers import ROOT
 from tests.tables.people import people

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables import _dates
-from keras_sae._tables._cells import MISSING, Cells
+from keras_sae._tables.parsing import dates as _dates
+from keras_sae._tables.parsing.cells import MISSING, Cells
 from keras_sae._utils.arguments import one_of
 from keras_sae._utils.warnings import warn
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from keras_sae._tables._cells import Cells
-from keras_sae._tables._columns import Column
-from keras_sae._tables._notation import Notation, flag
+from keras_sae._tables.columns.columns import Column
+from keras_sae._tables.parsing.cells import Cells
+from keras_sae._tables.parsing.notation import Notation, flag
 
 _SIGNS = {
     "€": "EUR",

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables import _categories, _dates, _numbers, _units
-from keras_sae._tables._cells import Cells, folded, listed
-from keras_sae._tables._columns import EMBEDDED, Column, parts_of
-from keras_sae._tables._drift import Drift
-from keras_sae._tables._notation import Notation
+from keras_sae._tables.columns import units as _units
+from keras_sae._tables.columns.columns import EMBEDDED, Column, parts_of
+from keras_sae._tables.columns.drift import Drift
+from keras_sae._tables.parsing import categories as _categories
+from keras_sae._tables.parsing import dates as _dates
+from keras_sae._tables.parsing import numbers as _numbers
+from keras_sae._tables.parsing.cells import Cells, listed
+from keras_sae._tables.parsing.notation import Notation
 
-MOST_COLUMNS = 10_000
 _WIDE = 100
 _TITLES = {
     "number": "Numbers",
@@ -26,11 +28,6 @@ _TITLES = {
     "ignore": "Left out",
 }
 Typed = list[np.ndarray]  # for each used column: floats, categories' places, or vectors
-
-
-def check_width(columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise ValueError(f"The table has {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
 
 
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
@@ -228,24 +225,6 @@ class Preparation:
         usual = np.array([self.used[i].usual or (-1e300, 1e300) for i in typed]).reshape(-1, 2)
         is_ordinary: Any = ((values >= usual[:, 0]) & (values <= usual[:, 1])).all(0)
         return dict(zip(typed[is_ordinary].tolist(), values.T[is_ordinary], strict=True))
-
-
-def positions(wanted: list[str], names: pd.Index) -> list[int]:
-    """Of the columns that a model needs. A name may differ in case."""
-    exact: dict[str, list[int]] = {}
-    for index, name in enumerate(names.tolist()):
-        exact.setdefault(name, []).append(index)
-    for name in wanted:
-        if name not in exact:
-            exact[name] = [
-                i
-                for i, other in enumerate(names)
-                if folded(other) == folded(name) and other not in wanted
-            ]
-        if len(exact[name]) != 1:
-            problem = "appears twice" if exact[name] else "is missing, and the model needs it"
-            raise ValueError(f"Column {name!r} {problem}.")
-    return [exact[name][0] for name in wanted]
 
 
 def cells_of(values: pd.Series, kind: str, notation: Notation) -> Cells:

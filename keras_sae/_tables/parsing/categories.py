@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables._cells import Cells, folded, shortened, spelt
+from keras_sae._tables.parsing.cells import Cells, folded, shortened, spelt
 from keras_sae._utils.warnings import warn
 
 _TRUTHS = ({"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"})

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from keras_sae._tables._cells import as_text, folded
-from keras_sae._tables._grid import HEAD_ROWS, Layout, Row
+from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
+from keras_sae._tables.parsing.cells import as_text, folded
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MOST_CELLS = 20_000_000  # a sheet is read whole, the empty cells within its range too

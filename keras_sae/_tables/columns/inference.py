@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._embedding import SUFFIXES
-from keras_sae._tables import _dates
-from keras_sae._tables._cells import Cells
+from keras_sae._tables.parsing import dates as _dates
+from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
 
 FREE_TEXT, IMAGE_PATHS = "free text", "paths of images"

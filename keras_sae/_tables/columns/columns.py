@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._embedding import Embedder
-from keras_sae._tables._cells import Cells
+from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
 
 EMBEDDED = ("text", "image")

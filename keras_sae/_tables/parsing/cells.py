@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables import _numbers
+from keras_sae._tables.parsing import numbers as _numbers
 
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", "."),

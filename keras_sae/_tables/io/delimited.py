@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from keras_sae._tables._grid import HEAD_ROWS, Layout, Row
+from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
 
 _DELIMITERS = "\t;|,"  # the comma last, since it also marks decimals
 _END = "\0"  # read after the last line; only an unclosed quote can hide it

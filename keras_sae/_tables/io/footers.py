@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables._cells import MISSING, Cells, as_text, place
-from keras_sae._tables._numbers import Numbers
+from keras_sae._tables.parsing.cells import MISSING, Cells, as_text, place
+from keras_sae._tables.parsing.numbers import Numbers
 from keras_sae._utils.warnings import warn
 
 _LAST_ROWS, _MOST_COLUMNS = 8, 60

@@ -16,10 +16,13 @@ from typing import IO, Any
 import pandas as pd
 
 from keras_sae._embedding import SUFFIXES
-from keras_sae._tables import _delimited, _grid, _numbers, _workbooks
-from keras_sae._tables._cells import MISSING, as_text, folded
-from keras_sae._tables._grid import Layout
-from keras_sae._tables._preparation import check_width
+from keras_sae._tables.io import delimited as _delimited
+from keras_sae._tables.io import grid as _grid
+from keras_sae._tables.io import workbooks as _workbooks
+from keras_sae._tables.io.grid import Layout
+from keras_sae._tables.limits import check_width
+from keras_sae._tables.parsing import numbers as _numbers
+from keras_sae._tables.parsing.cells import MISSING, as_text, folded
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": None}
 _MOST_UNPACKED = 2**31

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from keras_sae._tables._cells import Cells, place, shortened
-from keras_sae._tables._columns import Column
+from keras_sae._tables.columns.columns import Column
+from keras_sae._tables.parsing.cells import Cells, place, shortened
 from keras_sae._utils.warnings import warn
 
 _MOST_LINES = 20

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables import _dates, _footers
-from keras_sae._tables._cells import MISSING, folded
-from keras_sae._tables._numbers import Numbers
-from keras_sae._tables._preparation import check_width
+from keras_sae._tables.io import footers as _footers
+from keras_sae._tables.limits import check_width
+from keras_sae._tables.parsing import dates as _dates
+from keras_sae._tables.parsing.cells import MISSING, folded
+from keras_sae._tables.parsing.numbers import Numbers
 
 Row = tuple[int, list[str]]  # the number of its first line, and its cells
 HEAD_ROWS = 100

@@ -1,6 +1,6 @@
 """Reading a training table: its columns' kinds, and what must be kept of each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._embedding import Embedder
-from keras_sae._tables import _categories, _footers, _inference, _units
-from keras_sae._tables._cells import Cells, folded
-from keras_sae._tables._columns import EMBEDDED, Column
-from keras_sae._tables._notation import Notation
-from keras_sae._tables._preparation import (
+from keras_sae._tables.columns import inference as _inference
+from keras_sae._tables.columns import units as _units
+from keras_sae._tables.columns.columns import EMBEDDED, Column
+from keras_sae._tables.columns.preparation import (
     Preparation,
     Typed,
     cells_of,
-    check_width,
     observe,
     typed_values,
 )
+from keras_sae._tables.io import footers as _footers
+from keras_sae._tables.limits import check_width
+from keras_sae._tables.parsing import categories as _categories
+from keras_sae._tables.parsing.cells import Cells
+from keras_sae._tables.parsing.names import matching
+from keras_sae._tables.parsing.notation import Notation
 from keras_sae._utils.arguments import KINDS, one_of
 from keras_sae._utils.warnings import warn
 
@@ -107,15 +111,6 @@ def learn(
     preparation = Preparation(columns, writing)
     _weigh_vectors(preparation, typed)
     return Learnt(preparation, typed, kept, notation)
-
-
-def matching(name: Any, names: Iterable[Any], owner: str) -> Any:
-    """The column of that name, or else the one that differs from it only in case or spaces."""
-    names = list(names)
-    alike = [other for other in names if folded(str(other)) == folded(str(name))]
-    if name not in names and len(alike) != 1:
-        raise ValueError(f"{owner} names {name!r}, which is not a column.")
-    return name if name in names else alike[0]
 
 
 def _use_text_if_alone(columns: list[Column], cells: list[Cells], asked: Mapping[Any, str]) -> None:

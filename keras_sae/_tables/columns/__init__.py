@@ -1,0 +1,1 @@
+"""Parsed columns to the features that a model takes."""

@@ -1,0 +1,1 @@
+"""Files to tables of cells, and results to files."""
