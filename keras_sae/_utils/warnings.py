@@ -3,13 +3,18 @@
 import inspect
 import warnings
 
+_LIBRARY_MODULES = ("keras_sae", "keras.")
+
 
 class Note(UserWarning):
-    """Of this package's own. The command line prints it as a plain line."""
+    """A warning from this package. The command line prints it as a plain line."""
 
 
 def warn(message: str) -> None:
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("keras_sae", "keras.")):
-        frame, level = frame.f_back, level + 1
+    """Issue a `Note` from the nearest caller outside this package and Keras."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARY_MODULES):
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, Note, stacklevel=level)
