@@ -4,14 +4,13 @@
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 from keras import ops
 
 from keras_sae._utils.arguments import Tensor
 
-Pullback = Callable[[Tensor], Tensor]
+Pullback = Callable[[Tensor], Tensor]  # from v to vᵀJ, where J is a function's Jacobian
 
 
 def vjp(
@@ -42,7 +41,8 @@ def bounded_sum(term: Callable[..., Tensor], count: int, tensors: Sequence[Tenso
     def add_term(index: Tensor, sums: list[Tensor]) -> list[Tensor]:
         value, gradients = _value_and_gradients(lambda *args: term(index, *args), constants)
         parts = [value, *gradients]
-        return [s + ops.cast(part, s.dtype) for s, part in zip(sums, parts, strict=True)]
+        pairs = zip(sums, parts, strict=True)
+        return [total + ops.cast(part, total.dtype) for total, part in pairs]
 
     zeros = [ops.zeros((), constants[0].dtype), *map(ops.zeros_like, constants)]
     value, *gradients = map(ops.stop_gradient, _loop(add_term, count, zeros))
@@ -52,22 +52,25 @@ def bounded_sum(term: Callable[..., Tensor], count: int, tensors: Sequence[Tenso
 
 
 def _loop(body: Callable[..., list[Tensor]], count: int, state: list[Tensor]) -> list[Tensor]:
+    """`state = body(index, state)` for each index below `count`, strictly one after another."""
     if keras.backend.backend() != "tensorflow":
         return ops.fori_loop(0, count, body, state)
     import tensorflow as tf
 
-    return tf.while_loop(
+    _, state = tf.while_loop(
         lambda index, _: index < count,
         lambda index, state: (index + 1, body(index, state)),
         (0, state),
         parallel_iterations=1,  # or several terms would be in memory at once
         maximum_iterations=count,
-    )[1]
+    )
+    return state
 
 
 def _value_and_gradients(
     function: Callable[..., Tensor], tensors: list[Tensor]
 ) -> tuple[Tensor, Sequence[Tensor]]:
+    """A scalar function's value, and its gradient in each tensor: zeros where it has none."""
     backend = keras.backend.backend()
     if backend == "tensorflow":
         import tensorflow as tf
@@ -107,10 +110,11 @@ def _jax_vjp(
     state = owner.non_trainable_variables if owner else []
 
     # Updates must leave the transformation as results, or they would leak its tracers.
-    def pure(x: Tensor) -> tuple[Tensor, list[Any]]:
+    def pure(x: Tensor) -> tuple[Tensor, list[Tensor]]:
         if owner is None:
             return function(x), []
-        with keras.StatelessScope([(v, v.value) for v in owner.variables]) as scope:
+        values = [(variable, variable.value) for variable in owner.variables]
+        with keras.StatelessScope(values) as scope:
             y = function(x)
         return y, [scope.get_current_value(variable) for variable in state]
 

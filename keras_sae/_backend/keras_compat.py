@@ -1,15 +1,24 @@
 """Every use of Keras's and KerasTuner's internals. `tests/test_keras_compat.py` pins each."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import keras
 from keras.src.trainers.compile_utils import MetricsList
 
-from keras_sae._utils.arguments import Tensor
+if TYPE_CHECKING:  # only a search may import it
+    import keras_tuner
 
 # Keras's `fit` passes this to `evaluate` with validation data that it has seen before.
 VALIDATION_FLAG = "_use_cached_eval_dataset"
+
+
+class Call(NamedTuple):
+    """One use of an operation in a Functional model."""
+
+    operation: keras.Operation
+    inputs: list[keras.KerasTensor]
+    outputs: list[keras.KerasTensor]
 
 
 def direction(metric: keras.Metric) -> str | None:
@@ -22,18 +31,22 @@ def directions(by_name: dict[str, str | None]) -> keras.Metric:
     stand_ins = []
     for name, way in by_name.items():
         if way:
-            stand_ins.append(keras.Metric(name=name))
-            stand_ins[-1]._direction = way
+            stand_in = keras.Metric(name=name)
+            stand_in._direction = way
+            stand_ins.append(stand_in)
     return MetricsList(stand_ins)
 
 
-def is_directions(metric: Any) -> bool:
+def is_directions(metric: object) -> bool:
+    """Whether this is the kind of container that `directions` makes."""
     return isinstance(metric, MetricsList)
 
 
-def unwrap(scorer: Any) -> Any:
-    """The function inside Keras's generic wrapper, which says nothing of the labels' form."""
-    return scorer._fn if type(scorer) is keras.metrics.MeanMetricWrapper else scorer
+def unwrap(scorer: keras.Metric | keras.Loss) -> keras.Metric | keras.Loss | Callable[..., object]:
+    """The function inside Keras's generic wrapper, which hides the form that labels must have."""
+    if type(scorer) is keras.metrics.MeanMetricWrapper:
+        return scorer._fn
+    return scorer
 
 
 def resumed_epoch(model: keras.Model) -> int | None:
@@ -42,23 +55,23 @@ def resumed_epoch(model: keras.Model) -> int | None:
 
 
 def forget_resumed_epoch(model: keras.Model) -> None:
-    """Keras never does, so every later `fit` would start there too."""
+    """Keras never clears it, so every later `fit` would start there too."""
     model._initial_epoch = None
 
 
 def sublayers(layer: keras.Layer, recursive: bool = True) -> list[keras.Layer]:
-    """Only models list their layers publicly."""
+    """The layers in a layer. Only models list theirs publicly."""
     return layer._flatten_layers(include_self=False, recursive=recursive)
 
 
-def calls(function: keras.Function) -> Iterator[tuple[Any, list[Tensor], list[Tensor]]]:
+def calls(function: keras.Function) -> Iterator[Call]:
     """Each operation of a Functional model, with its inputs and outputs there, in running order.
 
     The public `layer.input` is that of a layer's first call, which may be in another model.
     """
     for depth in sorted(function._nodes_by_depth, reverse=True):
         for node in function._nodes_by_depth[depth]:
-            yield node.operation, node.input_tensors, node.outputs
+            yield Call(node.operation, node.input_tensors, node.outputs)
 
 
 def own_regularizers(model: keras.Model) -> list[keras.Variable]:
@@ -67,15 +80,17 @@ def own_regularizers(model: keras.Model) -> list[keras.Variable]:
 
 
 def decays(optimizer: keras.Optimizer, weight: keras.Variable) -> bool:
-    """`exclude_from_weight_decay` has no public reader."""
+    """Whether weight decay applies. `exclude_from_weight_decay` has no public reader."""
     return optimizer._use_weight_decay(weight)
 
 
 def jax_variables(model: keras.Model, mode: str) -> list[list[keras.Variable]]:
     """The variables whose values make up the state that JAX's `train_step` or `test_step` takes."""
-    optimizer = [model.optimizer.variables] if mode == "train" else []
-    own = [model.trainable_variables, model.non_trainable_variables]
-    return [*own, *optimizer, model.metrics_variables]
+    groups = [model.trainable_variables, model.non_trainable_variables]
+    if mode == "train":
+        groups.append(model.optimizer.variables)
+    groups.append(model.metrics_variables)
+    return groups
 
 
 def is_trial_checkpoint(callback: keras.callbacks.Callback) -> bool:
@@ -83,18 +98,21 @@ def is_trial_checkpoint(callback: keras.callbacks.Callback) -> bool:
     return type(callback).__name__ == "SaveBestEpoch"
 
 
-def tuner_of(callback: keras.callbacks.Callback) -> Any:
+def tuner_of(callback: keras.callbacks.Callback) -> "keras_tuner.Tuner | None":
     """A hypermodel meets its tuner only through a callback that KerasTuner does not export."""
-    return getattr(callback, "tuner", None) if type(callback).__name__ == "TunerCallback" else None
+    if type(callback).__name__ != "TunerCallback":
+        return None
+    return getattr(callback, "tuner", None)
 
 
-def after_search(tuner: Any, check: Callable[[Any], None]) -> None:
+def after_search(tuner: "keras_tuner.Tuner", check: Callable[["keras_tuner.Oracle"], None]) -> None:
     """Run `check(oracle)` when the search ends. Stock tuners give a hypermodel no such hook."""
-    if "on_search_end" not in vars(tuner):
-        original = tuner.on_search_end
+    if "on_search_end" in vars(tuner):  # an earlier trial has set the hook
+        return
+    original = tuner.on_search_end
 
-        def on_search_end() -> None:
-            original()
-            check(tuner.oracle)
+    def on_search_end() -> None:
+        original()
+        check(tuner.oracle)
 
-        tuner.on_search_end = on_search_end
+    tuner.on_search_end = on_search_end

@@ -9,6 +9,7 @@ from keras_sae._utils.arguments import Tensor
 
 
 def count() -> int:
+    """How many replicas run the current step."""
     if keras.backend.backend() != "tensorflow":
         return 1
     import tensorflow as tf
@@ -28,7 +29,10 @@ def total(value: Tensor) -> Tensor:
 
 
 def is_own(loss: Tensor) -> bool:
-    """Replicas take turns at each `total`, so a layer's list of losses also holds the others'."""
+    """Whether this replica added the loss.
+
+    Replicas take turns at each `total`, so a layer's list of losses also holds the others'.
+    """
     if count() == 1:
         return True
     import tensorflow as tf
@@ -37,6 +41,9 @@ def is_own(loss: Tensor) -> bool:
 
 
 def batch_mean(summed: Tensor, batch: Tensor) -> Tensor:
-    """This replica's loss. Those are averaged, and their batches may differ in size or be empty."""
+    """This replica's loss, from the sum over its batch.
+
+    Replicas' losses are averaged, and their batches may differ in size or be empty.
+    """
     rows = total(keras.ops.cast(keras.ops.shape(batch)[0], summed.dtype))
     return keras.ops.divide_no_nan(summed, rows / count())

@@ -6,6 +6,7 @@ import keras
 from keras import layers
 
 from keras_sae._backend import keras_compat
+from keras_sae._backend.base_layers import PassThroughLayer, RowWiseLayer
 from keras_sae._utils.arguments import Tensor
 
 _ROW_WISE = (
@@ -34,7 +35,7 @@ _TAKE_RAW_VALUES = (
 
 def is_row_wise(layer: keras.Layer) -> bool:
     """Whether its output for a row is that row's alone, and alike in training and in inference."""
-    return type(layer) in _ROW_WISE or vars(type(layer)).get("_is_row_wise", False)
+    return type(layer) in _ROW_WISE or RowWiseLayer in type(layer).__bases__
 
 
 def within(layer: keras.Layer) -> list[keras.Layer]:
@@ -47,7 +48,7 @@ def chain(layer: keras.Layer) -> Iterator[keras.Layer]:
     if isinstance(layer, keras.Sequential):
         for part in layer.layers:
             yield from chain(part)
-    elif getattr(layer, "_passes_through", False):
+    elif isinstance(layer, PassThroughLayer):
         yield from chain(layer.layer)
     else:
         yield layer
@@ -56,15 +57,16 @@ def chain(layer: keras.Layer) -> Iterator[keras.Layer]:
 def leaves(layer: keras.Layer) -> Iterator[keras.Layer]:
     """Like `chain`, but also opens Functional models."""
     for link in chain(layer):
-        if isinstance(link, keras.Function):
-            for part in link.operations:
-                if isinstance(part, keras.Layer) and not isinstance(part, keras.layers.InputLayer):
-                    yield from leaves(part)
-        else:
+        if not isinstance(link, keras.Function):
             yield link
+            continue
+        for part in link.operations:
+            if isinstance(part, keras.Layer) and not isinstance(part, layers.InputLayer):
+                yield from leaves(part)
 
 
 def shared_names(owner: keras.Layer, other: keras.Layer) -> list[str]:
+    """The names of the owner's layers that `other` uses too."""
     owned = {id(leaf) for leaf in leaves(owner)}
     return [leaf.name for leaf in leaves(other) if id(leaf) in owned]
 
@@ -85,27 +87,38 @@ def trace(layer: keras.Layer, inputs: keras.KerasTensor) -> Tensor:
 
 
 def front(layer: keras.Layer, name: str | None = None) -> list[keras.Layer]:
-    """The layers that meet an input, `name` in a dict, before anything is learnt from it."""
+    """The layers that meet an input, `name` in a dict, up to the first that have weights."""
     met: list[keras.Layer] = []
-
-    def passes(layer: keras.Layer, name: str | None = None) -> bool:
-        if isinstance(layer, keras.Function):
-            named = name is not None and isinstance(layer.input, dict)
-            unlearnt = set(map(id, [layer.input[name]] if named else layer.inputs))
-            for operation, inputs, outputs in keras_compat.calls(layer):
-                is_met = unlearnt & set(map(id, inputs))
-                if is_met and (not isinstance(operation, keras.Layer) or passes(operation)):
-                    unlearnt |= set(map(id, outputs))
-            return bool(unlearnt & set(map(id, layer.outputs)))
-        if isinstance(layer, keras.Sequential):
-            return all(map(passes, layer.layers))
-        met.append(layer)
-        # Of a subclass, only the order in which it made its layers is known.
-        parts = keras_compat.sublayers(layer, recursive=False)
-        return all(passes(part, name) for part in parts) if parts else not layer.weights
-
-    passes(layer, name)
+    _follow_input(layer, name, met)
     return met
+
+
+def _follow_input(layer: keras.Layer, name: str | None, met: list[keras.Layer]) -> bool:
+    """Add the layers that meet the input to `met`. Return whether it comes out unweighted."""
+    if isinstance(layer, keras.Function):
+        return _follow_input_in_graph(layer, name, met)
+    if isinstance(layer, keras.Sequential):
+        return all(_follow_input(part, None, met) for part in layer.layers)
+    met.append(layer)
+    parts = keras_compat.sublayers(layer, recursive=False)
+    if not parts:
+        return not layer.weights
+    # Of a subclass, only the order in which it made its layers is known.
+    return all(_follow_input(part, name, met) for part in parts)
+
+
+def _follow_input_in_graph(model: keras.Function, name: str | None, met: list[keras.Layer]) -> bool:
+    """`_follow_input` for a Functional model, where the input may take several paths."""
+    if name is not None and isinstance(model.input, dict):
+        unweighted = {id(model.input[name])}
+    else:
+        unweighted = set(map(id, model.inputs))
+    for operation, inputs, outputs in keras_compat.calls(model):
+        if unweighted.isdisjoint(map(id, inputs)):
+            continue
+        if not isinstance(operation, keras.Layer) or _follow_input(operation, None, met):
+            unweighted.update(map(id, outputs))
+    return not unweighted.isdisjoint(map(id, model.outputs))
 
 
 def without_effects(
@@ -113,14 +126,21 @@ def without_effects(
 ) -> Callable[[Tensor], Tensor]:
     """The layer as a pure function: it updates nothing and adds no loss.
 
-    With `training`, every call draws the same dropout mask, since no seed moves on.
+    `trainable_values` stand in for its trainable weights. With `training`, every call draws the
+    same dropout mask, since no seed moves on.
     """
-    values = {id(v): v.value if v.trainable else keras.ops.copy(v.value) for v in layer.variables}
+    values = {}
+    for variable in layer.variables:
+        if variable.trainable:
+            values[id(variable)] = variable.value
+        else:  # state, which a later training pass may update in place
+            values[id(variable)] = keras.ops.copy(variable.value)
     if trainable_values is not None:
         values.update(zip(map(id, layer.trainable_weights), trainable_values, strict=True))
 
     def function(x: Tensor) -> Tensor:
-        with keras.StatelessScope([(v, values[id(v)]) for v in layer.variables]):
+        state = [(variable, values[id(variable)]) for variable in layer.variables]
+        with keras.StatelessScope(state):
             return layer(x, training=training)
 
     return function
@@ -128,35 +148,41 @@ def without_effects(
 
 def batch_norms(layer: keras.Layer) -> list[layers.BatchNormalization]:
     """Those that use a batch's statistics in training. A frozen one does not."""
-    return [p for p in within(layer) if isinstance(p, layers.BatchNormalization) and p.trainable]
+    norms = [part for part in within(layer) if isinstance(part, layers.BatchNormalization)]
+    return [norm for norm in norms if norm.trainable]
 
 
 def copy(part: keras.Layer) -> keras.Layer:
-    """A layer of the same kind and weights that shares nothing with `part`."""
+    """A layer of the same kind and weights that has no variable in common with `part`."""
     if isinstance(part, keras.Sequential | keras.Function):
-        twin = keras.models.clone_model(part, recursive=True)
+        clone = keras.models.clone_model(part, recursive=True)
     else:
-        twin = part.from_config(part.get_config())
+        clone = part.from_config(part.get_config())
     if part.built:
-        if not twin.built:
-            twin.build_from_config(part.get_build_config())
-        twin.set_weights(part.get_weights())
-    return twin
+        if not clone.built:
+            clone.build_from_config(part.get_build_config())
+        clone.set_weights(part.get_weights())
+    return clone
 
 
 def takes_ids(layer: keras.Layer) -> bool:
+    """Whether the layer reads its input as integer ids."""
     return isinstance(layer, _TAKE_IDS)
 
 
 def takes_raw_values(layer: keras.Layer) -> bool:
+    """Whether the layer expects the data's own units, as one that scales them itself does."""
     return isinstance(layer, _TAKE_RAW_VALUES) or hasattr(layer, "value_range")
 
 
 def takes_no_scaled_values(layer: keras.Layer) -> bool:
-    return takes_raw_values(layer) or isinstance(layer, (*_TAKE_IDS, layers.Masking))
+    """Whether scaling its input, or adding noise to it, would break the layer."""
+    return takes_raw_values(layer) or takes_ids(layer) or isinstance(layer, layers.Masking)
 
 
 def embedded_ids(encoder: keras.Layer, name: str | None) -> int | None:
     """How many ids a built encoder embeds, if it does so straight from this input."""
     takers = [layer for layer in front(encoder, name) if takes_ids(layer)]
-    return takers[0].input_dim if takers and isinstance(takers[0], layers.Embedding) else None
+    if takers and isinstance(takers[0], layers.Embedding):
+        return takers[0].input_dim
+    return None

@@ -1,7 +1,6 @@
-"""Conversions between tensors and arrays, on any backend."""
+"""Small operations on tensors, on any backend."""
 
 import functools
-from typing import Any
 
 import keras
 import numpy as np
@@ -11,14 +10,24 @@ from keras_sae._utils.arguments import Tensor
 _dtype_name = functools.cache(keras.backend.standardize_dtype)
 
 
-def to_numpy(data: Any) -> np.ndarray:
+def to_numpy(data: object) -> np.ndarray:
+    """A tensor on any device, or whatever NumPy can read, as an array."""
     if keras.ops.is_tensor(data):
         return keras.ops.convert_to_numpy(data)
     return np.asarray(data)
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:
-    """A needless cast is slow on torch, and hides the logits that Keras's losses look for."""
+    """Cast only if need be.
+
+    A needless cast is slow on torch, and hides the logits that Keras's losses look for.
+    """
     if keras.ops.is_tensor(x) and _dtype_name(x.dtype) == _dtype_name(dtype):
         return x
     return keras.ops.cast(x, dtype)
+
+
+def random_signs(like: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
+    """Independent draws of -1 and 1, in the shape and type of `like`."""
+    draws = keras.random.uniform(keras.ops.shape(like), seed=seed)
+    return keras.ops.cast(keras.ops.where(draws < 0.5, -1.0, 1.0), like.dtype)

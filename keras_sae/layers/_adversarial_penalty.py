@@ -1,14 +1,17 @@
+"""Virtual adversarial training as a layer."""
+
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_sae._backend import adversary, replicas, structure
-from keras_sae._utils.arguments import TASKS, Shape, Tensor, non_negative, one_of
+from keras_sae._backend.base_layers import PassThroughLayer, require_layer
+from keras_sae._utils.arguments import TASKS, Config, Shape, Tensor, non_negative, one_of
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class AdversarialPenalty(keras.layers.Layer):
+class AdversarialPenalty(PassThroughLayer):
     """Runs a predictor, and in training penalises its change along its worst direction.
 
         loss += strength · mean over the batch of D(layer(x), layer(x + r)),    ‖r‖ = radius
@@ -34,8 +37,6 @@ class AdversarialPenalty(keras.layers.Layer):
         Virtual adversarial training (Miyato et al. 2018), which finds r by power iteration.
     """
 
-    _passes_through = True
-
     def __init__(
         self,
         layer: keras.Layer,
@@ -45,11 +46,9 @@ class AdversarialPenalty(keras.layers.Layer):
         task: str = "classification",
         **kwargs: Any,
     ) -> None:
-        if not isinstance(layer, keras.Layer):
-            raise ValueError(f"`layer` must be a Keras layer or model. Received: layer={layer!r}")
+        require_layer(layer)
         kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
-        super().__init__(**kwargs)
-        self.layer = layer
+        super().__init__(layer, **kwargs)
         self.strength = non_negative("strength", strength)
         self.radius = non_negative("radius", radius)
         self.task = one_of("task", task, TASKS)
@@ -62,30 +61,17 @@ class AdversarialPenalty(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if training and self.strength:
-            x, predict = (
-                ops.cast(inputs, self.compute_dtype),
-                structure.without_effects(self.layer),
-            )
+            x = ops.cast(inputs, self.compute_dtype)
+            predict = structure.without_effects(self.layer)
             clean, step = adversary.worst_step(predict, x, self.task, self._seed_generator)
             change = adversary.divergence(clean, predict(x + self.radius * step), self.task)
             self.add_loss(self.strength * replicas.batch_mean(ops.sum(change), x))
         return self.layer(inputs, training=training)  # last: Keras hands the latest flag on
 
-    def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        return self.layer.compute_output_spec(inputs)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return self.layer.compute_output_shape(input_shape)
-
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {
             **super().get_config(),
-            "layer": keras.saving.serialize_keras_object(self.layer),
             "strength": self.strength,
             "radius": self.radius,
             "task": self.task,
         }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "AdversarialPenalty":
-        return cls(**{**config, "layer": keras.saving.deserialize_keras_object(config["layer"])})

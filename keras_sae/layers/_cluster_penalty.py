@@ -1,10 +1,14 @@
+"""Entropy minimisation and class balance as a layer."""
+
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_sae._backend import replicas
-from keras_sae._utils.arguments import Shape, Tensor, non_negative
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative
+
+_TINY = 1e-20  # keeps the logarithm of a zero probability finite
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -43,31 +47,35 @@ class ClusterPenalty(keras.layers.Layer):
 
     def observe(self, labels: Tensor, weights: Tensor = None) -> None:
         """Count class ids or one-hot rows, once the layer is built. -1 and NaN are no label."""
-        labels, classes = ops.cast(labels, self.compute_dtype), self.counts.shape[0]
+        labels = ops.cast(labels, self.compute_dtype)
+        classes = self.counts.shape[0]
         if len(labels.shape) == 1 or labels.shape[-1] == 1:
             is_class = ops.reshape(labels, (-1, 1)) == ops.arange(classes, dtype=labels.dtype)
             labels = ops.cast(is_class, labels.dtype)
-        labels = labels if weights is None else labels * weights[:, None]
+        if weights is not None:
+            labels = labels * weights[:, None]
         seen = ops.sum(ops.where(labels > 0, labels, 0.0), axis=0)
         self.counts.assign(self.counts + replicas.total(seen))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if training and (self.entropy or self.balance):
             p = ops.cast(inputs, self.compute_dtype)
-            entropy = replicas.batch_mean(-ops.sum(p * ops.log(p + 1e-20)), p)
+            entropy = replicas.batch_mean(-ops.sum(p * ops.log(p + _TINY)), p)
             self.add_loss(self.entropy * entropy + self.balance * self.imbalance(p))
         return inputs
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "entropy": self.entropy, "balance": self.balance}
 
     def imbalance(self, p: Tensor, weights: Tensor = None) -> Tensor:
         """KL(π ‖ mean of pᵢ), where `weights` may say how much each row counts."""
-        p = p if weights is None else p * weights[:, None]
-        shares, classes = self.counts / ops.sum(self.counts), self.counts.shape[0]
+        if weights is not None:
+            p = p * weights[:, None]
+        shares = self.counts / ops.sum(self.counts)
+        classes = self.counts.shape[0]
         own = ops.sum(p, axis=0)
         # The sum over all replicas, with the gradient of this replica's rows.
         summed = replicas.total(own) + replicas.count() * (own - ops.stop_gradient(own))

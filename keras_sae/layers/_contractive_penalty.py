@@ -1,12 +1,16 @@
+"""The contractive autoencoder's penalty as a layer."""
+
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_sae._backend import autodiff, replicas, structure
-from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._backend.base_layers import PassThroughLayer, require_layer
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 from keras_sae.layers import _jacobians
 
+# Beside the row-wise layers, these too have one Jacobian for training and for inference.
 _ONE_PASS = (
     keras.layers.AveragePooling2D,
     keras.layers.Conv1D,
@@ -16,7 +20,7 @@ _ONE_PASS = (
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class ContractivePenalty(keras.layers.Layer):
+class ContractivePenalty(PassThroughLayer):
     """Runs a layer or model, and in training penalises how fast its output follows its input.
 
         loss += strength · mean over the batch of ‖∂ layer(x) / ∂x‖²
@@ -42,8 +46,6 @@ class ContractivePenalty(keras.layers.Layer):
         Schulz, Cho, Raiko and Behnke (2013), Eq. 7 and 8.
     """
 
-    _passes_through = True
-
     def __init__(
         self,
         layer: keras.Layer,
@@ -53,12 +55,11 @@ class ContractivePenalty(keras.layers.Layer):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(layer, keras.Layer):
-            raise ValueError(f"`layer` must be a Keras layer or model. Received: layer={layer!r}")
+        require_layer(layer)
         # The penalty keeps the precision of the weights, even when the layer computes in 16 bits.
-        kwargs.setdefault("dtype", next(structure.leaves(layer), layer).variable_dtype)
-        super().__init__(**kwargs)
-        self.layer = layer
+        first_layer = next(structure.leaves(layer), layer)
+        kwargs.setdefault("dtype", first_layer.variable_dtype)
+        super().__init__(layer, **kwargs)
         self.strength = non_negative("strength", strength)
         self.probes = None if probes is None else positive_int("probes", probes)
         self.seed = seed
@@ -84,29 +85,19 @@ class ContractivePenalty(keras.layers.Layer):
         self.add_loss(self.strength * replicas.batch_mean(norm, x))
         return outputs
 
-    def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        return self.layer.compute_output_spec(inputs)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return self.layer.compute_output_shape(input_shape)
-
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {
             **super().get_config(),
-            "layer": keras.saving.serialize_keras_object(self.layer),
             "strength": self.strength,
             "probes": self.probes,
             "seed": self.seed,
         }
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "ContractivePenalty":
-        return cls(**{**config, "layer": keras.saving.deserialize_keras_object(config["layer"])})
-
     def _needs_one_pass(self) -> bool:
         """Whether the training pass has the Jacobian of inference, and adds no loss of its own."""
-        nested = any(isinstance(part, ContractivePenalty) for part in structure.within(self.layer))
-        return not nested and all(
+        if any(isinstance(part, ContractivePenalty) for part in structure.within(self.layer)):
+            return False
+        return all(
             (structure.is_row_wise(leaf) or type(leaf) in _ONE_PASS)
             and leaf.activity_regularizer is None
             for leaf in structure.leaves(self.layer)
@@ -115,9 +106,11 @@ class ContractivePenalty(keras.layers.Layer):
     def _norm_in_inference(self, x: Tensor) -> Tensor:
         if self.probes is None:
             return _jacobians.exact_norm(self.layer, x)
-        return self._estimate(*autodiff.vjp(structure.without_effects(self.layer), x))
+        outputs, pullback = autodiff.vjp(structure.without_effects(self.layer), x)
+        return self._estimate(outputs, pullback)
 
     def _estimate(self, outputs: Tensor, pullback: autodiff.Pullback) -> Tensor:
+        assert self.probes is not None
         return _jacobians.projected_norm(
-            outputs, pullback, self.probes or 1, self._seed_generator, self.compute_dtype
+            outputs, pullback, self.probes, self._seed_generator, self.compute_dtype
         )

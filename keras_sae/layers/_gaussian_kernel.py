@@ -1,3 +1,5 @@
+"""Gaussian kernel features, plain or whitened."""
+
 import math
 import random
 from typing import Any
@@ -5,11 +7,14 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 
 _RIDGE = 1e-2  # it bounds what whitening can magnify, rounding errors too, at tenfold
+# As a fraction of the centres' spread. A narrower width would drown in float32's rounding.
+_LEAST_WIDTH = 1e-2
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -66,18 +71,13 @@ class GaussianKernel(keras.layers.Layer):
             square = (self.units, self.units)
             self.whitening = self.add_weight(square, "identity", trainable=False, name="whitening")
 
-    def adapt(self, x: Any) -> None:
+    def adapt(self, x: ArrayLike) -> None:
         """Draw the centres from the distinct rows of the array `x`, and set the widths."""
         x = to_numpy(x)
         if not self.built:
             self.build(x.shape)
-        rng = np.random.default_rng(random.getrandbits(64) if self.seed is None else self.seed)
-        distinct: dict[bytes, np.ndarray] = {}
-        for index in rng.permutation(len(x)):
-            distinct.setdefault(x[index].tobytes(), x[index].ravel())
-            if len(distinct) == self.units:
-                break
-        centers = np.array(list(distinct.values()), "float64")
+        seed = random.getrandbits(64) if self.seed is None else self.seed
+        centers = _distinct_rows(x, self.units, seed)
         if centers.shape[1:] != self.centers.shape[1:] or not np.isfinite(centers).all():
             raise ValueError(
                 f"`adapt` needs rows of {self.centers.shape[1]} finite values. "
@@ -86,7 +86,7 @@ class GaussianKernel(keras.layers.Layer):
         repeated = np.arange(self.units) % len(centers)
         self.centers.assign(centers[repeated])
         if self.whiten:
-            width = self.bandwidth * (math.sqrt(centers.var(0).sum() / 2) or 1)
+            width = self.bandwidth * _scale_width(centers)
             self.widths.assign(np.full(self.units, width))
             self.whitening.assign(_whitening(centers[repeated] / width))
         else:
@@ -103,16 +103,19 @@ class GaussianKernel(keras.layers.Layer):
             + ops.sum(centers * centers, axis=1)
         )
         features = ops.exp(ops.relu(squared) * (-0.5 / ops.square(self.widths)))
-        return ops.matmul(features, self.whitening) if self.whiten else features
+        if self.whiten:
+            return ops.matmul(features, self.whitening)
+        return features
 
     @staticmethod
     def _product(a: Tensor, b: Tensor) -> Tensor:
+        """The product of rows and centres, which a subclass may compute more precisely."""
         return ops.matmul(a, b)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], self.units)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {
             **super().get_config(),
             "centers": self.units,
@@ -123,8 +126,23 @@ class GaussianKernel(keras.layers.Layer):
         }
 
 
+def _distinct_rows(x: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Up to `count` different rows, drawn at random and flattened."""
+    distinct: dict[bytes, np.ndarray] = {}
+    for index in np.random.default_rng(seed).permutation(len(x)):
+        distinct.setdefault(x[index].tobytes(), x[index].ravel())
+        if len(distinct) == count:
+            break
+    return np.array(list(distinct.values()), "float64")
+
+
+def _scale_width(centers: np.ndarray) -> float:
+    """The width that scikit-learn's `gamma="scale"` amounts to, or 1 if all centres are equal."""
+    return math.sqrt(centers.var(0).sum() / 2) or 1
+
+
 def _whitening(centers: np.ndarray) -> np.ndarray:
-    """For centres in units of the width."""
+    """(K + ridge · I)^(-1/2), for centres in units of the width."""
     centers = centers - centers.mean(0)
     halves = np.square(centers).sum(1) / 2
     values, axes = np.linalg.eigh(np.exp(centers @ centers.T - halves - halves[:, None]))
@@ -140,5 +158,4 @@ def _neighbor_distances(centers: np.ndarray, neighbors: int) -> np.ndarray:
     if not spread:
         return np.ones(len(centers))
     distances = nearest_others(centers, neighbors).distances[:, -1]
-    # Below this floor a width would drown in float32's rounding of the distances.
-    return np.maximum(distances, 1e-2 * spread)
+    return np.maximum(distances, _LEAST_WIDTH * spread)

@@ -1,14 +1,17 @@
+"""Augmentation that is fitted to the differences between neighbouring rows."""
+
 from typing import Any
 
 import keras
 from keras import ops
+from numpy.typing import ArrayLike
 
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 from keras_sae.layers import _flows
 from keras_sae.layers._principal_components import PrincipalComponents
 
-_SUBSTEPS = 2
+_SUBSTEPS = 2  # Euler steps along the flows, so that a row's path can bend
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -47,11 +50,11 @@ class NeighborNoise(keras.layers.Layer):
     def build(self, input_shape: Shape) -> None:
         self.projection.build(input_shape)
         width = self.projection.units
-        options = {"initializer": "zeros", "trainable": False}
-        self.slopes = self.add_weight((width, self.flows * width), name="slopes", **options)
-        self.drifts = self.add_weight((self.flows * width,), name="drifts", **options)
+        outputs = self.flows * width
+        self.slopes = self.add_weight((width, outputs), "zeros", trainable=False, name="slopes")
+        self.drifts = self.add_weight((outputs,), "zeros", trainable=False, name="drifts")
 
-    def adapt(self, x: Any) -> None:
+    def adapt(self, x: ArrayLike) -> None:
         """Fit the flows to the array `x`. Some 15,000 rows are enough."""
         x = to_numpy(x)
         if not self.built:
@@ -65,7 +68,8 @@ class NeighborNoise(keras.layers.Layer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not (training and self.strength):
             return inputs
-        start = z = self.projection(inputs)
+        start = self.projection(inputs)
+        z = start
         draws = keras.random.normal((ops.shape(z)[0], self.flows, 1), seed=self._seed_generator)
         amounts = ops.cast(self.strength / _SUBSTEPS * draws, z.dtype)
         for _ in range(_SUBSTEPS):
@@ -77,6 +81,10 @@ class NeighborNoise(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"strength": self.strength, "flows": self.flows, "components": self.projection.units}
-        return {**super().get_config(), **own}
+    def get_config(self) -> Config:
+        return {
+            **super().get_config(),
+            "strength": self.strength,
+            "flows": self.flows,
+            "components": self.projection.units,
+        }

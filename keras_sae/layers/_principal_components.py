@@ -1,16 +1,23 @@
+"""Principal component analysis as a layer."""
+
 import math
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
+from keras_sae._backend.base_layers import RowWiseLayer
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._utils.arguments import Shape, Tensor, positive_int
+from keras_sae._utils.arguments import Config, Shape, Tensor, positive_int
+
+# Below this fraction of the largest singular value, an axis is only float32's rounding.
+_NEGLIGIBLE = 1e-5
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class PrincipalComponents(keras.layers.Layer):
+class PrincipalComponents(RowWiseLayer):
     """A fixed projection of flattened rows on their leading principal axes, which `adapt` finds.
 
     The axes are orthonormal and nothing is whitened, so distances along them stay as they were.
@@ -18,8 +25,6 @@ class PrincipalComponents(keras.layers.Layer):
     Args:
         units: How many axes. Those that the rows do not span give zeros.
     """
-
-    _is_row_wise = True
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -30,7 +35,7 @@ class PrincipalComponents(keras.layers.Layer):
         self.axes = self.add_weight((features, self.units), "zeros", trainable=False, name="axes")
         self.offset = self.add_weight((self.units,), "zeros", trainable=False, name="offset")
 
-    def adapt(self, x: Any) -> None:
+    def adapt(self, x: ArrayLike) -> None:
         """Find the axes of the array `x`."""
         from sklearn.utils.extmath import randomized_svd
 
@@ -44,9 +49,11 @@ class PrincipalComponents(keras.layers.Layer):
             )
         x = x.reshape(len(x), -1).astype("float32")
         center = x.mean(0)
-        _, sizes, found = randomized_svd(x - center, min(self.units, *x.shape), random_state=0)
+        count = min(self.units, *x.shape)
+        _, singular_values, found = randomized_svd(x - center, count, random_state=0)
+        is_spanned = singular_values > _NEGLIGIBLE * singular_values[0]
         axes = np.zeros(self.axes.shape)
-        axes[:, : len(found)] = found.T * (sizes > 1e-5 * sizes[0])
+        axes[:, : len(found)] = found.T * is_spanned
         self.axes.assign(axes)
         self.offset.assign(center @ axes)
 
@@ -56,5 +63,5 @@ class PrincipalComponents(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], self.units)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "units": self.units}

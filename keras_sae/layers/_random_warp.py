@@ -1,10 +1,16 @@
+"""Random affine augmentation of images."""
+
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_sae._utils.arguments import Shape, Tensor, non_negative
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative
+
+# Keras describes a transform by eight numbers: x's three coefficients, y's three, and two zeros.
+_IDENTITY = [1, 0, 0, 0, 1, 0, 0, 0]
+_DRAWS = 6  # for each image: the four entries of A, and the two of t
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -18,7 +24,7 @@ class RandomWarp(keras.layers.Layer):
 
     Args:
         strength: At 0.2, an image turns by up to 11 degrees, and stretches by up to a fifth.
-        shift: As a share of each side.
+        shift: As a fraction of each side.
         rate: The share of the images that change. The rest show a network what it will meet
             in inference, when nothing is blurred.
         seed: Seeds the draws.
@@ -53,14 +59,10 @@ class RandomWarp(keras.layers.Layer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not training:
             return inputs
-        height, width, channels = (*inputs.shape[1:], 1)[:3]
+        height, width = inputs.shape[1:3]
+        channels = inputs.shape[3] if len(inputs.shape) == 4 else 1
         images = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, height, width, channels))
-        uniform = keras.random.uniform(
-            (ops.shape(images)[0], 7), 0.0, 1.0, "float32", self._seed_generator
-        )
-        draws = (2 * uniform[:, 1:] - 1) * ops.cast(uniform[:, :1] < self.rate, "float32")
-        changes = ops.sum(draws[:, :, None] * self._effects(height, width), axis=1)
-        transforms = changes + ops.convert_to_tensor([1, 0, 0, 0, 1, 0, 0, 0], "float32")
+        transforms = self._draw_transforms(ops.shape(images)[0], height, width)
         warped = ops.image.affine_transform(
             images, transforms, fill_mode="nearest", data_format="channels_last"
         )
@@ -69,15 +71,29 @@ class RandomWarp(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"strength": self.strength, "shift": self.shift, "rate": self.rate, "seed": self.seed}
-        return {**super().get_config(), **own}
+    def get_config(self) -> Config:
+        return {
+            **super().get_config(),
+            "strength": self.strength,
+            "shift": self.shift,
+            "rate": self.rate,
+            "seed": self.seed,
+        }
+
+    def _draw_transforms(self, count: Tensor, height: int, width: int) -> Tensor:
+        shape = (count, 1 + _DRAWS)  # the first decides whether the image changes at all
+        uniform = keras.random.uniform(shape, dtype="float32", seed=self._seed_generator)
+        is_changed = ops.cast(uniform[:, :1] < self.rate, "float32")
+        draws = (2 * uniform[:, 1:] - 1) * is_changed
+        changes = ops.sum(draws[:, :, None] * self._effects(height, width), axis=1)
+        return changes + ops.convert_to_tensor(_IDENTITY, "float32")
 
     def _effects(self, height: int, width: int) -> Tensor:
-        """What each of six draws adds to Keras's eight numbers, which count from the corner."""
-        effects = np.zeros((6, 8), "float32")
-        for first, side in ((0, width), (3, height)):
-            own = effects[first : first + 3, first : first + 3]
-            own[:2] = self.strength * np.array([[1, 0, (1 - width) / 2], [0, 1, (1 - height) / 2]])
-            own[2, 2] = self.shift * side
+        """What each draw adds to Keras's eight numbers, which count from the corner."""
+        about_center = np.array([[1, 0, (1 - width) / 2], [0, 1, (1 - height) / 2]])
+        effects = np.zeros((_DRAWS, len(_IDENTITY)), "float32")
+        effects[0:2, 0:3] = self.strength * about_center
+        effects[2, 2] = self.shift * width
+        effects[3:5, 3:6] = self.strength * about_center
+        effects[5, 5] = self.shift * height
         return ops.convert_to_tensor(effects)

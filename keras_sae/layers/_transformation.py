@@ -10,9 +10,6 @@ from keras import ops
 from keras_sae._backend import replicas
 from keras_sae._utils.arguments import Shape, Tensor
 
-# Every replica computes the same update, from sums over all of them.
-_STATE = {"initializer": "zeros", "trainable": False, "aggregation": "only_first_replica"}
-
 
 class Kernels(NamedTuple):
     """B and A in the order of use. They keep their owner's layout, so XLA need not copy them."""
@@ -35,7 +32,9 @@ class Kernels(NamedTuple):
 
     def _product(self, x: Tensor, kernel: Tensor) -> Tensor:
         kernel = ops.cast(kernel, x.dtype)
-        return ops.matmul(x, ops.transpose(kernel) if self.transposed else kernel)
+        if self.transposed:
+            kernel = ops.transpose(kernel)
+        return ops.matmul(x, kernel)
 
 
 class Shortcut(keras.layers.Dense):
@@ -45,7 +44,9 @@ class Shortcut(keras.layers.Dense):
     forward pass is dropped on JAX and drifts under `MirroredStrategy`.
     """
 
-    def __init__(self, units: int, *, total_regularizer: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, units: int, *, total_regularizer: keras.Regularizer | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(units, kernel_initializer="zeros", **kwargs)
         self._total_regularizer = total_regularizer
 
@@ -55,10 +56,8 @@ class Shortcut(keras.layers.Dense):
 
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)
-        self.kernel_offset = self.add_weight(
-            name="kernel_offset", shape=self.kernel.shape, **_STATE
-        )
-        self.bias_offset = self.add_weight(name="bias_offset", shape=self.bias.shape, **_STATE)
+        self.kernel_offset = _add_state(self, "kernel_offset", self.kernel.shape)
+        self.bias_offset = _add_state(self, "bias_offset", self.bias.shape)
         if self._total_regularizer is not None:
             self.kernel.regularizer = lambda _: self._total_regularizer(self.total_kernel())
 
@@ -80,7 +79,13 @@ class Transformation(keras.layers.Layer):
     """Computes `f(x B + b) A + shortcut(x)` for matrices B and A that another layer owns."""
 
     def __init__(
-        self, hidden_units: int, units: int, *, momentum: float, regularizer: Any, **kwargs: Any
+        self,
+        hidden_units: int,
+        units: int,
+        *,
+        momentum: float,
+        regularizer: keras.Regularizer | None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.hidden_units = hidden_units
@@ -90,13 +95,14 @@ class Transformation(keras.layers.Layer):
         )
 
     def build(self, input_shape: Shape) -> None:
-        per_unit = {"shape": (self.hidden_units,), "autocast": False}
-        self.hidden_bias = self.add_weight(name="hidden_bias", initializer="zeros", **per_unit)
-        self.alpha = self.add_weight(name="alpha", **per_unit, **_STATE)
-        self.beta = self.add_weight(name="beta", **per_unit, **_STATE)
+        shape = (self.hidden_units,)
+        self.hidden_bias = self.add_weight(shape, "zeros", autocast=False, name="hidden_bias")
+        self.alpha = _add_state(self, "alpha", shape)
+        self.beta = _add_state(self, "beta", shape)
         self.shortcut.build((None, input_shape[-1]))
 
     def apply_to(self, x: Tensor, kernels: Kernels, training: bool | None) -> Tensor:
+        """The forward pass. In training, α and β first follow the batch."""
         dtype = self.compute_dtype
         x = ops.cast(x, dtype)
         z = kernels.times_first(x) + ops.cast(self.hidden_bias, dtype)
@@ -109,7 +115,9 @@ class Transformation(keras.layers.Layer):
         return kernels.times_second(hidden) + self.shortcut(x)
 
     def calibrate(self, batches: Iterable[Tensor], kernels: Kernels) -> None:
-        sums, rows = np.zeros((3, self.hidden_units)), 0
+        """Move α and β all the way to the solution of Eq. 3 over these batches."""
+        sums = np.zeros((3, self.hidden_units))
+        rows = 0
         for x in batches:
             z = kernels.times_first(ops.cast(x, self.variable_dtype)) + self.hidden_bias
             z = ops.convert_to_numpy(z).astype("float64").reshape(-1, self.hidden_units)
@@ -119,23 +127,27 @@ class Transformation(keras.layers.Layer):
         if rows == 0 or not np.isfinite(sums).all():
             raise ValueError("`calibrate` needs at least one row, and no NaN or infinite value.")
         slope, mean_tanh, mean_z = ops.convert_to_tensor(sums / rows, self.variable_dtype)
-        self._move(-slope - self.alpha, slope * mean_z - mean_tanh - self.beta, kernels)
+        alpha_step = -slope - self.alpha
+        beta_step = slope * mean_z - mean_tanh - self.beta
+        self._move(alpha_step, beta_step, kernels)
 
     def _track(self, z: Tensor, tanh: Tensor, kernels: Kernels) -> None:
         """Move α and β part of the way to this batch's solution of Eq. 3."""
-        z, tanh = (
-            ops.reshape(
-                ops.cast(ops.stop_gradient(t), self.variable_dtype), (-1, self.hidden_units)
-            )
-            for t in (z, tanh)
-        )
+        z = self._constant_rows(z)
+        tanh = self._constant_rows(tanh)
         rows = replicas.total(ops.cast(ops.shape(z)[0], self.variable_dtype))
-        sums = replicas.total(ops.stack([ops.sum(t, axis=0) for t in (tanh * tanh, tanh, z)]))
+        own_sums = [ops.sum(values, axis=0) for values in (tanh * tanh, tanh, z)]
+        sums = replicas.total(ops.stack(own_sums))
         mean_square, mean_tanh, mean_z = ops.unstack(sums / ops.maximum(rows, 1.0))
-        rate = (1 - self.momentum) * ops.minimum(rows, 1.0)
+        rate = (1 - self.momentum) * ops.minimum(rows, 1.0)  # an empty batch moves nothing
         alpha_step = rate * (mean_square - 1 - self.alpha)
         beta_step = rate * (-mean_tanh - (alpha_step + self.alpha) * mean_z - self.beta)
         self._move(alpha_step, beta_step, kernels)
+
+    def _constant_rows(self, hidden: Tensor) -> Tensor:
+        """The hidden units' values as a matrix, in full precision and with no gradient."""
+        hidden = ops.cast(ops.stop_gradient(hidden), self.variable_dtype)
+        return ops.reshape(hidden, (-1, self.hidden_units))
 
     def _move(self, alpha_step: Tensor, beta_step: Tensor, kernels: Kernels) -> None:
         """Change α and β, and take the effect out of the shortcut (Eq. 4)."""
@@ -144,3 +156,16 @@ class Transformation(keras.layers.Layer):
         self.shortcut.bias_offset.assign_sub(ops.stop_gradient(constant))
         self.alpha.assign_add(alpha_step)
         self.beta.assign_add(beta_step)
+
+
+def _add_state(layer: keras.Layer, name: str, shape: Shape) -> keras.Variable:
+    """A weight that the forward pass updates, in full precision."""
+    # Every replica computes the same update, from sums over all of them.
+    return layer.add_weight(
+        shape=shape,
+        initializer="zeros",
+        trainable=False,
+        autocast=False,
+        aggregation="only_first_replica",
+        name=name,
+    )

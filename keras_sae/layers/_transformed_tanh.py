@@ -1,16 +1,22 @@
-from typing import Any
+"""The block of Schulz et al.: transformed tanh units, and a shortcut."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 import keras
+import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
+from keras_sae._backend.base_layers import RowWiseLayer
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._utils import arrays
-from keras_sae._utils.arguments import Shape, Tensor, non_negative, positive_int
+from keras_sae._utils.arguments import Activation, Config, Shape, Tensor, non_negative, positive_int
 from keras_sae.layers._transformation import Kernels, Shortcut, Transformation
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class TransformedTanh(keras.layers.Layer):
+class TransformedTanh(RowWiseLayer):  # its updates in training leave the outputs as they are
     """Two dense layers with linearly transformed tanh units between them, and a shortcut.
 
         y = activation(f(x B + b) A + x C + c),    f(z) = tanh(z) + α z + β
@@ -25,7 +31,7 @@ class TransformedTanh(keras.layers.Layer):
         activation: Applied to the output, in the forward direction only.
         momentum: How much of α and β each training batch leaves in place.
         reversible: Whether `layer(codes, reverse=True)` may map back to the input's size. That
-            direction shares A and B, transposed, and has its own biases, C, α and β.
+            direction reuses A and B, transposed, and has its own biases, C, α and β.
         kernel_regularizer: Applied to A, B and C, where C includes its compensation.
 
     Example:
@@ -38,17 +44,15 @@ class TransformedTanh(keras.layers.Layer):
         Schulz, Cho, Raiko and Behnke (2013), Eq. 1-4 and footnote 4.
     """
 
-    _is_row_wise = True  # its updates in training leave the outputs as they are
-
     def __init__(
         self,
         hidden_units: int,
         units: int,
         *,
-        activation: Any = "tanh",
+        activation: Activation = "tanh",
         momentum: float = 0.95,
         reversible: bool = False,
-        kernel_regularizer: Any = None,
+        kernel_regularizer: keras.Regularizer | str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -61,20 +65,11 @@ class TransformedTanh(keras.layers.Layer):
 
     def build(self, input_shape: Shape) -> None:
         features = input_shape[-1]
-        options = {
-            "initializer": "glorot_uniform",
-            "regularizer": self.kernel_regularizer,
-            "autocast": False,  # the compensation needs them in full precision
-        }
-        self.hidden_kernel = self.add_weight(
-            name="hidden_kernel", shape=(features, self.hidden_units), **options
-        )
-        self.output_kernel = self.add_weight(
-            name="output_kernel", shape=(self.hidden_units, self.units), **options
-        )
-        self._encoding = self._new_transformation(features, self.units, "encoding")
+        self.hidden_kernel = self._add_kernel("hidden_kernel", (features, self.hidden_units))
+        self.output_kernel = self._add_kernel("output_kernel", (self.hidden_units, self.units))
+        self._encoding = new_transformation(self, features, self.units, "encoding")
         if self.reversible:
-            self._decoding = self._new_transformation(self.units, features, "decoding")
+            self._decoding = new_transformation(self, self.units, features, "decoding")
 
     @property
     def alpha(self) -> keras.Variable:
@@ -94,44 +89,42 @@ class TransformedTanh(keras.layers.Layer):
         return self._encoding.shortcut
 
     def call(self, inputs: Tensor, reverse: bool = False, training: bool | None = None) -> Tensor:
-        outputs = self._direction(inputs.shape, reverse).apply_to(
-            inputs, self._kernels(reverse), training
-        )
+        self._check_input(inputs.shape, reverse)
+        outputs = self._direction(reverse).apply_to(inputs, kernels_of(self, reverse), training)
         return outputs if reverse else self.activation(outputs)
 
-    def calibrate(self, x: Any, *, reverse: bool = False) -> None:
+    def calibrate(self, x: ArrayLike | Iterable[ArrayLike], *, reverse: bool = False) -> None:
         """Set α and β exactly (Eq. 3) from a whole data set, leaving the outputs unchanged.
 
         Args:
             x: This layer's inputs, as an array or a finite iterable of batches.
             reverse: Calibrate the reverse direction; `x` then holds codes.
         """
-
-        def checked(batch: Any) -> Any:
-            batch = to_numpy(batch)
-            self._direction(batch.shape, reverse)
-            return batch
-
+        batches: Iterable[Tensor]
         if arrays.is_array(x) and not isinstance(x, list):
-            x = to_numpy(x)
+            rows = to_numpy(x)
             if not self.built and not reverse:
-                self.build(x.shape)
-            x = arrays.slices(x)
+                self.build(rows.shape)
+            batches = arrays.slices(rows)
+        else:
+            batches = cast(Iterable[Tensor], x)
         if not self.built:
             raise ValueError("Build or call the layer before you calibrate it on these inputs.")
-        direction = self._direction(None, reverse)
-        direction.calibrate(map(checked, x), self._kernels(reverse))
+        self._check_direction(reverse)
+        checked = self._checked_batches(batches, reverse)
+        self._direction(reverse).calibrate(checked, kernels_of(self, reverse))
 
     def compute_output_spec(
         self, inputs: Tensor, reverse: bool = False, training: bool | None = None
     ) -> keras.KerasTensor:
-        width = self._direction(inputs.shape, reverse).shortcut.units
+        self._check_input(inputs.shape, reverse)
+        width = self._direction(reverse).shortcut.units
         return keras.KerasTensor((*inputs.shape[:-1], width), self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {
             **super().get_config(),
             "hidden_units": self.hidden_units,
@@ -142,30 +135,61 @@ class TransformedTanh(keras.layers.Layer):
             "kernel_regularizer": keras.regularizers.serialize(self.kernel_regularizer),
         }
 
-    def _new_transformation(self, features: int, units: int, name: str) -> Transformation:
-        transformation = Transformation(
-            self.hidden_units,
-            units,
-            momentum=self.momentum,
-            regularizer=self.kernel_regularizer,
-            dtype=self.dtype_policy,
+    def _add_kernel(self, name: str, shape: Shape) -> keras.Variable:
+        return self.add_weight(
             name=name,
+            shape=shape,
+            initializer="glorot_uniform",
+            regularizer=self.kernel_regularizer,
+            autocast=False,  # the compensation needs it in full precision
         )
-        transformation.build((None, features))
-        transformation.trainable = self.trainable
-        return transformation
 
-    def _kernels(self, reverse: bool) -> Kernels:
-        hidden, output = map(ops.convert_to_tensor, (self.hidden_kernel, self.output_kernel))
-        return Kernels(output, hidden, transposed=True) if reverse else Kernels(hidden, output)
+    def _direction(self, reverse: bool) -> Transformation:
+        return self._decoding if reverse else self._encoding
 
-    def _direction(self, input_shape: Shape | None, reverse: bool) -> Transformation:
+    def _check_direction(self, reverse: bool) -> None:
         if reverse and not self.reversible:
             raise ValueError("`reverse=True` needs a layer made with `reversible=True`.")
+
+    def _check_input(self, shape: Shape, reverse: bool) -> None:
+        self._check_direction(reverse)
         expected = self.units if reverse else self.hidden_kernel.shape[0]
-        if input_shape is not None and input_shape[-1] != expected:
+        if shape[-1] != expected:
             raise ValueError(
                 f"With reverse={reverse}, the last axis of the input must have size {expected}. "
-                f"Received: shape={tuple(input_shape)}"
+                f"Received: shape={tuple(shape)}"
             )
-        return self._decoding if reverse else self._encoding
+
+    def _checked_batches(self, batches: Iterable[Tensor], reverse: bool) -> Iterator[np.ndarray]:
+        for batch in map(to_numpy, batches):
+            self._check_input(batch.shape, reverse)
+            yield batch
+
+
+# The tied decoder and the exact Jacobian need these two. As methods they would be public.
+
+
+def kernels_of(block: TransformedTanh, reverse: bool) -> Kernels:
+    """The block's two matrices, in the order in which that direction uses them."""
+    hidden = ops.convert_to_tensor(block.hidden_kernel)
+    output = ops.convert_to_tensor(block.output_kernel)
+    if reverse:
+        return Kernels(output, hidden, transposed=True)
+    return Kernels(hidden, output)
+
+
+def new_transformation(
+    block: TransformedTanh, features: int, units: int, name: str
+) -> Transformation:
+    """The built state for one direction through the block, from `features` to `units` values."""
+    transformation = Transformation(
+        block.hidden_units,
+        units,
+        momentum=block.momentum,
+        regularizer=block.kernel_regularizer,
+        dtype=block.dtype_policy,
+        name=name,
+    )
+    transformation.build((None, features))
+    transformation.trainable = block.trainable
+    return transformation
