@@ -1,7 +1,7 @@
 """Vectors for text and images, from frozen pretrained encoders. Needs the `pretrained` extra."""
 
 import os
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,7 +11,7 @@ __all__ = ["embed_images", "embed_text"]
 
 
 def embed_text(
-    texts: Any, *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
+    texts: Iterable[object], *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
 ) -> np.ndarray:
     """Return a float32 vector for each text. Vectors are kept on disk, and never computed twice.
 
@@ -28,7 +28,7 @@ def embed_text(
 
 
 def embed_images(
-    images: Any, *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
+    images: Iterable[object], *, preset: str | os.PathLike[str] | None = None, verbose: bool = True
 ) -> np.ndarray:
     """Return a float32 vector for each image. Vectors are kept on disk, and never computed twice.
 

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
-from typing import Any
+from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageOps
+
+Source: TypeAlias = str | os.PathLike[str] | np.ndarray  # a path, or pixels from 0 to 255
 
 SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".jfif", ".png", ".tif", ".tiff", ".webp")
 # What Pillow raises for a file that it cannot read.
@@ -14,67 +17,86 @@ _LARGEST_SIDE = 1024  # encoders look at far fewer pixels, and a batch of photos
 _LONGEST_RATIO = 4  # encoders enlarge the short side, and then keep only the middle
 
 
-def checked(images: Any) -> list[Any]:
-    """Paths, None for a gap, and arrays of pixels."""
+def checked(images: Iterable[object]) -> list[Source | None]:
+    """The user's images as paths and arrays of pixels, with None for a gap."""
     if isinstance(images, str | os.PathLike):
         raise ValueError(f"`images` must be a list of paths, not one. Received: {images!r}")
-    items = [image if _is_path(image) else _pixels(image) for image in images]
-    arrays = [item for item in items if isinstance(item, np.ndarray)]
-    if arrays and arrays[0].dtype.kind == "f" and 0 < max(a.max() for a in arrays) <= 1:
+    sources = [_source(image) for image in images]
+    arrays = [source for source in sources if isinstance(source, np.ndarray)]
+    are_floats = bool(arrays) and arrays[0].dtype.kind == "f"
+    if are_floats and 0 < max(array.max() for array in arrays) <= 1:
         raise ValueError("These pixels lie in 0-1. Multiply them by 255.")
-    return items
+    return sources
 
 
-def digest(item: Any) -> bytes:
-    if isinstance(item, np.ndarray):
-        return hashlib.sha256(repr(item.shape).encode() + _as_bytes(item).tobytes()).digest()
-    if not os.path.isfile(item):  # opening a pipe would wait forever
+def digest(source: Source) -> bytes:
+    """A hash of the pixels, or of the file's content."""
+    if isinstance(source, np.ndarray):
+        return hashlib.sha256(repr(source.shape).encode() + _as_bytes(source).tobytes()).digest()
+    if not os.path.isfile(source):  # opening a pipe would wait forever
         raise FileNotFoundError("there is no such file")
-    with open(item, "rb") as file:
+    with open(source, "rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def opened(item: Any) -> Image.Image:
-    if isinstance(item, np.ndarray):
-        return _plain(Image.fromarray(_as_bytes(item)))
-    with Image.open(item) as image:
+def opened(source: Source) -> Image.Image:
+    """The image, upright, in RGB, and no larger than an encoder needs."""
+    if isinstance(source, np.ndarray):
+        return _shrunk(_as_rgb(Image.fromarray(_as_bytes(source))))
+    with Image.open(source) as image:
         image.draft(None, (_LARGEST_SIDE, _LARGEST_SIDE))  # a JPEG can be decoded smaller
-        return _plain(ImageOps.exif_transpose(image))
+        return _shrunk(_as_rgb(ImageOps.exif_transpose(image)))
 
 
-def _is_path(image: Any) -> bool:
-    return image is None or isinstance(image, str | os.PathLike)
-
-
-def _pixels(image: Any) -> np.ndarray | None:
-    array = np.asarray(_plain(image) if isinstance(image, Image.Image) else image)
-    if array.ndim == 0 and array != array:  # NaN, as pandas marks a gap
+def _source(image: object) -> Source | None:
+    if image is None or isinstance(image, str | os.PathLike):
+        return image
+    if isinstance(image, Image.Image):
+        image = _shrunk(_as_rgb(image))
+    pixels = np.asarray(image)
+    if pixels.ndim == 0 and pixels != pixels:  # NaN, as pandas marks a gap
         return None
-    array = array[..., 0] if array.ndim == 3 and array.shape[2] == 1 else array
-    is_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
-    if not is_image or not array.size or array.dtype.kind not in "iuf":
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    _check_pixels(pixels)
+    return pixels
+
+
+def _check_pixels(pixels: np.ndarray) -> None:
+    is_gray = pixels.ndim == 2
+    is_rgb_or_rgba = pixels.ndim == 3 and pixels.shape[2] in (3, 4)
+    if not (is_gray or is_rgb_or_rgba) or not pixels.size or pixels.dtype.kind not in "iuf":
         raise ValueError(
             "Each image must be a path, or pixels of the shape (height, width) or (height, width, "
-            f"channels). Received: shape={array.shape}, dtype={array.dtype}"
+            f"channels). Received: shape={pixels.shape}, dtype={pixels.dtype}"
         )
-    if not 0 <= array.min() <= array.max() <= 255:
-        raise ValueError(f"Pixels must lie in 0-255. Received: {array.min()} to {array.max()}")
-    return array
+    if not 0 <= pixels.min() <= pixels.max() <= 255:
+        raise ValueError(f"Pixels must lie in 0-255. Received: {pixels.min()} to {pixels.max()}")
 
 
 def _as_bytes(pixels: np.ndarray) -> np.ndarray:
-    return pixels if pixels.dtype == "uint8" else pixels.round().astype("uint8")
+    if pixels.dtype == "uint8":
+        return pixels
+    return pixels.round().astype("uint8")
 
 
-def _plain(image: Image.Image) -> Image.Image:
+def _as_rgb(image: Image.Image) -> Image.Image:
+    """With 8 bits a channel, and white where it was transparent."""
     if image.mode.startswith("I"):  # Pillow would clip 16 bits at 255
         pixels = np.asarray(image)
-        image = Image.fromarray((pixels // (256 if pixels.max() > 255 else 1)).astype("uint8"))
+        if pixels.max() > 255:
+            pixels = pixels // 256
+        image = Image.fromarray(pixels.astype("uint8"))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    image, most = image.convert("RGB"), _LONGEST_RATIO * min(image.size)
-    if max(image.size) > most:
-        image = ImageOps.fit(image, (min(image.width, most), min(image.height, most)))
+    return image.convert("RGB")
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    """Cut to its middle if it is a long strip, and scaled down if it is large."""
+    longest = _LONGEST_RATIO * min(image.size)
+    if max(image.size) > longest:
+        image = ImageOps.fit(image, (min(image.width, longest), min(image.height, longest)))
     image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
     return image
