@@ -1,4 +1,4 @@
-"""From the flags that the table commands share to what they stand for."""
+"""From the flags that the table commands have in common to what they stand for."""
 
 import contextlib
 import sys
@@ -13,52 +13,97 @@ from keras_sae._utils.warnings import Note
 
 
 def layout(options: Namespace) -> _tables.Layout:
+    """What the flags tell of where the table is in its file. The reader finds out the rest."""
     return _tables.Layout(
-        options.encoding, options.delimiter, options.skip_rows, options.header, options.sheet
+        encoding=options.encoding,
+        delimiter=options.delimiter,
+        skip_rows=options.skip_rows,
+        header=options.header,
+        sheet=options.sheet,
     )
 
 
 def reading(options: Namespace) -> dict[str, Any] | None:
-    given = {
-        n: getattr(options, n) for n in ("decimal", "date_order", "last_year", "percent", "missing")
+    """An estimator's `reading`, with only what was given. None if nothing was."""
+    settings = {
+        "decimal": options.decimal,
+        "date_order": options.date_order,
+        "last_year": options.last_year,
+        "percent": options.percent,
+        "missing": options.missing,
+        "keep_case": _keep_case(options),
     }
-    names = getattr(options, "keep_case", None) or []
-    given["keep_case"] = None in names or names
-    return {name: value for name, value in given.items() if value} or None
+    given = {name: value for name, value in settings.items() if value}
+    return given or None
+
+
+def _keep_case(options: Namespace) -> list[str] | bool:
+    """The columns that --keep-case names, or True for all of them."""
+    names = getattr(options, "keep_case", None) or []  # `predict` has no such flag
+    if None in names:  # the flag with no name after it
+        return True
+    return names
 
 
 def encoders(options: Namespace) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """An estimator's `encoders`. A name with no KIND= before it serves both kinds."""
+    names = {}
     for given in options.encoder:
         kind, _, name = given.partition("=")
-        found |= {kind: name} if kind in ("text", "image") else {"text": given, "image": given}
-    return found
+        if kind in ("text", "image"):
+            names[kind] = name
+        else:
+            names["text"] = given
+            names["image"] = given
+    return names
 
 
 def check_output(flag: str, path: Path | None, *others: Path | None) -> None:
+    """Refuse a path that cannot be written, or that is one of the command's other files."""
     if path is None:
         return
     if not path.resolve().parent.is_dir() or path.is_dir():
         raise ValueError(f"{flag} must be a file in an existing folder: {path}")
-    for other in filter(None, others):
-        is_same = path.is_file() and other.exists() and path.samefile(other)
-        if is_same or (path.resolve() == other.resolve() and not path.exists()):
+    for other in others:
+        if other is not None and _would_overwrite(path, other):
             raise ValueError(f"{flag} would overwrite {path}, which this command needs.")
+
+
+def _would_overwrite(path: Path, other: Path) -> bool:
+    if not path.exists():  # both may be yet to be written
+        return path.resolve() == other.resolve()
+    # A pipe or a device loses nothing.
+    return path.is_file() and other.exists() and path.samefile(other)
 
 
 @contextlib.contextmanager
 def printing_notes(stream: TextIO) -> Iterator[list[str]]:
     """Print each of our warnings once, as a plain line, and keep them in a list."""
-    notes: list[str] = []
-
-    def show(message: Any, category: type[Warning], *where: Any) -> None:
-        if not issubclass(category, Note):
-            sys.stderr.write(warnings.formatwarning(message, category, *where[:2]))
-        elif str(message) not in notes:
-            notes.append(str(message))
-            print(message, file=stream, flush=True)
-
+    printer = _NotePrinter(stream)
     with warnings.catch_warnings():
         warnings.simplefilter("always", Note)
-        warnings.showwarning = show  # type: ignore[assignment]
-        yield notes
+        warnings.showwarning = printer.show
+        yield printer.notes
+
+
+class _NotePrinter:
+    """Stands in for `warnings.showwarning`. Other packages' warnings are shown as usual."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.notes: list[str] = []
+        self._stream = stream
+
+    def show(
+        self,
+        message: Warning | str,
+        category: type[Warning],
+        filename: str,
+        lineno: int,
+        file: TextIO | None = None,
+        line: str | None = None,
+    ) -> None:
+        if not issubclass(category, Note):
+            sys.stderr.write(warnings.formatwarning(message, category, filename, lineno))
+        elif str(message) not in self.notes:
+            self.notes.append(str(message))
+            print(message, file=self._stream, flush=True)
