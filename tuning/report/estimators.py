@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tuning import embedded_data, embeddings, table_data, tables, trust, untidy
 from tuning.common import Experiment
+from tuning.experiments import embedded_data, embeddings, table_data, tables, trust, untidy
 
 Table = list[list[str]]
 

@@ -7,8 +7,8 @@ from sklearn.metrics import r2_score
 
 from keras_sae import labeling
 from keras_sae.estimators import SAEClassifier, SAERegressor
-from tuning import table_data, table_peers
 from tuning.common import Experiment, Settings, calibration_error, only_at, parser
+from tuning.experiments import table_data, table_peers
 
 SPLITS, SUGGESTED_SPLITS, DEVELOPMENT_SPLITS = 5, 2, 3
 METHODS = {"ours": "Ours", **table_peers.PEERS}

@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from tuning import le_deep, le_width, schulz_convergence, semi_mnist, trust
 from tuning.common import Experiment
+from tuning.experiments import semi_mnist, trust
+from tuning.papers import le_deep, le_width, schulz_convergence
 
 
 def convergence() -> Figure:

@@ -1,6 +1,7 @@
-"""SetFit on the first draw of Banking77's labels: `python tuning/setfit_peer.py FOLDER`.
+"""SetFit on the first draw of Banking77's labels.
 
-It imports nothing of this project, since SetFit needs an environment of its own.
+Run it as `python tuning/experiments/setfit_peer.py FOLDER`. It imports nothing of this project,
+since SetFit needs an environment of its own.
 """
 
 import sys
@@ -27,6 +28,8 @@ with tempfile.TemporaryDirectory() as folder:
     Trainer(model, arguments, train_dataset=rows).train()
 seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
 accuracy = 100 * np.mean(np.asarray(model.predict(test["text"].tolist())) == test["category"])
-(Path(__file__).parent / "results" / "embeddings" / "banking77_setfit.csv").write_text(
+(
+    Path(__file__).resolve().parents[1] / "results" / "embeddings" / "banking77_setfit.csv"
+).write_text(
     f"draw,accuracy,seconds,cpu_seconds\n0,{accuracy:.4f},{seconds:.0f},{cpu_seconds:.0f}\n"
 )

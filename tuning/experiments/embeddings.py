@@ -17,8 +17,8 @@ from sklearn.semi_supervised import LabelSpreading
 
 from keras_sae import estimators
 from keras_sae.estimators import SAEClassifier
-from tuning import embedded_data
 from tuning.common import Experiment, a_few_a_class, calibration_error, parser
+from tuning.experiments import embedded_data
 
 DRAWS = 3
 PEERS = {

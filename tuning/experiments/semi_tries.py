@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_sae import datasets, layers, models
 from tuning.common import Experiment, Settings, accuracy, parser
-from tuning.semi_mnist import EPOCHS, mnist
+from tuning.experiments.semi_mnist import EPOCHS, mnist
 
 DRAWS, LABELS, ROWS = 1, 1000, 50_000
 

@@ -9,8 +9,8 @@ import keras_tuner
 import numpy as np
 
 from keras_sae.tuning import SAEHyperModel
-from tuning import table_data, table_peers, tables
 from tuning.common import Experiment, Settings, accuracy, from_values, linear_decay, parser
+from tuning.experiments import table_data, table_peers, tables
 
 SPLITS = 3
 GRID = {"l2": [0.005, 0.02, 0.05, 0.1], "bandwidth": [0.7, 1.4, 2.8]}

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from tuning.table_data import Split
+from tuning.experiments.table_data import Split
 
 PEERS = {
     "linear": "Linear",

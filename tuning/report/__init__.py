@@ -8,12 +8,9 @@ from scipy import stats
 
 from benchmarks import report as benchmarks
 from keras_sae import zoo
-from tuning import (
+from tuning.common import ROOT, Experiment
+from tuning.experiments import (
     kernel_tables,
-    le_table,
-    plots,
-    report_estimators,
-    schulz_table,
     semi_mnist,
     semi_other_data,
     semi_tries,
@@ -21,7 +18,9 @@ from tuning import (
     table_peers,
     tables,
 )
-from tuning.common import ROOT, Experiment
+from tuning.papers import le_table, schulz_table
+from tuning.report import estimators as report_estimators
+from tuning.report import plots
 
 Table = list[list[str]]
 
@@ -207,13 +206,9 @@ def with_current_tables(page: str) -> str:
 
 
 def main() -> None:
-    for path in (ROOT / "docs").glob("*.md"):
+    for path in (ROOT / "docs").rglob("*.md"):
         path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
     papers = (plots.convergence, plots.stability, plots.width, plots.deep)
     for plot in (*papers, plots.labels, plots.rounds):
         plot().savefig(ROOT / "docs" / "images" / f"{plot.__name__}.png", dpi=110)
-
-
-if __name__ == "__main__":
-    main()

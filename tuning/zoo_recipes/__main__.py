@@ -15,8 +15,10 @@ import numpy as np
 from keras_sae import datasets, models, zoo
 from keras_sae.estimators import SAEClassifier
 from keras_sae.tuning import SAEHyperModel
-from tuning import cards, embedded_data, le_table, schulz_table, semi_mnist
+from tuning import cards
 from tuning.common import ROOT, Experiment, Settings, a_few_a_class, from_values, linear_decay
+from tuning.experiments import embedded_data, semi_mnist
+from tuning.papers import le_table, schulz_table
 
 DECODER: Settings = {"units": [200, 256], "epochs": 12, "learning_rate": 3e-3}
 

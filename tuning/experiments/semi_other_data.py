@@ -6,8 +6,8 @@ import keras
 import numpy as np
 
 from keras_sae import datasets, models
-from tuning import table_data
 from tuning.common import Experiment, Settings, accuracy, grey_cifar10, parser
+from tuning.experiments import table_data
 
 LABELS = {"digits": 100, "letters": 520, "susy": 100, "grey_cifar10": 1000}
 DRAWS, EPOCHS = 3, 20

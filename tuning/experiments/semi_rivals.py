@@ -12,8 +12,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from tuning import schulz_table
 from tuning.common import Experiment, accuracy
+from tuning.papers import schulz_table
 
 Rival = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], float]
 _NEIGHBORS = 10

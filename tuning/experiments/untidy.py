@@ -13,8 +13,8 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
 from keras_sae import datasets, models
-from tuning import embedded_data, semi_other_data
 from tuning.common import Experiment, Restartable, a_few_a_class, only_at, parser
+from tuning.experiments import embedded_data, semi_other_data
 
 DRAWS, EPOCHS, MOST_ROWS = 3, 20, 12_000
 TITLES = {"mnist": "MNIST", "letters": "Letters", "banking77": "Banking77"}

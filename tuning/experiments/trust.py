@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 from keras_sae import datasets, labeling, models
 from keras_sae.estimators import SAEClassifier
-from tuning import embedded_data
 from tuning.common import Experiment, a_few_a_class, accuracy, calibration_error, only_at, parser
+from tuning.experiments import embedded_data
 
 DRAWS = 3
 FIRST_LABELS = {"banking77": 154, "cifar10": 20}

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 
 from keras_sae import datasets, models
-from tuning import semi_rivals
 from tuning.common import Experiment, Settings, accuracy, parser
+from tuning.experiments import semi_rivals
 
 DRAWS = 3
 EPOCHS = 20

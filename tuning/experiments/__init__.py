@@ -1,0 +1,1 @@
+"""Our own experiments: the semi-supervised recipe, the estimators and the labeling loop."""

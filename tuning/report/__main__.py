@@ -1,0 +1,5 @@
+"""`python -m tuning.report`."""
+
+from tuning.report import main
+
+main()
