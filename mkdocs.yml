@@ -25,7 +25,14 @@ nav:
       - datasets.md
       - backends.md
       - performance.md
-  - reproductions.md
+  - Results:
+      - Overview: results/index.md
+      - The semi-supervised SAE: results/semi_supervised.md
+      - Tables: results/tables.md
+      - Text and photos: results/text_and_photos.md
+      - Trust and labeling: results/trust.md
+      - results/reproductions.md
+      - results/benchmarks.md
   - api.md
   - contributing.md
 markdown_extensions:

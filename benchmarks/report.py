@@ -1,4 +1,4 @@
-"""The tables of docs/performance.md, which `python -m tuning.report` writes."""
+"""The tables of docs/results/benchmarks.md, which `python -m tuning.report` writes."""
 
 import json
 from pathlib import Path

@@ -53,13 +53,15 @@ def test_the_tutorial_s_commands_go_round_the_loop(tmp_path, monkeypatch):
     questions = questions[questions["category"].isin(sorted(set(questions["category"]))[::4])]
     questions = questions.drop_duplicates("text").sample(1000, random_state=0)
     questions[["text"]].to_csv("tickets.csv", index=False)
-    truth, sheets = questions.set_index("text")["category"], []
+    truth = questions.set_index("text")["category"]
+    sheets = []
     page = (ROOT / "docs" / "labeling.md").read_text("utf-8")
     for line in re.findall(r"^keras-sae (.*)", page.replace("\\\n", ""), re.M):
         words = shlex.split(line.replace("--count 154", "--count 40"))
         assert cli.main(words) == 0
         if words[0] == "suggest":  # the data set's own labels stand in for the user's
-            sheets.append(sheet := pd.read_csv(words[-1]))
+            sheet = pd.read_csv(words[-1])
+            sheets.append(sheet)
             sheet.assign(intent=truth[sheet["text"]].to_numpy()).to_csv(words[-1], index=False)
     assert pd.concat(sheets)["text"].nunique() == 80
     assert "tickets.csv" in Path("report.html").read_text("utf-8")

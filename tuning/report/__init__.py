@@ -115,7 +115,7 @@ def tries() -> Table:
         for name, (title, _) in semi_tries.TRIES.items()
     }
     rows = [[title, ", ".join(f"{e:.2f}" for e in found)] for title, found in errors.items()]
-    return [["Try", "Error"], *rows]
+    return [["Variant", "Error"], *rows]
 
 
 def ablation() -> Table:
