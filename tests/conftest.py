@@ -52,7 +52,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture
 def small_forest(monkeypatch):
     """A whole forest is most of a small fit."""
-    monkeypatch.setattr("keras_sae.estimators._members._TREES", 3)
+    monkeypatch.setattr("keras_sae.estimators._members.forest._TREES", 3)
 
 
 @pytest.fixture(autouse=True)

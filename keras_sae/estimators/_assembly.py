@@ -1,61 +1,63 @@
-"""The ensemble as one Keras model, whose file also holds the table's preparation."""
+"""The ensemble as one Keras model, so that it is saved and exported like any other."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import keras
 import numpy as np
 
-from keras_sae._estimator_model import Arrays, TableAutoencoder
-from keras_sae.estimators._members import Member, dense
+from keras_sae._estimator_model.model import Arrays, TableAutoencoder
+from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators._members import HeadInput, frozen_dense
+from keras_sae.estimators._strategies import Vote
+from keras_sae.estimators._tasks import Task
 from keras_sae.models import SupervisedAutoencoder
-
-
-class Vote(NamedTuple):
-    member: Member | None  # None is the network
-    sharpness: float
-    share: float
 
 
 def assemble(
     network: SupervisedAutoencoder,
-    votes: list[Vote],
-    center: Any,
-    spread: Any,
+    votes: Sequence[Vote],
+    task: Task,
     temperature: float,
-    familiar: dict[str, np.ndarray],
+    arrays: dict[str, np.ndarray],
 ) -> TableAutoencoder:
-    """`center` and `spread` bring regression outputs back to the targets' units."""
-    rows = keras.Input(network.schema.inputs.shape)
+    """Its encoder gives the network's codes and then the row, and its head joins the votes."""
+    row_shape = network.schema.inputs.shape
+    rows = keras.Input(row_shape)
     codes = network.encoder(rows)
     joined = keras.layers.Concatenate(dtype="float32")([codes, rows])
+    code_width = codes.shape[1]
+
     encoder = keras.Model(rows, joined, name="encoder")
-    width = codes.shape[1]
+    head = _head(keras.Input(joined.shape[1:]), code_width, votes, task, temperature)
+    decoder_input = keras.Input(joined.shape[1:])
+    reconstruction = network.decoder(decoder_input[:, :code_width])
+    decoder = keras.Model(decoder_input, reconstruction, name="decoder")
 
-    both = keras.Input(joined.shape[1:])
-    activation = "softmax" if network.task == "classification" else None
-    outputs = []
-    for member, sharpness, share in votes:
-        if member is None:
-            features, (weights, bias) = both[:, :width], network.head.get_weights()
-        else:
-            features, weights, bias = member.as_layers(both[:, width:]), *member[2:]
-        output = dense(features, sharpness * weights, sharpness * bias, activation)
-        outputs.append(_rescaled(output, share * spread, share * center))
-    total = keras.layers.Add(dtype="float32")(outputs) if len(outputs) > 1 else outputs[0]
-    if temperature != 1:
-        total = keras.ops.softmax(keras.ops.log(total + 1e-37) / temperature)
-    head = keras.Model(both, total, name="head")
-
-    both = keras.Input(joined.shape[1:])
-    decoder = keras.Model(both, network.decoder(both[:, :width]), name="decoder")
-    model = TableAutoencoder(
-        encoder, head, decoder, task=network.task, familiar=Arrays.of(familiar)
-    )
-    model.build((None, *network.schema.inputs.shape))
+    model = TableAutoencoder(encoder, head, decoder, task=network.task, familiar=Arrays.of(arrays))
+    model.build((None, *row_shape))
     model.compile()
     return model
 
 
-def _rescaled(x: Any, scale: Any, offset: Any) -> Any:
-    scale, offset = (np.asarray(value, float).tolist() for value in (scale, offset))
-    return keras.layers.Rescaling(scale, offset, dtype="float32")(x)
+def _head(
+    joined: Tensor, code_width: int, votes: Sequence[Vote], task: Task, temperature: float
+) -> keras.Model:
+    head_input = HeadInput(codes=joined[:, :code_width], rows=joined[:, code_width:])
+    parts = [_weighted_prediction(head_input, vote, task) for vote in votes]
+    prediction = parts[0]
+    if len(parts) > 1:
+        prediction = keras.layers.Add(dtype="float32")(parts)
+    if temperature != 1:
+        prediction = keras.ops.softmax(keras.ops.log(prediction + 1e-37) / temperature)
+    return keras.Model(joined, prediction, name="head")
+
+
+def _weighted_prediction(head_input: HeadInput, vote: Vote, task: Task) -> Tensor:
+    """In the labels' units."""
+    features = vote.model.features.of_tensor(head_input)
+    weights = vote.inverse_temperature * vote.model.weights
+    bias = vote.inverse_temperature * vote.model.bias
+    prediction = frozen_dense(features, weights, bias, task.activation)
+    scale = (vote.weight * task.spread).tolist()
+    offset = (vote.weight * task.center).tolist()
+    return keras.layers.Rescaling(scale, offset, dtype="float32")(prediction)

@@ -1,46 +1,58 @@
-"""What the classifier and the regressor share."""
+"""What the classifier and the regressor have in common."""
 
-import copy
 import os
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
-import keras
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from keras_sae import _tables
-from keras_sae._backend.tensors import to_numpy
-from keras_sae._tables import Labels
+from keras_sae._estimator_model.model import TableAutoencoder
+from keras_sae._tables import Labels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
-from keras_sae.estimators import _ensemble, _familiarity, _search, _taught_rows, _voters
-from keras_sae.estimators._network import STEPS
+from keras_sae._utils.warnings import warn
+from keras_sae.estimators import _choice, _ensemble, _training_set
+from keras_sae.estimators._blocks import rows_at_once
+from keras_sae.estimators._ensemble import Ensemble
+from keras_sae.estimators._json_values import decoded, encoded
+from keras_sae.estimators._members.network import STEPS, NetworkSettings
+from keras_sae.estimators._outputs import Output, Predictor
 from keras_sae.estimators._record import Record, open_model
+from keras_sae.estimators._strategies import NETWORK
+from keras_sae.estimators._training_set import TrainingSet
+
+Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
+Seed: TypeAlias = int | np.random.RandomState | None
 
 
 class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    _is_classifier: bool
+    """Reads tables, fits the ensemble, and saves it. A subclass adds what depends on the task."""
+
+    _classifies: ClassVar[bool]
+    _stored_name: ClassVar[str]  # which a user's subclass inherits
 
     def __init__(
         self,
         *,
-        unlabeled: Any = None,
+        unlabeled: object = None,
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
-        encoders: Mapping[str, Any] | None = None,
+        encoders: Mapping[str, str | os.PathLike[str]] | None = None,
         members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
         search: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.unlabeled = unlabeled
@@ -54,107 +66,73 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Table, y: Table) -> Self:
         """Train on all rows of `X`. Where `y` has None, NaN or the mark, a row has no label."""
-        for name in ("steps", "search"):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < 0:
-                raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
-        _voters.check(self.members, self.steps)
-        preparation, typed, labels, kept, row_names, is_named = _tables.read_training(
-            X,
-            y,
-            classifies=self._is_classifier,
-            unlabeled=self.unlabeled,
-            column_types=self.column_types,
-            reading=self.reading,
-            encoders=self.encoders,
-            verbose=bool(self.verbose),
-        )
-        if self.verbose:
-            print(preparation.describe(), self._summary(labels), sep="\n", flush=True)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        is_small = not preparation.is_wide and len(labels.values) < _voters.MANY_LABELS
-        asks_network = bool(self.network or self.search or self.steps != STEPS)
-        voters = _voters.of(self.members, self.steps, is_small, asks_network)
-        view = _ensemble.View.of(preparation, self._is_classifier and "network" in voters)
-        used, others = _ensemble.rows_to_use(
-            labels.known, labels.values, view, self._is_classifier, seed
-        )
-        labeled = np.flatnonzero(labels.known)
-        rows = np.sort(np.r_[labeled[used], others])
-        x = np.concatenate(
-            list(preparation.matrices(typed, rows, _rows_at_once(preparation.width)))
-        )
-        data = _ensemble.Data(
-            x, np.flatnonzero(labels.known[rows]), labels.values[used], self._is_classifier, view
-        )
-        # On small matrices BLAS's threads gain nothing, and on a busy machine they cost tenfold.
-        with (
-            _seeded(seed),
-            threadpool_limits(1 if len(data.y) < 2000 and not view.is_wide else None, "blas"),
-        ):
-            network = dict(self.network or {})
-            if self.search:
-                network |= _search.network(data, network, self.search, seed, bool(self.verbose))
-            fitted = _ensemble.fit(data, voters, self.steps, network, seed, bool(self.verbose))
-        parameters = self.get_params(deep=False) | ({"network": network} if self.search else {})
-        kind = "SAEClassifier" if self._is_classifier else "SAERegressor"
-        record = Record(
-            kind, parameters, is_named, preparation, labels.target, fitted.shares, fitted.scores
-        )
-        self._take(fitted.model, record)
-        self.model_.record, self.network_ = record.to_json(), network
-        held_out = np.empty(labels.values.shape, "float32")
-        held_out[used] = fitted.held_out
-        if not used.all():  # the model has not seen these
-            held_out[~used] = self._outputs(typed, labeled[~used], ["prediction"])["prediction"]
-        self.labeled_rows_ = np.flatnonzero(kept)[labeled]
-        self._keep_held_out(held_out, labels, row_names[self.labeled_rows_])
+        self._check_arguments()
+        table = self._read_training(X, y)
+        training, ensemble, network_options = self._fit_ensemble(table)
+        self._warn_of_few_labels(training)
+
+        record = self._new_record(table, ensemble, network_options)
+        ensemble.model.record = record.to_json()
+        self._set_fitted(ensemble.model, record)
+        self.network_ = network_options
+
+        self.labeled_rows_ = np.flatnonzero(table.kept)[table.labels.known]
+        held_out = self._held_out_predictions(table, training, ensemble)
+        self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Table) -> np.ndarray:
         """The network's codes."""
         return self._run(X, "codes")
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Table) -> np.ndarray:
         """Minus the mean squared error of each prepared row's reconstruction: low is unusual."""
-        return self._run(X, "fit")
+        return self._run(X, "reconstruction_score")
 
-    def unfamiliarity(self, X: Any) -> np.ndarray:
+    def unfamiliarity(self, X: Table) -> np.ndarray:
         """Higher where a row is less like any known class: in deviations of the training rows."""
         return self._run(X, "unfamiliarity")
 
-    def prepare(self, X: Any) -> np.ndarray:
+    def prepare(self, X: Table) -> np.ndarray:
         """The float32 rows that `model_` takes, and so does an export of it."""
         return self._run(X, "prepared")
 
     def predict_frames(
-        self, frames: Iterable[Any], *, codes: bool = False, unfamiliarity: bool = False
+        self, frames: Iterable[Table], *, codes: bool = False, unfamiliarity: bool = False
     ) -> Iterator[pd.DataFrame]:
         """Predict for a table that comes in chunks, in bounded memory.
 
         Yields DataFrames with the chunks' index and the columns of `keras-sae predict`. How the
         rows differ from the training rows is reported once, at the end.
         """
-        wanted = ["prediction", *["unfamiliarity"] * unfamiliarity, *["codes"] * codes]
+        wanted: list[Output] = ["prediction"]
+        if unfamiliarity:
+            wanted.append("unfamiliarity")
+        if codes:
+            wanted.append("codes")
         for index, typed in self._read(frames, least_rows=0):
-            size = _rows_at_once(self.model_.schema.target.shape[0])
-            for start in range(0, len(index) or 1, size):
+            size = rows_at_once(self.model_.schema.target.shape[0])
+            for start in range(0, max(len(index), 1), size):  # an empty chunk gives the header
                 rows = np.arange(start, min(start + size, len(index)))
-                found = self._outputs(typed, rows, wanted)
-                parts = self._frames(found["prediction"])
-                parts += (
-                    [pd.DataFrame({"unfamiliarity": found["unfamiliarity"]})]
-                    if unfamiliarity
-                    else []
-                )
-                parts += [pd.DataFrame(found["codes"]).add_prefix("code_")] if codes else []
-                yield pd.concat(parts, axis=1).set_axis(index[rows])
+                outputs = self._predictor().outputs(typed, rows, wanted)
+                yield self._as_frame(outputs).set_axis(index[rows])
 
     def save(
         self, path: str | os.PathLike[str], *, metadata: Mapping[str, Any] | None = None
     ) -> None:
         """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole.
+
+        The file holds training data, so pass it on only as you would the table:
+
+        - up to 6,000 prepared rows, labeled or not, for `unfamiliarity`. Their numbers, dates and
+          categories can be read back. Texts and photos are there as their vectors;
+        - in each kernel member that votes, up to 1,000 labeled rows, with weights that give their
+          labels away; in the graph member, up to 1,500 rows; in the forest, thresholds and leaves;
+        - for a wide table, four numbers and a confidence for each pseudo-labeled row;
+        - the columns' names, categories, means, spreads and ranges, the classes, the estimator's
+          arguments and `metadata`.
 
         Args:
             path: Of the file.
@@ -162,7 +140,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         check_is_fitted(self)
         if metadata is not None:
-            self._record.file = dict(metadata)
+            self._record.metadata = dict(metadata)
             self.model_.record = self._record.to_json()
         with whole_or_absent(Path(path), ".keras") as partial:
             self.model_.save(partial)
@@ -170,10 +148,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open what `save`, or `keras-sae fit`, wrote."""
-        record = Record.of(model := open_model(path))
-        if (record.estimator == "SAEClassifier") != cls._is_classifier:
-            raise ValueError(f"This file holds an {record.estimator}. Load it with that class.")
-        return cls._around(model, record)
+        return load_as(path, [cls])
 
     @property
     def columns_(self) -> dict[str, str]:
@@ -188,101 +163,206 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def metadata_(self) -> dict[str, Any]:
         """What `save` was given."""
-        return self._record.file
+        return self._record.metadata
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the record, whose classes may move. The model holds it as JSON."""
+        state = dict(super().__getstate__())
+        state.pop("_record", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if hasattr(self, "model_"):
+        if self.__sklearn_is_fitted__():
             self._record = Record.of(self.model_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _summary(self, labels: Labels) -> str:
+    # What a subclass adds.
+
+    def _describe_task(self, labels: Labels) -> str:
         raise NotImplementedError
 
-    def _keep_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+    def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+        """Set the attributes that describe the labeled training rows, whose names are `index`."""
         raise NotImplementedError
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        """The prediction's columns in `predict_frames`."""
         raise NotImplementedError
 
-    @classmethod
-    def _around(cls, model: keras.Model, record: Record) -> Self:
-        estimator = cls(**copy.copy(record.parameters))
-        estimator._take(model, record)
-        return estimator
+    # The steps of `fit`.
 
-    def _take(self, model: keras.Model, record: Record) -> None:
-        self.model_, self._record = model, record
-        self.member_weights_, self.held_out_scores_ = record.shares, record.scores
+    def _check_arguments(self) -> None:
+        for name, value in {"steps": self.steps, "search": self.search}.items():
+            if not isinstance(value, Integral) or int(value) < 0:
+                raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
+        _choice.check_members(self.members, self.steps)
+
+    def _read_training(self, X: Table, y: Table) -> TrainingTable:
+        table = _tables.read_training(
+            X,
+            y,
+            classifies=self._classifies,
+            unlabeled=self.unlabeled,
+            column_types=self.column_types,
+            reading=self.reading,
+            encoders=self.encoders,
+            verbose=bool(self.verbose),
+        )
+        if self.verbose:
+            known = table.labels.known
+            counts = f"{known.sum():,} labeled and {(~known).sum():,} unlabeled rows"
+            print(table.preparation.describe())
+            print(f"{self._describe_task(table.labels)}, from {counts}.", flush=True)
+        return table
+
+    def _voters(self, table: TrainingTable) -> list[str]:
+        if self.members is not None:
+            return list(self.members)
+        asks_for_network = bool(self.network or self.search or self.steps != STEPS)
+        return _choice.default_voters(table, self.steps, asks_for_network)
+
+    def _fit_ensemble(self, table: TrainingTable) -> tuple[TrainingSet, Ensemble, dict[str, Any]]:
+        """Return the rows that it trained on, the ensemble, and its network's options."""
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(seed)
+        voters = self._voters(table)
+        strategy = _choice.strategy_for(table, self._classifies, voters)
+        training = _training_set.draw(table, self._classifies, strategy.most_rows, seed, rng)
+        threads = strategy.blas_threads(len(training.labeled))
+        with _seeded(seed), threadpool_limits(threads, "blas"):
+            options = self._network_options(training, seed)
+            members = strategy(training, voters, NetworkSettings(self.steps, options))
+            ensemble = _ensemble.fit(members, seed, rng, bool(self.verbose))
+        return training, ensemble, options
+
+    def _network_options(self, training: TrainingSet, seed: int) -> dict[str, Any]:
+        given = dict(self.network or {})
+        if not self.search:
+            return given
+        from keras_sae.estimators._search import best_options  # KerasTuner is slow to import
+
+        return given | best_options(training, given, self.search, seed, bool(self.verbose))
+
+    def _warn_of_few_labels(self, training: TrainingSet) -> None:
+        is_mostly_unlabeled = len(training.unlabeled) > len(training.labeled)
+        is_worth_saying = self._classifies and (self.verbose or is_mostly_unlabeled)
+        if is_worth_saying and not training.task.can_be_scored:
+            warn(
+                "The labels are too few to tell how well the model does, or to calibrate its "
+                "probabilities. That takes 10 labels, and two of most classes."
+            )
+
+    def _new_record(
+        self, table: TrainingTable, ensemble: Ensemble, network_options: dict[str, Any]
+    ) -> Record:
+        arguments = self.get_params(deep=False)
+        if self.search:
+            arguments["network"] = network_options
+        member_weights = dict(ensemble.member_weights)
+        if not self.steps:
+            del member_weights[NETWORK]
+        return Record(
+            estimator=self._stored_name,
+            arguments=encoded(arguments),
+            has_column_names=table.has_column_names,
+            preparation=table.preparation,
+            target=table.labels.target,
+            member_weights=member_weights,
+            held_out_scores=ensemble.held_out_scores,
+        )
+
+    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
+        """Set the attributes that a saved file brings back."""
+        self.model_ = model
+        self._record = record
+        self.member_weights_ = record.member_weights
+        self.held_out_scores_ = record.held_out_scores
         self.n_features_in_ = len(record.preparation.columns)
         self._n_features_out = model.head.input_shape[1] - record.preparation.width
-        if record.named:
+        if record.has_column_names:
             self.feature_names_in_ = np.array(list(self.columns_), object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _run(self, X: Any, wanted: str) -> np.ndarray:
-        ((index, typed),) = self._read([X], least_rows=1)
-        return self._outputs(typed, np.arange(len(index)), [wanted])[wanted]
+    def _held_out_predictions(
+        self, table: TrainingTable, training: TrainingSet, ensemble: Ensemble
+    ) -> np.ndarray:
+        """For every label of the table: by cross-validation, unless the model never saw it."""
+        held_out = np.empty(table.labels.values.shape, "float32")
+        held_out[training.label_numbers] = ensemble.held_out
+        unseen = np.setdiff1d(np.arange(len(held_out)), training.label_numbers)
+        if len(unseen):
+            rows = np.flatnonzero(table.labels.known)[unseen]
+            outputs = self._predictor().outputs(table.typed, rows, ["prediction"])
+            held_out[unseen] = outputs["prediction"]
+        return held_out
+
+    # The steps of a prediction.
+
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model_, self._record.preparation)
+
+    def _run(self, X: Table, wanted: Output) -> np.ndarray:
+        [(index, typed)] = self._read([X], least_rows=1)
+        return self._predictor().outputs(typed, np.arange(len(index)), [wanted])[wanted]
 
     def _read(
-        self, frames: Iterable[Any], least_rows: int
+        self, frames: Iterable[Table], least_rows: int
     ) -> Iterator[tuple[pd.Index, _tables.Typed]]:
+        """Each chunk's index and typed columns. The first chunk settles the notation for all."""
         check_is_fitted(self)
-        preparation, notation = self._record.preparation.with_encoders(self.encoders or {}), None
+        preparation = self._record.preparation.with_encoders(self.encoders or {})
         drift = _tables.Drift(preparation.used)
+        notation = None
         for frame in frames:
             table = self._used_columns(_tables.as_table(frame, least_rows))
-            notation = notation or preparation.notation_for(table, self.reading)
+            if notation is None:
+                notation = preparation.notation_for(table, self.reading)
             yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
         drift.report()
 
     def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """By name where both tables have names, and otherwise by position."""
         preparation = self._record.preparation
-        if self._record.named and all(isinstance(name, str) for name in table.columns):
-            return table.iloc[
-                :, _tables.positions([c.name for c in preparation.used], table.columns)
-            ]
+        if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
+            names = [column.name for column in preparation.used]
+            return table.iloc[:, _tables.positions(names, table.columns)]
         if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
             validate_data(self, table, reset=False, skip_check_array=True)
         return table.iloc[:, preparation.positions]
 
-    def _outputs(
-        self, typed: _tables.Typed, rows: np.ndarray, wanted: list[str]
-    ) -> dict[str, np.ndarray]:
-        """Eagerly, since a trace would seldom pay."""
-        model, preparation = self.model_, self._record.preparation
-        # A forest gathers a value for each row, tree and output.
-        size = _rows_at_once(max(preparation.width, 25 * model.schema.target.shape[0], 1000))
-        parts, stored = [], model.familiar.read() if model.familiar else {}
-        for x in preparation.matrices(typed, rows, size):
-            # In whole blocks, so that a row rounds the same way wherever it stands.
-            padded = np.pad(x, [(0, -len(x) % 64 if len(x) else 64), (0, 0)])
-            both = model.encoder(keras.ops.convert_to_tensor(padded), training=False)
-            part = {"prepared": x, "codes": to_numpy(both)[:, : self._n_features_out]}
-            if "prediction" in wanted:
-                prediction = to_numpy(model.head(both))
-                part["prediction"] = _taught_rows.tempered(stored, padded, prediction)
-            if "fit" in wanted or ("unfamiliarity" in wanted and not stored):
-                part["fit"] = -np.square(to_numpy(model.decoder(both)) - padded).mean(1)
-            if "unfamiliarity" in wanted:  # a file of format 1 has only its reconstruction
-                part["unfamiliarity"] = (
-                    _familiarity.scores(stored, padded) if stored else -part["fit"]
-                )
-            parts.append({name: part[name][: len(x)].copy() for name in wanted})
-        return {name: np.concatenate([part[name] for part in parts]) for name in wanted}
+    def _as_frame(self, outputs: Mapping[Output, np.ndarray]) -> pd.DataFrame:
+        parts = self._frames(outputs["prediction"])
+        if "unfamiliarity" in outputs:
+            parts.append(pd.DataFrame({"unfamiliarity": outputs["unfamiliarity"]}))
+        if "codes" in outputs:
+            parts.append(pd.DataFrame(outputs["codes"]).add_prefix("code_"))
+        return pd.concat(parts, axis=1)
 
 
-def _rows_at_once(width: int) -> int:
-    return int(np.clip(2**22 // width // 64 * 64, 64, 8192))
+Estimator = TypeVar("Estimator", bound=SAEEstimator)
+
+
+def load_as(path: str | os.PathLike[str], kinds: Sequence[type[Estimator]]) -> Estimator:
+    """The estimator in this file, as the one of `kinds` that wrote it."""
+    model = open_model(path)
+    record = Record.of(model)
+    for kind in kinds:
+        if kind._stored_name == record.estimator:
+            estimator = kind(**decoded(record.arguments))
+            estimator._set_fitted(model, record)
+            return estimator
+    raise ValueError(f"This file holds an {record.estimator}. Load it with that class.")
 
 
 @contextmanager

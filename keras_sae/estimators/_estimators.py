@@ -1,20 +1,28 @@
+"""The classifier and the regressor. Pickles name this module, so they stay in it."""
+
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 
 from keras_sae import _tables
+from keras_sae._estimator_model.model import TableAutoencoder
+from keras_sae._numerics.folds import has_second_label
 from keras_sae._tables import Labels
-from keras_sae.estimators._base import SAEEstimator
-from keras_sae.estimators._network import STEPS
-from keras_sae.estimators._record import Record, open_model
+from keras_sae.estimators._base import SAEEstimator, Seed, Table, load_as
+from keras_sae.estimators._members.network import STEPS
+from keras_sae.estimators._record import Record
 
-_DOUBTFUL_DEVIATIONS = 4
+_CLASSES_SHOWN = 12
+_DOUBTFUL_DEVIATIONS = 4  # a normal error is that large in fewer than one of 10,000 rows
+_DEVIATIONS_A_MEDIAN_ERROR = 1.48  # of a normal distribution
+_LEAST_DEVIATION = 1e-3  # of the targets' own, so that rounding makes no label doubtful
 
 
 class SAEClassifier(ClassifierMixin, SAEEstimator):
@@ -36,7 +44,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             loaded model to say where its encoder is now.
         members: The names of those that may join the prediction, as in `member_weights_`. By
             default all; but a narrow table with under 800 labels goes without `"kernel"`, and
-            without `"network"` unless you set one of the next three.
+            without `"network"` unless one of the next three differs from its default.
         steps: Training steps of the network. With 0 it stays out of the prediction, and the codes
             are random.
         network: Arguments for `models.semi_supervised_sae`, such as `units`.
@@ -49,7 +57,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         held_out_scores_: Cross-validated accuracy (R² in regression) over `"rows"` labeled rows,
             of the `"model"`, and of a `"linear"` and a `"constant"` baseline. NaN where the labels
             are too few.
-        member_weights_: Each member's share of the prediction.
+        member_weights_: Each member's weight in the prediction.
         model_: The Keras model, which takes prepared rows.
         labeled_rows_: The positions of the training rows that had a label. Like the next four, it
             describes the training rows, and `save` leaves it out.
@@ -60,20 +68,21 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             training table's index.
     """
 
-    _is_classifier = True
+    _classifies = True
+    _stored_name = "SAEClassifier"
 
     def __init__(
         self,
         *,
-        unlabeled: Any = "auto",
+        unlabeled: object = "auto",
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
-        encoders: Mapping[str, Any] | None = None,
+        encoders: Mapping[str, str | os.PathLike[str]] | None = None,
         members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
         search: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(
@@ -89,51 +98,52 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             verbose=verbose,
         )
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """A column for each of `classes_`."""
         return _normalized(self._run(X, "prediction"))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """The likeliest class of each row."""
         best = self._run(X, "prediction").argmax(1)
         return self.classes_[best]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         best = self._run(X, "prediction").argmax(1)
         known, ids = _tables.read_test_classes(y, self.classes_, self._record.target)
         is_right = ids == best[known]
-        return float(np.average(is_right, weights=_of_labeled_rows(sample_weight, known)))
+        return float(np.average(is_right, weights=_weights_of_labeled(sample_weight, known)))
 
-    def _summary(self, labels: Labels) -> str:
+    def _describe_task(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
-        shown = _tables.listed(names, 12)
-        return f"Classification into {len(names)} classes ({shown}), {_counted(labels)}"
+        shown = _tables.listed(names, _CLASSES_SHOWN)
+        return f"Classification into {len(names)} classes ({shown})"
 
-    def _keep_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
-        p, given = _normalized(held_out), labels.values.argmax(1)
+    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
+        super()._set_fitted(model, record)
+        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
+
+    def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+        probabilities = _normalized(held_out)
+        given = labels.values.argmax(1)
+        predicted = probabilities.argmax(1)
         self.labels_ = self.classes_[given]
-        self.held_out_proba_, self.held_out_predictions_ = p, self.classes_[p.argmax(1)]
-        table = {
-            "label": self.classes_[given],
+        self.held_out_proba_ = probabilities
+        self.held_out_predictions_ = self.classes_[predicted]
+        columns = {
+            "label": self.labels_,
             "prediction": self.held_out_predictions_,
-            "probability_of_label": p[np.arange(len(p)), given],
-            "probability_of_prediction": p.max(1),
+            "probability_of_label": probabilities[np.arange(len(given)), given],
+            "probability_of_prediction": probabilities.max(1),
         }
-        # A class's only label cannot be predicted from the others.
-        is_doubtful = (p.argmax(1) != given) & (labels.values.sum(0)[given] > 1)
-        self.doubtful_labels_ = pd.DataFrame(table, index)[is_doubtful].sort_values(
-            "probability_of_label"
-        )
+        is_doubtful = (predicted != given) & has_second_label(given)
+        doubtful = pd.DataFrame(columns, index)[is_doubtful]
+        self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = [f"probability_{label}" for label in self.classes_]
         best = pd.DataFrame({"prediction": self.classes_[prediction.argmax(1)]})
         return [best, pd.DataFrame(prediction, columns=names)]
-
-    def _take(self, model: keras.Model, record: Record) -> None:
-        super()._take(model, record)
-        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
 
 
 class SAERegressor(RegressorMixin, SAEEstimator):
@@ -143,73 +153,84 @@ class SAERegressor(RegressorMixin, SAEEstimator):
     there are no probabilities. With several targets, a row that lacks any counts as unlabeled.
     """
 
-    _is_classifier = False
+    _classifies = False
+    _stored_name = "SAERegressor"
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """The targets of each row."""
         return self._in_units(self._run(X, "prediction"))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """R² on the rows that have a label."""
         targets = _tables.read_test_targets(
             y, self.unlabeled, self._record.preparation, self.reading
         )
         known = ~np.isnan(targets).any(1)
-        weights = _of_labeled_rows(sample_weight, known)
+        weights = _weights_of_labeled(sample_weight, known)
         return float(r2_score(targets[known], self.predict(X)[known], sample_weight=weights))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _summary(self, labels: Labels) -> str:
-        return f"Regression, {_counted(labels)}"
+    def _describe_task(self, labels: Labels) -> str:
+        return "Regression"
 
-    def _keep_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
-        self.labels_, self.held_out_predictions_ = map(self._in_units, (labels.values, held_out))
-        errors = np.abs(held_out - labels.values)
-        deviations = errors / np.maximum(
-            1.48 * np.median(errors, axis=0), 1e-3 * labels.values.std(0) + 1e-30
-        )
-        worst, center = (np.arange(len(errors)), deviations.argmax(1)), labels.target["center"]
-        table = {
-            "label": (labels.values + center)[worst],
-            "prediction": (held_out.astype(float) + center)[worst],
-            "deviations": deviations[worst],
+    def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+        self.labels_ = self._in_units(labels.values)
+        self.held_out_predictions_ = self._in_units(held_out)
+        deviations = _robust_deviations(held_out, labels.values)
+        worst_target = (np.arange(len(deviations)), deviations.argmax(1))
+        columns = {
+            "label": self._uncentered(labels.values)[worst_target],
+            "prediction": self._uncentered(held_out)[worst_target],
+            "deviations": deviations[worst_target],
         }
-        doubtful = pd.DataFrame(table, index)[deviations[worst] > _DOUBTFUL_DEVIATIONS]
+        doubtful = pd.DataFrame(columns, index)[deviations[worst_target] > _DOUBTFUL_DEVIATIONS]
         self.doubtful_labels_ = doubtful.sort_values("deviations", ascending=False)
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        target, count = self._record.target, prediction.shape[1]
-        names = target.get("names") or self.metadata_.get("targets") or range(count)
-        names = ["prediction"] if count == 1 else [f"prediction_{name}" for name in names]
-        return [pd.DataFrame(prediction.astype(float) + target["center"], columns=names)]
+        count = prediction.shape[1]
+        names = ["prediction"]
+        if count > 1:
+            # A file of format 1 has its targets' names among the metadata, or not at all.
+            targets = self._record.target.get("names") or self.metadata_.get("targets")
+            names = [f"prediction_{target}" for target in targets or range(count)]
+        return [pd.DataFrame(self._uncentered(prediction), columns=names)]
+
+    def _uncentered(self, prediction: np.ndarray) -> np.ndarray:
+        return prediction.astype(float) + self._record.target["center"]
 
     def _in_units(self, prediction: np.ndarray) -> np.ndarray:
-        values = prediction.astype(float) + self._record.target["center"]
+        """In the units and the shape of the `y` that `fit` was given."""
+        values = self._uncentered(prediction)
         return values[:, 0] if self._record.target["is_flat"] else values
 
 
 def load(path: str | os.PathLike[str]) -> SAEClassifier | SAERegressor:
     """Open what an estimator's `save`, or `keras-sae fit`, wrote, whichever kind it holds."""
-    record = Record.of(model := open_model(path))
-    kind = SAEClassifier if record.estimator == "SAEClassifier" else SAERegressor
-    return kind._around(model, record)
+    return load_as(path, [SAEClassifier, SAERegressor])
+
+
+def _robust_deviations(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each error, in deviations of its target's errors. Wrong labels hardly widen those."""
+    errors = np.abs(predictions - targets)
+    deviation = _DEVIATIONS_A_MEDIAN_ERROR * np.median(errors, axis=0)
+    floor = _LEAST_DEVIATION * targets.std(0) + 1e-30
+    return errors / np.maximum(deviation, floor)
 
 
 def _normalized(probabilities: np.ndarray) -> np.ndarray:
-    wide = probabilities.astype(float)
-    wide /= wide.sum(1, keepdims=True)
-    return wide
+    """In float64, and adding up to 1 as closely as scikit-learn checks."""
+    precise = probabilities.astype(float)
+    precise /= precise.sum(1, keepdims=True)
+    return precise
 
 
-def _counted(labels: Labels) -> str:
-    return f"from {labels.known.sum():,} labeled and {(~labels.known).sum():,} unlabeled rows."
-
-
-def _of_labeled_rows(sample_weight: Any, known: np.ndarray) -> np.ndarray | None:
+def _weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np.ndarray | None:
     if not known.any():
         raise ValueError("None of these rows has a label, so they cannot be scored.")
-    return None if sample_weight is None else np.asarray(sample_weight)[known]
+    if sample_weight is None:
+        return None
+    return np.asarray(sample_weight)[known]

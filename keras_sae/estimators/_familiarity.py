@@ -1,106 +1,241 @@
-"""How unlike any known class a row is: a soft maximum of two signs, in training rows' deviations.
+"""How unlike any known class a row is: a soft maximum of two signals, in deviations of the rows.
 
 - It lies far from the training rows, and from every class's mean by the Mahalanobis distance (Lee
   et al. 2018).
 - No class's labels reach it along the neighbour graph. This alone finds a class that occurs among
   the unlabeled rows, which the first takes for ordinary.
+
+The weights and rates were chosen on training and validation rows of CLINC150, Banking77, MNIST and
+two tables.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
+from scipy import sparse
 
 from keras_sae._numerics import folds, geometry
 from keras_sae._numerics.graph import NEIGHBORS, diffuse, neighbor_graph
 from keras_sae._numerics.neighbors import nearest
+from keras_sae.estimators._training_set import TrainingSet
 
-Stored = dict[str, np.ndarray]
-_GRAPH_ROWS, _STORED_ROWS, _STORED_VALUES, _NEIGHBORS = 12_000, 6000, 2**21, 4
+# Bounds on the time of a fit, and on the size of the saved model.
+_MOST_GRAPH_ROWS = 12_000
+_MOST_GRAPH_VALUES = 2**23
+_MOST_NODES = 6000
+_MOST_NODE_VALUES = 2**21
 _MOST_WHITENED_COLUMNS = 1000
-_FAR_WEIGHTS = (0.8, 0.4)  # of the distances to the rows, and to the means
+_SCALE_ROWS = 2000  # set the score's zero and unit
+
+_NEAREST_NODES = 4
+_SAME_ROW_DISTANCE = 1e-2  # as a fraction of the row's length
+_SHRINKAGE = 0.5
+_ROW_DISTANCE_WEIGHT = 0.8
+_CLASS_DISTANCE_WEIGHT = 0.4
+_MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
+
+# Labels spread far, and what arrives is then averaged over each row's surroundings.
+_SPREADING_ALPHA = 0.9
+_SPREADING_STEPS = 15
+_SMOOTHING_ALPHA = 0.8
+_SMOOTHING_STEPS = 8
+_LEAST_REACH = 1e-3  # as a fraction of an even spread over all rows
+
+# The weight of the reach grows by up to the second, as labels avoid the least reached rows.
+_LEAST_REACH_WEIGHT = 0.55
+_FURTHER_REACH_WEIGHT = 2.6
+_LEAST_REACHED = 0.25  # the fraction of the unlabeled rows that counts as such
+_PRIOR_LABELS = 20  # imaginary ones, half as common there as elsewhere, for when labels are few
 
 
-def learn(
+@dataclass(frozen=True)
+class _Reference:
+    """What new rows are compared with. It is stored, under its fields' names.
+
+    Attributes:
+        metric: A factor for each feature.
+        is_wide: Whether rows are then scaled to length 1.
+        nodes: A sample of the training rows, in those coordinates.
+        reach: How well the labels reach each node.
+        means: Of the classes, after `whitening`. Both are None where there are no classes.
+    """
+
+    metric: np.ndarray
+    is_wide: bool
+    nodes: np.ndarray
+    reach: np.ndarray
+    whitening: np.ndarray | None = None
+    means: np.ndarray | None = None
+
+    def signals(self, x: np.ndarray) -> np.ndarray:
+        """Three columns: the distance to the rows, that to a class, and how little reaches it."""
+        z = _coordinates(x, self.metric, self.is_wide)
+        indices, distances = nearest(z, self.nodes, _NEAREST_NODES + 1)
+        # A training row is not made familiar by itself.
+        is_node = distances[:, :1] < _SAME_ROW_DISTANCE * np.linalg.norm(z, axis=1, keepdims=True)
+        indices = np.where(is_node, indices[:, 1:], indices[:, :-1])
+        distances = np.where(is_node, distances[:, 1:], distances[:, :-1])
+        to_class = np.zeros(len(z))
+        if self.means is not None:
+            to_class = nearest(z @ self.whitening, self.means, 1).distances[:, 0]
+        return np.c_[distances.mean(1), to_class, -self.reach[indices].mean(1)]
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """Scores prepared rows.
+
+    Attributes:
+        centers: The median of each signal among the training rows.
+        weights: Each signal's, over its deviation there.
+        middle: The median of the joined signals there.
+        spread: Their deviation.
+    """
+
+    reference: _Reference
+    centers: np.ndarray
+    weights: np.ndarray
+    middle: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def learn(cls, training: TrainingSet, compares_angles: bool, rng: np.random.Generator) -> Self:
+        x, one_hot = _sample(training, rng)
+        reference, reach_weight = _reference(x, one_hot, training.metric, compares_angles, rng)
+
+        signals = reference.signals(x[rng.permutation(len(x))[:_SCALE_ROWS]])
+        deviations = signals.std(0)
+        varies = deviations > 1e-6
+        weights = np.array([_ROW_DISTANCE_WEIGHT, _CLASS_DISTANCE_WEIGHT, reach_weight])
+        weights = np.divide(weights, deviations, out=np.zeros(3), where=varies)
+        unscaled = cls(reference, np.median(signals, axis=0), weights)
+
+        joined = unscaled._joined(signals)
+        return replace(unscaled, middle=float(np.median(joined)), spread=float(joined.std()) or 1.0)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        reference = _Reference(
+            arrays["metric"],
+            bool(arrays["is_wide"]),
+            arrays["nodes"],
+            arrays["reach"],
+            arrays.get("whitening"),
+            arrays.get("means"),
+        )
+        middle = float(arrays["middle"])
+        spread = float(arrays["spread"])
+        return cls(reference, arrays["centers"], arrays["weights"], middle, spread)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        fields = vars(self.reference) | {
+            "centers": self.centers,
+            "weights": self.weights,
+            "middle": self.middle,
+            "spread": self.spread,
+        }
+        stored = {name: value for name, value in fields.items() if value is not None}
+        return {name: np.asarray(value, "float32") for name, value in stored.items()}
+
+    def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
+        joined = self._joined(self.reference.signals(x))
+        return ((joined - self.middle) / self.spread).astype("float32")
+
+    def _joined(self, signals: np.ndarray) -> np.ndarray:
+        to_rows, to_class, unreached = ((signals - self.centers) * self.weights).T
+        far = to_rows + to_class
+        if not self.weights[2]:
+            return far
+        hardness = _MAXIMUM_HARDNESS
+        return np.logaddexp(hardness * far, hardness * unreached) / hardness
+
+
+def _sample(
+    training: TrainingSet, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Rows for the graph, the labeled ones first, and the one-hot labels of those if any."""
+    most = min(_MOST_GRAPH_ROWS, _MOST_GRAPH_VALUES // training.x.shape[1])
+    unlabeled = rng.permutation(np.sort(training.unlabeled))
+    labeled = training.labeled[: max(most // 2, most - len(unlabeled))]
+    x = training.x[np.r_[labeled, unlabeled][:most]]
+    if training.task.class_ids is None:
+        return x, None
+    return x, training.task.y[: len(labeled)]
+
+
+def _coordinates(x: np.ndarray, metric: np.ndarray, compares_angles: bool) -> np.ndarray:
+    z = geometry.in_metric(x, metric)
+    return geometry.unit_length(z) if compares_angles else z
+
+
+def _reference(
     x: np.ndarray,
-    labeled: np.ndarray,
-    y: np.ndarray | None,
+    one_hot: np.ndarray | None,
     metric: np.ndarray,
-    is_wide: bool,
+    compares_angles: bool,
     rng: np.random.Generator,
-) -> Stored:
-    """`y` has one-hot labels for the rows at `labeled`, which are in random order."""
-    most = min(_GRAPH_ROWS, 2**23 // x.shape[1])
-    others = rng.permutation(np.setdiff1d(np.arange(len(x)), labeled))
-    labeled = labeled[: max(most // 2, most - len(others))]
-    rows = x[np.r_[labeled, others][:most]]
-    stored = {"metric": metric, "is_wide": np.array(float(is_wide))}
-    z, reach, weight = _placed(stored, rows), np.zeros(len(rows)), 0.0
-    if y is not None and len(rows) > 2 * NEIGHBORS:
-        graph = neighbor_graph(geometry.principal_directions(z) if is_wide else z)
-        seeds = np.pad(y[: len(labeled)], [(0, len(rows) - len(labeled)), (0, 0)])
-        reach, weight = _reach(graph, seeds), _weight_of_reach(graph, seeds, len(labeled))
-        if z.shape[1] <= _MOST_WHITENED_COLUMNS:
-            flow = diffuse(graph, seeds[:, seeds.any(0)], 0.9, 15)
-            guesses = np.eye(flow.shape[1], dtype="float32")[(flow / flow.sum(0)).argmax(1)]
-            means, stored["whitening"] = geometry.within_class_whitening(
-                z, guesses[:, guesses.any(0)], shrinkage=0.5
-            )
-            stored["means"] = means @ stored["whitening"]
-    kept = rng.permutation(len(rows))[: min(_STORED_ROWS, _STORED_VALUES // z.shape[1])]
-    stored |= {"nodes": z[kept], "reach": reach[kept]}
-    signs = _signs(stored, rows[rng.permutation(len(rows))[:2000]])
-    varies = signs.std(0) > 1e-6
-    weights = np.array([*_FAR_WEIGHTS, weight]) * varies / np.where(varies, signs.std(0), 1)
-    stored |= {"centers": np.median(signs, axis=0), "weights": weights}
-    total = _joined(stored, signs)
-    return stored | {"middle": np.array(np.median(total)), "spread": np.array(total.std() or 1.0)}
+) -> tuple[_Reference, float]:
+    """What to store of these rows, and the weight that their reach deserves."""
+    z = _coordinates(x, metric, compares_angles)
+    kept = rng.permutation(len(z))[: min(_MOST_NODES, _MOST_NODE_VALUES // z.shape[1])]
+    if one_hot is None or len(z) <= 2 * NEIGHBORS:
+        return _Reference(metric, compares_angles, z[kept], np.zeros(len(kept))), 0.0
+
+    points = geometry.principal_directions(z) if compares_angles else z
+    graph = neighbor_graph(points)
+    seeds = np.pad(one_hot, [(0, len(z) - len(one_hot)), (0, 0)])
+    reference = _Reference(metric, compares_angles, z[kept], _reach(graph, seeds)[kept])
+    if z.shape[1] <= _MOST_WHITENED_COLUMNS:
+        means, whitening = geometry.within_class_whitening(z, _guesses(graph, seeds), _SHRINKAGE)
+        reference = replace(reference, whitening=whitening, means=means @ whitening)
+    return reference, _reach_weight(graph, seeds, len(one_hot))
 
 
-def scores(stored: Stored, x: np.ndarray) -> np.ndarray:
-    total = _joined(stored, _signs(stored, x))
-    return ((total - stored["middle"]) / stored["spread"]).astype("float32")
+def _arrivals(graph: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+    """For each class that has a label, the fraction of its labels' mass that ends at each row."""
+    arrived = diffuse(graph, seeds[:, seeds.any(0)], _SPREADING_ALPHA, _SPREADING_STEPS)
+    return arrived / arrived.sum(0)
 
 
-def _joined(stored: Stored, signs: np.ndarray) -> np.ndarray:
-    parts = (signs - stored["centers"]) * stored["weights"]
-    far, unreached = parts[:, :2].sum(1), parts[:, 2]
-    return np.logaddexp(2 * far, 2 * unreached) / 2 if stored["weights"][2] else far
+def _guesses(graph: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+    """Each row's likeliest class, one-hot, without the classes that no row has."""
+    arrivals = _arrivals(graph, seeds)
+    guesses = np.eye(arrivals.shape[1], dtype="float32")[arrivals.argmax(1)]
+    return guesses[:, guesses.any(0)]
 
 
-def _placed(stored: Stored, x: np.ndarray) -> np.ndarray:
-    z = (x * stored["metric"])[:, stored["metric"] > 0]
-    return geometry.unit_length(z) if stored["is_wide"] else z
-
-
-def _signs(stored: Stored, x: np.ndarray) -> np.ndarray:
-    z = _placed(stored, x)
-    places, distances = nearest(z, stored["nodes"], _NEIGHBORS + 1)
-    squares = np.square(distances)
-    # A training row is not made familiar by itself.
-    is_itself = squares[:, :1] < 1e-4 * np.square(z).sum(1, keepdims=True)
-    places, squares = (np.where(is_itself, a[:, 1:], a[:, :-1]) for a in (places, squares))
-    to_class = np.zeros(len(z))
-    if "means" in stored:
-        to_class = nearest(z @ stored["whitening"], stored["means"], 1)[1][:, 0]
-    return np.c_[np.sqrt(squares).mean(1), to_class, -stored["reach"][places].mean(1)]
-
-
-def _reach(graph: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+def _reach(graph: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
     """The log of what arrives around each row, from the class that sends most."""
-    flow = diffuse(graph, seeds[:, seeds.any(0)], 0.9, 15)
-    around = diffuse(graph, np.c_[flow / flow.sum(0), np.ones(len(flow), "float32")], 0.8, 8)
-    return np.log(around[:, :-1].max(1) / around[:, -1] + 1e-3 / len(flow))
+    ones = np.ones((len(seeds), 1), "float32")
+    around = diffuse(graph, _arrivals(graph, seeds), _SMOOTHING_ALPHA, _SMOOTHING_STEPS)
+    surroundings = diffuse(graph, ones, _SMOOTHING_ALPHA, _SMOOTHING_STEPS)[:, 0]
+    return np.log(around.max(1) / surroundings + _LEAST_REACH / len(seeds))
 
 
-def _weight_of_reach(graph: np.ndarray, seeds: np.ndarray, labeled: int) -> float:
-    """High if held-out labeled rows are rare among the least reached, which are of no class."""
-    if labeled == len(seeds):
+def _reach_weight(graph: sparse.csr_array, seeds: np.ndarray, labels: int) -> float:
+    """High if held-out labels are rare among the least reached rows, which are then of no class."""
+    if labels == len(seeds):
         return 0.0
-    ids, ranks = seeds[:labeled].argmax(1), []
-    for _, held_out in folds.over_labeled_rows(np.ones(labeled, bool), ids, 2, 0):
-        reach = _reach(graph, seeds * ~np.isin(np.arange(len(seeds)), held_out)[:, None])
-        says = held_out[np.bincount(ids)[ids[held_out]] > 1]
-        ranks += (
-            np.sort(reach[labeled:]).searchsorted(reach[says]) / len(reach[labeled:])
-        ).tolist()
-    # Evenly spread ranks give 1. Twenty imaginary rows give a half, for when labels are few.
-    presence = (np.maximum(8 - 32 * np.array(ranks), 0).sum() + 10) / (len(ranks) + 20)
-    return 0.55 + 2.6 * max(0.0, 1 - float(presence)) ** 2
+    ranks = _held_out_ranks(graph, seeds, labels)
+    # A triangular kernel at rank 0, under which evenly spread ranks have a mean of 1.
+    densities = 2 / _LEAST_REACHED * np.maximum(1 - ranks / _LEAST_REACHED, 0)
+    density = (densities.sum() + _PRIOR_LABELS / 2) / (len(ranks) + _PRIOR_LABELS)
+    rarity = max(0.0, 1 - float(density))
+    return _LEAST_REACH_WEIGHT + _FURTHER_REACH_WEIGHT * rarity**2
+
+
+def _held_out_ranks(graph: sparse.csr_array, seeds: np.ndarray, labels: int) -> np.ndarray:
+    """For each label that can be held out, the fraction of unlabeled rows that is reached less."""
+    ids = seeds[:labels].argmax(1)
+    is_scorable = folds.has_second_label(ids)
+    ranks = []
+    for _, held_out in folds.over_labeled_rows(np.ones(labels, bool), ids, count=2, seed=0):
+        remaining = seeds.copy()
+        remaining[held_out] = 0
+        reach = _reach(graph, remaining)
+        of_unlabeled = np.sort(reach[labels:])
+        of_held_out = reach[held_out[is_scorable[held_out]]]
+        ranks.append(of_unlabeled.searchsorted(of_held_out) / len(of_unlabeled))
+    return np.concatenate(ranks)

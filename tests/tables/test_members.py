@@ -4,16 +4,20 @@ import pytest
 from scipy import optimize
 from sklearn.linear_model import RidgeCV
 
-from keras_sae.estimators import _kernel_ridge, _mixture
-from keras_sae.estimators._members import Members
+from keras_sae.estimators import _members
+from keras_sae.estimators._members import relevance, ridge
+from keras_sae.estimators._tasks import Classification
+from keras_sae.estimators._weighting import HeldOutScores, convex_weights
 from tests.helpers import normal, to_numpy
 
 X = normal(40, 4).astype(float)
+ALL_ROWS = np.arange(40)
 ONE_HOT = np.eye(3)[X[:, :3].argmax(1)]
 
 
 def test_the_leave_one_out_error_is_that_of_refitting():
-    gram, y = _kernel_ridge.gaussian(X / 2, X / 2), np.sin(X[:, :1])
+    gram = ridge.gaussian(X / 2, X / 2)
+    y = np.sin(X[:, :1])
     y -= y.mean()
 
     def refitted(strength):
@@ -24,34 +28,54 @@ def test_the_leave_one_out_error_is_that_of_refitting():
             errors.append((gram[row, rest] + 1) @ dual - y[row])
         return np.square(errors).mean()
 
-    best = min(map(refitted, _kernel_ridge._RIDGES))
-    assert _kernel_ridge.on_gram(gram, y).error == pytest.approx(best, rel=1e-5)
+    best = min(map(refitted, ridge.STRENGTHS))
+    assert ridge.on_gram(gram, y).error == pytest.approx(best, rel=1e-5)
 
 
 def test_the_linear_member_is_ridge_regression():
     y = X @ [[1.0], [2], [0], [0]] + normal(40, 1, seed=1)
-    expected = RidgeCV(_kernel_ridge._RIDGES).fit(X, y).predict(X).ravel()
-    np.testing.assert_allclose(
-        Members(X, False).linear(X, y).scores(X).ravel(), expected, atol=1e-5
-    )
+    expected = RidgeCV(ridge.STRENGTHS).fit(X, y).predict(X).ravel()
+    found = _members.RidgeMember(X, X).fit(ALL_ROWS, y).scores(X).ravel()
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_the_relevance_gradient_agrees_with_finite_differences_and_finds_the_column():
     def part(index):
-        return lambda logs: _kernel_ridge.negative_log_posterior(logs, X / 3, ONE_HOT)[index]
+        return lambda logs: relevance.negative_log_posterior(logs, X / 3, ONE_HOT)[index]
 
     assert optimize.check_grad(part(0), part(1), normal(6).astype(float) / 3) < 1e-3
-    assert _kernel_ridge.relevance(X / 3, np.sin(2 * X[:, [2]])).argmax() == 2
+    assert relevance.column_scales(X / 3, np.sin(2 * X[:, [2]])).argmax() == 2
 
 
-@pytest.mark.parametrize("name", Members(X, True).by_name())
-def test_each_member_s_layers_compute_its_features(name):
-    member, inputs = Members(X, True).by_name()[name](X, ONE_HOT), keras.Input((4,))
-    model = keras.Model(inputs, keras.layers.Identity()(member.as_layers(inputs)))
-    np.testing.assert_allclose(to_numpy(model(X)), member.features(X), atol=1e-4)
+@pytest.mark.parametrize("columns", [4, 3])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        _members.LogisticMember,
+        _members.KernelMember,
+        _members.RelevanceMember,
+        _members.WhitenedMember,
+        _members.ForestMember,
+        _members.GraphMember,
+    ],
+)
+def test_each_member_s_layers_compute_its_features(kind, columns):
+    features = kind(X, X[:, :columns]).fit(ALL_ROWS, ONE_HOT).features
+    inputs = keras.Input((4,))
+    outputs = features.of_tensor(_members.HeadInput(codes=None, rows=inputs))
+    model = keras.Model(inputs, keras.layers.Identity()(outputs))
+    np.testing.assert_allclose(to_numpy(model(X)), features.of_array(X), atol=1e-4)
 
 
 def test_independent_errors_are_weighed_by_their_precision():
     predictions = normal(2, 20000, 1) * np.array([1, 2])[:, None, None]
-    shares = _mixture.shares(predictions, np.zeros((20000, 1)))
-    assert shares == pytest.approx([0.8, 0.2], abs=0.01)
+    weights = convex_weights(predictions, np.zeros((20000, 1)), prior=np.array([0.5, 0.5]))
+    assert weights == pytest.approx([0.8, 0.2], abs=0.01)
+
+
+@pytest.mark.parametrize(("labels", "leader"), [(4, 0), (400, 1)])
+def test_the_prior_leads_until_the_labels_outweigh_it(labels, leader):
+    one_hot = np.eye(2)[np.arange(labels) % 2]
+    scores = np.array([0.5, 1.5])[:, None, None] * one_hot + normal(2, labels, 2, seed=3)
+    evidence = HeldOutScores(scores, Classification(one_hot), prior=np.array([1.0, 0.0]))
+    assert evidence.blend(np.arange(labels)).weights.argmax() == leader

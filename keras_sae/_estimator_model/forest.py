@@ -1,0 +1,85 @@
+"""A scikit-learn forest as a Keras layer, so that it is saved and exported with the rest."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_sae._utils.arguments import Shape, Tensor
+
+if TYPE_CHECKING:
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.tree import DecisionTreeRegressor
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class Forest(keras.layers.Layer):
+    """Gives the mean of its trees' leaves.
+
+    All trees lie in one table of nodes, where a leaf is its own child. So every row takes `depth`
+    steps down every tree at once.
+    """
+
+    def __init__(self, trees: int, nodes: int, depth: int, outputs: int, **kwargs: Any) -> None:
+        kwargs.setdefault("dtype", "float32")
+        super().__init__(**kwargs)
+        self.trees = trees
+        self.nodes = nodes
+        self.depth = depth
+        self.units = outputs
+
+    def build(self, input_shape: Shape) -> None:
+        # Indices are floats too, since TensorFlow keeps int32 variables off the GPU.
+        self.roots = self._add_table("roots", (self.trees,))
+        self.splits = self._add_table("splits", (self.nodes, 4))
+        self.leaves = self._add_table("leaves", (self.nodes, self.units))
+
+    @classmethod
+    def of(cls, forest: "RandomForestRegressor") -> Self:
+        trees = forest.estimators_
+        roots = np.cumsum([0, *(tree.tree_.node_count for tree in trees[:-1])])
+        splits = [_splits(tree, root) for tree, root in zip(trees, roots, strict=True)]
+        leaves = np.concatenate([tree.tree_.value[:, :, 0] for tree in trees])
+        depth = max(int(tree.get_depth()) for tree in trees)
+        layer = cls(len(trees), len(leaves), depth, leaves.shape[1])
+        layer.build((None, forest.n_features_in_))
+        layer.set_weights([roots, np.concatenate(splits), leaves])
+        return layer
+
+    def call(self, inputs: Tensor) -> Tensor:
+        nodes = ops.cast(ops.zeros_like(inputs[:, :1]) + self.roots, "int32")
+        row_numbers = ops.cumsum(ops.ones_like(nodes[:, :1]), axis=0) - 1
+        row_starts = inputs.shape[1] * row_numbers
+        cells = ops.reshape(inputs, (-1,))
+        for _ in range(self.depth):
+            split = ops.take(self.splits, nodes, axis=0)
+            columns = ops.cast(split[..., 0], "int32")
+            goes_left = ops.take(cells, row_starts + columns, axis=0) <= split[..., 1]
+            nodes = ops.cast(ops.where(goes_left, split[..., 2], split[..., 3]), "int32")
+        return ops.mean(ops.take(self.leaves, nodes, axis=0), axis=1)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "trees": self.trees,
+            "nodes": self.nodes,
+            "depth": self.depth,
+            "outputs": self.units,
+        }
+
+    def _add_table(self, name: str, shape: Shape) -> keras.Variable:
+        return self.add_weight(shape, "zeros", trainable=False, name=name)
+
+
+def _splits(estimator: "DecisionTreeRegressor", root: int) -> np.ndarray:
+    """For each node: its column, its threshold, its left child and its right child."""
+    tree = estimator.tree_
+    itself = np.arange(tree.node_count)
+    is_leaf = tree.children_left < 0
+    left = root + np.where(is_leaf, itself, tree.children_left)
+    right = root + np.where(is_leaf, itself, tree.children_right)
+    return np.c_[np.where(is_leaf, 0, tree.feature), tree.threshold, left, right]

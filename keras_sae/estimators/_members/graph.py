@@ -1,0 +1,78 @@
+"""A member for which rows are alike if short paths join them, through unlabeled rows too."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+from sklearn.metrics.pairwise import euclidean_distances
+
+from keras_sae._numerics.geometry import unit_length
+from keras_sae._numerics.graph import gaussian_graph
+from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators._members import ridge
+from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember, frozen_dense
+
+_MOST_NODES = 1500  # their matrix is inverted
+# Rules of thumb. The member as a whole was measured on the tables' development splits.
+_NEIGHBORS = 7
+_DECAY = 4.0
+_LEAK = 0.05  # what a walk loses at each step
+_ASSIGNMENT_DECAY = 8.0  # of a row's weight on a node, over one usual squared radius
+_LEAST_SQUARED_RADIUS = 1e-3  # of the mean squared distance, for a row with many copies
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    """A row's weight on each node: a softmax over -‖x - node‖².
+
+    That does not depend on ‖x‖², so it is one Dense layer.
+    """
+
+    kernel: np.ndarray
+    bias: np.ndarray
+
+    def of_array(self, x: np.ndarray) -> np.ndarray:
+        return special.softmax(x @ self.kernel + self.bias, axis=1)
+
+    def of_tensor(self, head_input: HeadInput) -> Tensor:
+        return frozen_dense(head_input.rows, self.kernel, self.bias, "softmax")
+
+
+class _Nodes(NamedTuple):
+    assignment: _Assignment
+    embedding: np.ndarray  # for each node, where walks from it arrive
+
+
+class GraphMember(ShallowMember):
+    """Ridge regression on the embeddings of the nodes around a row."""
+
+    LEAST_ROWS = 2 * _NEIGHBORS + 1
+
+    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+        assignment, embedding = self._nodes
+        fit = ridge.on_features(assignment.of_array(x) @ embedding, y)
+        return LinearModel(assignment, embedding @ fit.weights, fit.bias)
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        """They need no label, so every fold uses the same."""
+        nodes = self._sample[:_MOST_NODES]
+        squared = euclidean_distances(nodes, squared=True)
+        squared_radii = np.partition(squared, _NEIGHBORS, axis=1)[:, _NEIGHBORS]
+        squared_radii = np.maximum(squared_radii, _LEAST_SQUARED_RADIUS * squared.mean() + 1e-9)
+        scale = _ASSIGNMENT_DECAY / np.median(squared_radii)
+        assignment = _Assignment(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
+        return _Nodes(assignment, _walks(squared, squared_radii))
+
+
+def _walks(squared: np.ndarray, squared_radii: np.ndarray) -> np.ndarray:
+    """Diffusion from every node, to the end, given the squared distances between the nodes."""
+    # All nodes within the radius, not a number of them: rows of categories often tie.
+    is_link = squared <= squared_radii[:, None]
+    np.fill_diagonal(is_link, False)
+    sources, ends = np.nonzero(is_link)
+    lengths = squared[sources, ends] / squared_radii[sources]
+    graph = gaussian_graph(len(squared), sources, ends, lengths, _DECAY)
+    return unit_length(linalg.inv((1 + _LEAK) * np.eye(len(squared)) - graph.toarray()))

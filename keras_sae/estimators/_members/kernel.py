@@ -1,0 +1,103 @@
+"""Gaussian-kernel ridge regression, under three ways to measure the distance between rows.
+
+A metric is a factor for each column, or a matrix to multiply rows by.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from keras_sae._estimator_model.precise import GaussianKernel
+from keras_sae._numerics.geometry import within_class_whitening
+from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators._members import relevance, ridge
+from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember, frozen_dense
+
+_BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)  # octaves about the usual distance between two rows
+_MOST_CENTERS = 1000  # bounds the time of a fit, and the size of the saved model
+_SEARCH_ROWS = 400  # with more labels, only the best bandwidth on these and its half are tried
+_SHRINKAGE = 0.3  # a rule of thumb, for a covariance from few labels
+
+
+@dataclass(frozen=True)
+class _Similarities:
+    """exp(-‖z - center‖²) for each centre, where z is a row under the metric."""
+
+    metric: np.ndarray
+    centers: np.ndarray
+
+    def of_array(self, x: np.ndarray) -> np.ndarray:
+        return ridge.gaussian(_under(self.metric, x), self.centers)
+
+    def of_tensor(self, head_input: HeadInput) -> Tensor:
+        if self.metric.ndim == 1:
+            z = keras.layers.Rescaling(self.metric.tolist(), dtype="float32")(head_input.rows)
+        else:
+            z = frozen_dense(head_input.rows, self.metric)
+        kernel = GaussianKernel(len(self.centers))
+        outputs = kernel(z)
+        widths = np.full(len(self.centers), 0.5**0.5)  # the layer divides by 2 · width²
+        kernel.set_weights([self.centers, widths])
+        return outputs
+
+
+class KernelMember(ShallowMember):
+    """All columns count alike."""
+
+    _bandwidths: Sequence[float] = _BANDWIDTHS
+
+    def _metric(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._rescaled(np.ones(x.shape[1]))
+
+    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+        metric = self._metric(x, y)
+        z = _under(metric, x)
+        bandwidth, fit = _best_fit(z[:_SEARCH_ROWS], y[:_SEARCH_ROWS], self._bandwidths)
+        if len(x) > _SEARCH_ROWS:
+            finalists = [bandwidth]
+            if len(self._bandwidths) > 1:
+                finalists.append(bandwidth / 2)
+            bandwidth, fit = _best_fit(z, y, finalists)
+        features = _Similarities(metric / bandwidth, z[:_MOST_CENTERS] / bandwidth)
+        return LinearModel(features, fit.weights, fit.bias)
+
+    def _rescaled(self, metric: np.ndarray) -> np.ndarray:
+        """So that two rows are, on average, 1 apart."""
+        usual_distance = np.sqrt(2 * _under(metric, self._sample).var(0).sum())
+        return metric / (usual_distance or 1)
+
+
+class RelevanceMember(KernelMember):
+    """Each column counts as much as the labels depend on it."""
+
+    _bandwidths = (1.0,)  # the relevances set it too
+
+    def _metric(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        even = super()._metric(x, y)
+        return even * relevance.column_scales(x * even, y)
+
+
+class WhitenedMember(KernelMember):
+    """The directions in which rows of one class differ count less."""
+
+    MOST_COLUMNS = 1000  # the metric has the square of this many values
+
+    def _metric(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._rescaled(within_class_whitening(x, y.astype(float), _SHRINKAGE).matrix)
+
+
+def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:
+    if metric.ndim == 1:
+        return x * metric
+    return x @ metric
+
+
+def _best_fit(
+    z: np.ndarray, y: np.ndarray, bandwidths: Sequence[float]
+) -> tuple[float, ridge.Ridge]:
+    """The bandwidth with the least leave-one-out error, and its fit."""
+    fits = {width: ridge.on_centers(z / width, y, _MOST_CENTERS) for width in bandwidths}
+    best = min(fits, key=lambda width: fits[width].error)
+    return best, fits[best]

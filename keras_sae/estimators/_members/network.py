@@ -1,0 +1,120 @@
+"""The ensemble's neural member, which also gives the codes and the reconstruction."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from keras_sae import models
+from keras_sae._backend import structure
+from keras_sae._backend.restart import remember
+from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators._members.base import HeadInput, LinearModel, Member
+from keras_sae.estimators._tasks import Task
+
+# A far smaller and shorter run than the builder's own, so that a fit takes seconds.
+STEPS = 500
+EPOCHS = 5
+BATCH_SIZE = 128
+DEFAULTS: dict[str, Any] = {
+    "units": (128, 64),
+    "noise": 0.2,
+    "radius": 0.3,
+    "neighbor_noise": 0.0,
+    "learning_rate": 6e-3,
+    "class_shares": "labels",  # which the other members and the calibration assume too
+}
+_XLA_STEPS = 4000  # fewer do not repay compiling, whose memory TensorFlow never frees
+_LEAST_ROWS = 4000  # a smaller table is repeated, or many of its batches would be short ones
+
+
+class NetworkSettings(NamedTuple):
+    """An estimator's `steps`, and its `network`: arguments for `semi_supervised_sae`."""
+
+    steps: int
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Codes:
+    model: models.SupervisedAutoencoder
+
+    def of_array(self, x: np.ndarray) -> np.ndarray:
+        return self.model.encode(x)
+
+    def of_tensor(self, head_input: HeadInput) -> Tensor:
+        return head_input.codes
+
+
+class Network(Member):
+    """One compiled `semi_supervised_sae`, which every fit starts afresh.
+
+    So a fit undoes the one before, whose result must not be used again.
+
+    Args:
+        fits: How many are to come, which decides whether compiling pays.
+    """
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        task: Task,
+        settings: NetworkSettings,
+        *,
+        fits: int = 1,
+        batch_size: int = BATCH_SIZE,
+    ) -> None:
+        super().__init__(x)
+        self._task = task
+        self._steps_per_epoch = math.ceil(settings.steps / EPOCHS)
+        self._batch_size = batch_size
+        options: dict[str, Any] = DEFAULTS | _with_layers_copied(settings.options) | task.head_size
+        options["scaling"] = None  # the rows are prepared
+        self.model = models.semi_supervised_sae(x.shape[1], **options)
+        if keras.backend.backend() == "tensorflow" and fits * settings.steps < _XLA_STEPS:
+            self.model.jit_compile = False
+        self.model.adapt(x)
+        self.model.optimizer.build(self.model.trainable_variables)
+        self._reset = remember(self.model.variables + self.model.optimizer.variables)
+
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
+        """Train on all rows, of which `rows` have the labels `y`."""
+        self._reset()
+        if self._steps_per_epoch:
+            self._train(self._task.keras_labels(len(self._x), rows, y))
+        for weight in self.model.get_weights():
+            require_finite(weight)
+        weights, bias = self.model.head.get_weights()
+        return LinearModel(_Codes(self.model), weights, bias)
+
+    def _train(self, labels: np.ndarray) -> None:
+        x = self._x
+        if len(x) < _LEAST_ROWS:
+            repeated = np.tile(np.arange(len(x)), math.ceil(_LEAST_ROWS / len(x)))
+            x = x[repeated]
+            labels = labels[repeated]
+        self.model.fit(
+            x,
+            labels,
+            batch_size=self._batch_size,
+            epochs=EPOCHS,
+            steps_per_epoch=self._steps_per_epoch,
+            verbose=0,
+        )
+
+
+def require_finite(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError("Training diverged. Lower `learning_rate` in `network`.")
+
+
+def _with_layers_copied(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Or each fit would train a user's layer further."""
+    copied = dict(options)
+    for name, value in options.items():
+        if isinstance(value, keras.Layer):
+            copied[name] = structure.copy(value)
+    return copied

@@ -1,0 +1,189 @@
+"""The two ways to fit an ensemble. They differ in how the network learns, and in what follows.
+
+`_ensemble.fit` cross-validates, weighs and calibrates the members of either.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from keras_sae._numerics import calibration, folds
+from keras_sae.estimators import _members
+from keras_sae.estimators._members import LinearModel, Member, Network, NetworkSettings, Student
+from keras_sae.estimators._pseudo_labeled_rows import PseudoLabeledRows
+from keras_sae.estimators._tasks import Classification
+from keras_sae.estimators._training_set import TrainingSet
+
+NETWORK = "network"
+MANY_LABELS = 800  # from here on fewer folds will do, and every member earns its time
+_FOLDS = 5
+_FOLDS_OF_MANY = 3
+# Bounds on the sample from which the shallow members learn how far apart rows lie.
+_SAMPLE_ROWS = 5000
+_SAMPLE_VALUES = 2**23
+# On smaller matrices BLAS's threads gain nothing, and on a busy machine they cost tenfold.
+_LEAST_LABELS_FOR_THREADS = 2000
+
+
+class Vote(NamedTuple):
+    """The ensemble predicts the sum of weight · activation(inverse_temperature · scores)."""
+
+    model: LinearModel
+    inverse_temperature: float
+    weight: float
+
+
+class Voting(NamedTuple):
+    """The members of the saved model, and the training rows whose confidence it must cap."""
+
+    votes: list[Vote]
+    pseudo_labeled_rows: PseudoLabeledRows | None = None
+
+
+class Strategy(ABC):
+    """Sets up the members for one training set.
+
+    Attributes:
+        most_rows: To train on.
+        compares_angles: Whether rows are alike by their direction, rather than their distance.
+        members: All that suit the table, by name. The network is last.
+        voters: The names of those that may join the prediction.
+        fold_count: For cross-validation.
+    """
+
+    most_rows: ClassVar[int]
+    compares_angles: ClassVar[bool]
+
+    def __init__(
+        self, training: TrainingSet, allowed: Sequence[str], settings: NetworkSettings
+    ) -> None:
+        self.training = training
+        self.members = self._shallow_members()
+        names = [*self.members, NETWORK]
+        self.voters = [name for name in names if name in allowed]
+        if not self.voters:
+            raise ValueError(f"None of `members` suits this table. These do: {names}")
+        self.fold_count = self._fold_count()
+        self.network = self._new_network(settings)
+        self.members[NETWORK] = self.network
+
+    @staticmethod
+    def blas_threads(labels: int) -> int | None:
+        """None sets no limit."""
+        return None
+
+    @abstractmethod
+    def prior_weights(self) -> np.ndarray:
+        """Of the voters, until the labels show otherwise."""
+
+    @abstractmethod
+    def finish(
+        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
+    ) -> Voting:
+        """From the votes that cross-validation gave, and each member's held-out scores."""
+
+    @abstractmethod
+    def _new_network(self, settings: NetworkSettings) -> Network | Student: ...
+
+    def _fold_count(self) -> int:
+        labels = len(self.training.labeled)
+        if labels < MANY_LABELS:
+            return min(labels, _FOLDS)
+        return _FOLDS_OF_MANY
+
+    def _shallow_members(self) -> dict[str, Member]:
+        training = self.training
+        x = training.x
+        sample_size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // x.shape[1])
+        sample = x[np.r_[training.labeled, training.unlabeled][:sample_size]].astype(float)
+        classifies = isinstance(training.task, Classification)
+        linear = _members.LogisticMember if classifies else _members.RidgeMember
+
+        members: dict[str, Member] = {
+            "linear": linear(x, sample),
+            "kernel": _members.KernelMember(x, sample),
+        }
+        if training.plain_width:  # these pick out single columns, which in a vector mean nothing
+            plain_sample = sample[:, : training.plain_width]
+            members["relevance"] = _members.RelevanceMember(x, plain_sample)
+            members["forest"] = _members.ForestMember(x, plain_sample)
+        has_vectors = training.plain_width < x.shape[1]
+        if classifies and not has_vectors and x.shape[1] <= _members.WhitenedMember.MOST_COLUMNS:
+            members["whitened"] = _members.WhitenedMember(x, sample)
+        if classifies and len(sample) >= _members.GraphMember.LEAST_ROWS:
+            members["graph"] = _members.GraphMember(x, sample)
+        return members
+
+
+class Stacking(Strategy):
+    """For a narrow table, and any regression: all members learn from the labels, as equals."""
+
+    most_rows = 200_000
+    compares_angles = False
+
+    @staticmethod
+    def blas_threads(labels: int) -> int | None:
+        return 1 if labels < _LEAST_LABELS_FOR_THREADS else None
+
+    def prior_weights(self) -> np.ndarray:
+        return np.full(len(self.voters), 1 / len(self.voters))
+
+    def finish(
+        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
+    ) -> Voting:
+        return Voting(list(votes.values()))
+
+    def _new_network(self, settings: NetworkSettings) -> Network:
+        fits = 1
+        if NETWORK in self.voters:
+            fits += self.fold_count
+        return Network(self.training.x, self.training.task, settings, fits=fits)
+
+
+class PseudoLabeling(Strategy):
+    """For the classes of a wide table: labels spread along a graph, and teach the network."""
+
+    most_rows = 20_000  # the graph's time grows with their square
+    compares_angles = True
+    network: Student
+
+    def prior_weights(self) -> np.ndarray:
+        return np.array([name == NETWORK for name in self.voters], float)
+
+    def finish(
+        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
+    ) -> Voting:
+        if NETWORK not in votes:
+            return Voting(list(votes.values()))
+        # The network's held-out scores were its teacher's, so it needs a temperature of its own.
+        accuracy = self._accuracy(scores[NETWORK])
+        model, _, weight = votes[NETWORK]
+        own = Vote(model, self.network.inverse_temperature(model, accuracy), weight)
+        final = list((votes | {NETWORK: own}).values())
+
+        has_majority = weight > 0.5
+        if not (has_majority and len(self.training.unlabeled)):
+            return Voting(final)
+        rows = self.training.x[self.network.pseudo_labeled]
+        confidence = self.network.teacher_confidence(accuracy)
+        return Voting(final, PseudoLabeledRows.of(rows, confidence, rng))
+
+    def _new_network(self, settings: NetworkSettings) -> Student:
+        return Student(self.training, settings)
+
+    def _fold_count(self) -> int:
+        return folds.even_count(self.training.task.y.argmax(1), super()._fold_count())
+
+    def _shallow_members(self) -> dict[str, Member]:
+        members = super()._shallow_members()
+        members.pop("graph", None)  # the teacher does its work
+        return members
+
+    def _accuracy(self, held_out_scores: np.ndarray) -> float | None:
+        task = self.training.task
+        if not task.can_be_scored:
+            return None
+        ids = task.y.argmax(1)
+        return calibration.expected_accuracy(ids, held_out_scores.argmax(1) == ids)
