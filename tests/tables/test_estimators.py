@@ -24,6 +24,14 @@ X, Y = blobs(rows=60)
 QUICK = {"steps": 0, "network": {"units": 4}, "random_state": 0}
 
 
+class Halving(keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step):
+        return 0.01 * 0.5 ** keras.ops.cast(step, "float32")
+
+    def get_config(self):
+        return {}
+
+
 @pytest.fixture(scope="module")
 def fitted():
     return SAEClassifier(steps=100, random_state=0).fit(TABLE, LABELS)
@@ -220,11 +228,22 @@ def digits():
 
 
 @pytest.mark.slow
-def test_the_network_helps(digits):
+def test_the_network_helps():
+    x, y = load_digits(return_X_y=True)
+    few = np.where(np.arange(1000) < 100, y[:1000], -1)
+
+    def accuracy(members):
+        model = SAEClassifier(members=members, steps=200, random_state=0).fit(x[:1000], few)
+        return model.score(x[1000:], y[1000:])
+
+    assert accuracy(["linear", "network"]) > accuracy(["linear"]) + 0.02
+
+
+@pytest.mark.slow
+def test_the_ensemble_beats_its_baseline_and_near_codes_have_one_class(digits):
     model, x, y, _ = digits
     assert model.member_weights_["network"] > 0.1
     assert model.held_out_scores_["model"] > model.held_out_scores_["linear"]
-    # Its codes are what the unlabeled rows taught it: nearer rows share a class more often.
     raw, codes = (
         KNeighborsClassifier(1).fit(z[:18], y[:18]).score(z, y) for z in (x, model.transform(x))
     )
@@ -288,10 +307,13 @@ def test_in_a_wide_table_labels_spread_and_a_class_with_none_stands_out():
         > alone.score(x[1000:][known], y[1000:][known]) + 0.15
     )
     assert roc_auc_score(~known, model.unfamiliarity(x[1000:])) > 0.7
+    without = SAEClassifier(steps=0, random_state=0).fit(x[:1000], few)
+    rows = x[1000:][known]
+    assert model.score(rows, y[1000:][known]) > without.score(rows, y[1000:][known]) + 0.1
 
 
 @pytest.mark.slow
-def test_a_wide_model_is_no_surer_of_its_unlabeled_rows_than_it_is_right(tmp_path, small_forest):
+def test_a_wide_model_is_no_more_confident_of_its_unlabeled_rows_than_right(tmp_path, small_forest):
     y = np.arange(500) % 5
     x = normal(5, 128, seed=1)[y] * 0.23 + normal(500, 128)
     model = SAEClassifier(steps=200, random_state=0).fit(x, np.where(np.arange(500) < 60, y, -1))
@@ -327,3 +349,17 @@ def test_a_network_that_diverges_is_no_silent_source_of_codes(small_forest):
     model = SAERegressor(members=["linear"], steps=20, network={"learning_rate": 1e30, "units": 4})
     with pytest.raises(ValueError, match="diverged"), warnings.catch_warnings(action="ignore"):
         model.fit(*load_digits(n_class=2, return_X_y=True))
+
+
+def test_labels_past_the_limit_are_scored_by_the_model_and_a_rare_class_keeps_its_own(monkeypatch):
+    monkeypatch.setattr("keras_sae.estimators._training_set._MOST_LABELS", 20)
+    y = np.where(np.arange(60) < 9, Y, Y % 2)
+    model = SAEClassifier(members=["linear"], **QUICK).fit(X, y)
+    assert model.held_out_scores_["rows"] == 20 and model.labels_.tolist() == y.tolist()
+    is_final = np.isclose(model.held_out_proba_, model.predict_proba(X), atol=1e-7).all(1)
+    assert is_final.sum() == 40 and not is_final[y == 2].any()
+
+
+def test_a_pickle_needs_no_registered_arguments(small_forest):
+    model = SAEClassifier(steps=0, network={"units": 4, "learning_rate": Halving()}).fit(X, Y)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
