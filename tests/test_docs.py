@@ -8,7 +8,7 @@ import pytest
 
 from keras_sae import layers, tuning
 from tests.helpers import ROOT
-from tuning import report
+from tuning.report.pages import with_current_tables
 
 pytestmark = pytest.mark.tensorflow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -78,7 +78,7 @@ def test_docstring_examples_are_true(owner):
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_tables_match_the_results_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    assert report.with_current_tables(text) == text, "run `python -m tuning.report`"
+    assert with_current_tables(text) == text, "run `python -m tuning.report`"
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists()
 

@@ -3,59 +3,82 @@
 import functools
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 
 from keras_sae import datasets, pretrained
+from tuning import cards
 
 LABELS_A_CLASS = {"banking77": 3, "clinc150": 2, "cifar10": 4}
 TITLES = {"banking77": "Banking77", "clinc150": "CLINC150", "cifar10": "CIFAR-10"}
 CREDITS = {"banking77": "Casanueva et al. 2020, PolyAI; CC BY 4.0", "cifar10": "Krizhevsky 2009"}
-CIFAR_ROWS, CIFAR_TEST_ROWS = 5000, 1500  # the first ones; two cores embed some 8 a second
+# The first ones, since two cores embed only some 8 a second.
+CIFAR_ROWS = 5000
+CIFAR_TEST_ROWS = 1500
+
+Rows = list[str] | np.ndarray  # texts, or an array of images or vectors
 
 
-class Data(NamedTuple):
-    """Raw rows. The classes are ids into `names`."""
+class RawData(NamedTuple):
+    """Rows before they are embedded. The classes are ids into `names`."""
 
-    x: Any
+    x: Rows
     y: np.ndarray
-    x_test: Any
+    x_test: Rows
     y_test: np.ndarray
     names: list[str]
 
-    def vectors(self) -> list[np.ndarray]:
-        embed = pretrained.embed_text if isinstance(self.x, list) else pretrained.embed_images
-        return [normalize(embed(rows, verbose=False)) for rows in (self.x, self.x_test)]
+    def vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the training rows and of the test rows, with length 1."""
+        return _vectors(self.x), _vectors(self.x_test)
 
-    def for_estimator(self) -> list[Any]:
+    def for_estimator(self) -> tuple[Rows, Rows]:
         """A table holds images as paths, so those of an array are given as their vectors."""
-        return [self.x, self.x_test] if isinstance(self.x, list) else self.vectors()
+        if isinstance(self.x, list):
+            return self.x, self.x_test
+        return self.vectors()
+
+
+def _vectors(rows: Rows) -> np.ndarray:
+    if isinstance(rows, list):
+        return normalize(pretrained.embed_text(rows, verbose=False))
+    return normalize(pretrained.embed_images(rows, verbose=False))
 
 
 @functools.cache
-def load(name: str, folder: Path) -> Data:
+def load(name: str, folder: Path) -> RawData:
     """`folder` holds banking77_train.csv, banking77_test.csv and clinc150.json."""
     if name == "cifar10":
-        from tuning.cards import DATA
-
-        (x, y), (x_test, y_test) = datasets.load(name)
-        train, test = slice(CIFAR_ROWS), slice(CIFAR_TEST_ROWS)
-        return Data(x[train], y[train], x_test[test], y_test[test], DATA[name]["classes"])
-    if name == "banking77":
-        parts = [pd.read_csv(folder / f"banking77_{part}.csv") for part in ("train", "test")]
-    else:
-        parts = [
-            pd.DataFrame(clinc(folder)[p], columns=["text", "category"]) for p in ("train", "test")
-        ]
-    names = sorted(set(parts[0]["category"]))
-    (x, y), (x_test, y_test) = (
-        (p["text"].tolist(), np.searchsorted(names, p["category"])) for p in parts
+        return _cifar10()
+    train = texts(name, "train", folder)
+    test = texts(name, "test", folder)
+    names = sorted(set(train["category"]))
+    return RawData(
+        x=train["text"].tolist(),
+        y=np.searchsorted(names, train["category"]),
+        x_test=test["text"].tolist(),
+        y_test=np.searchsorted(names, test["category"]),
+        names=names,
     )
-    return Data(x, y, x_test, y_test, names)
 
 
-def clinc(folder: Path) -> dict[str, list[list[str]]]:
-    return json.loads((folder / "clinc150.json").read_bytes())
+def texts(name: str, part: str, folder: Path) -> pd.DataFrame:
+    """One part of a text data set, with the columns "text" and "category"."""
+    if name == "banking77":
+        return pd.read_csv(folder / f"banking77_{part}.csv")
+    parts = json.loads((folder / "clinc150.json").read_bytes())
+    return pd.DataFrame(parts[part], columns=["text", "category"])
+
+
+def _cifar10() -> RawData:
+    (x, y), (x_test, y_test) = datasets.load("cifar10")
+    return RawData(
+        x=x[:CIFAR_ROWS],
+        y=y[:CIFAR_ROWS],
+        x_test=x_test[:CIFAR_TEST_ROWS],
+        y_test=y_test[:CIFAR_TEST_ROWS],
+        names=cards.SOURCES["cifar10"].classes,
+    )

@@ -14,22 +14,26 @@ import pandas as pd
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
-train, test = (
-    pd.read_csv(Path(sys.argv[1]) / f"banking77_{part}.csv") for part in ("train", "test")
-)
+RESULT = Path(__file__).resolve().parents[1] / "results" / "embeddings" / "banking77_setfit.csv"
+
+data = Path(sys.argv[1])
+train = pd.read_csv(data / "banking77_train.csv")
+test = pd.read_csv(data / "banking77_test.csv")
 # The rows that `tuning.common.a_few_a_class` draws.
 labeled = train.iloc[np.random.default_rng(0).permutation(len(train))].groupby("category").head(3)
 model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
 rows = Dataset.from_dict({"text": labeled["text"].tolist(), "label": labeled["category"].tolist()})
-start, cpu_start = time.perf_counter(), time.process_time()
+
+start = time.perf_counter()
+cpu_start = time.process_time()
 with tempfile.TemporaryDirectory() as folder:
     # The 20 rounds of pairs of its paper. Its default takes every pair, six times as many.
     arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
     Trainer(model, arguments, train_dataset=rows).train()
-seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+seconds = time.perf_counter() - start
+cpu_seconds = time.process_time() - cpu_start
+
 accuracy = 100 * np.mean(np.asarray(model.predict(test["text"].tolist())) == test["category"])
-(
-    Path(__file__).resolve().parents[1] / "results" / "embeddings" / "banking77_setfit.csv"
-).write_text(
+RESULT.write_text(
     f"draw,accuracy,seconds,cpu_seconds\n0,{accuracy:.4f},{seconds:.0f},{cpu_seconds:.0f}\n"
 )

@@ -7,51 +7,91 @@ from sklearn.metrics import r2_score
 
 from keras_sae import labeling
 from keras_sae.estimators import SAEClassifier, SAERegressor
-from tuning.common import Experiment, Settings, calibration_error, only_at, parser
+from tuning.common import (
+    Experiment,
+    Scores,
+    Settings,
+    calibration_error,
+    only_at,
+    parser,
+    percent_right,
+)
 from tuning.experiments import table_data, table_peers
+from tuning.experiments.table_data import Split
 
-SPLITS, SUGGESTED_SPLITS, DEVELOPMENT_SPLITS = 5, 2, 3
+SPLITS = 5
+SUGGESTED_SPLITS = 2
+DEVELOPMENT_SPLITS = 3
+SUGGESTED_ROUNDS = 3
 METHODS = {"ours": "Ours", **table_peers.PEERS}
 MEMBERS = ("linear", "kernel", "relevance", "whitened", "forest", "graph")
+
+
+def _without(member: str) -> Settings:
+    return {"steps": 0, "members": [other for other in MEMBERS if other != member]}
+
+
 # Codes are not scored, so a network that has no vote need not train.
 ABLATIONS: dict[str, Settings] = {
     "no_network": {"steps": 0, "members": MEMBERS},
     "with_network": {"members": [*MEMBERS, "network"]},
-    **{f"no_{m}": {"steps": 0, "members": [n for n in MEMBERS if n != m]} for m in MEMBERS},
+    **{f"no_{member}": _without(member) for member in MEMBERS},
 }
 OURS: dict[str, Settings] = {"ours": {}, "suggested": {}, **ABLATIONS}
 
 
-def scores(method: str, split: table_data.Split, regresses: bool) -> dict[str, float]:
-    """Accuracy, or R², in percent. "suggested" is ours, with as many labels, chosen in 3 rounds."""
-    more = {}
+def with_suggested_labels(split: Split) -> Split:
+    """The same split, with as many labels, on the rows that `suggest` picks."""
+    rows: list[int] = []
+    for part in np.array_split(np.flatnonzero(split.y >= 0), SUGGESTED_ROUNDS):
+        labels = only_at(split.truth, rows)
+        rows += labeling.suggest(split.x, labels, len(part), unlabeled=-1).tolist()
+    return split._replace(y=only_at(split.truth, rows))
+
+
+def classification_scores(method: str, split: Split) -> Scores:
+    """The accuracy in percent, and for ours the calibration error."""
+    if method not in OURS:
+        return {"score": percent_right(table_peers.classify(method, split), split.y_test)}
     if method == "suggested":
-        rows: list[int] = []
-        for part in np.array_split(np.flatnonzero(split.y >= 0), 3):
-            rows += labeling.suggest(
-                split.x, only_at(split.truth, rows), len(part), unlabeled=-1
-            ).tolist()
-        split = split._replace(y=only_at(split.truth, rows))
-    if method in OURS:
-        estimator = SAERegressor() if regresses else SAEClassifier(unlabeled=-1)
-        estimator.set_params(random_state=0, **OURS[method])
-        predicted = estimator.fit(*split[:2]).predict(split.x_test)
-        more = {"calibration_error": np.nan}
-        if not regresses:
-            truth = np.searchsorted(estimator.classes_, split.y_test)
-            truth[~np.isin(split.y_test, estimator.classes_)] = -1
-            more["calibration_error"] = calibration_error(
-                estimator.predict_proba(split.x_test), truth
-            )
-    else:
-        predicted = table_peers.predict(method, split, regresses)
-    if regresses:
-        return {"score": 100 * float(r2_score(split.y_test, predicted)), **more}
-    return {"score": 100 * float(np.mean(predicted == split.y_test)), **more}
+        split = with_suggested_labels(split)
+    classifier = SAEClassifier(unlabeled=-1, random_state=0, **OURS[method]).fit(split.x, split.y)
+    columns = np.searchsorted(classifier.classes_, split.y_test)
+    columns[~np.isin(split.y_test, classifier.classes_)] = -1  # a class that had no label
+    return {
+        "score": percent_right(classifier.predict(split.x_test), split.y_test),
+        "calibration_error": calibration_error(classifier.predict_proba(split.x_test), columns),
+    }
 
 
-def results(experiment: Experiment, method: str, name: str, column: str = "score") -> np.ndarray:
-    return np.array([float(r[column]) for r in experiment.rows(method) if r["data"] == name])
+def regression_scores(method: str, split: Split) -> Scores:
+    """R² in percent."""
+    if method not in OURS:
+        return {"score": 100 * float(r2_score(split.y_test, table_peers.regress(method, split)))}
+    regressor = SAERegressor(random_state=0, **OURS[method]).fit(split.x, split.y)
+    score = 100 * float(r2_score(split.y_test, regressor.predict(split.x_test)))
+    return {"score": score, "calibration_error": np.nan}  # its file has that column
+
+
+def applies(method: str, name: str, split_index: int) -> bool:
+    """Whether the method is run on this split of this table."""
+    is_regression = name in table_data.REGRESSION
+    if method == "suggested":
+        return not is_regression and split_index < SUGGESTED_SPLITS
+    return not is_regression or method in OURS or method in table_peers.FOR_REGRESSION
+
+
+def compare(
+    experiment: Experiment, name: str, methods: list[str], folder: Path, development: bool
+) -> None:
+    """Record the missing splits of one table."""
+    scores = regression_scores if name in table_data.REGRESSION else classification_scores
+    count = DEVELOPMENT_SPLITS if development else SPLITS
+    for index, split in enumerate(table_data.splits(name, folder, count, development)):
+        for method in methods:
+            is_done = index < len(experiment.column(method, "score", data=name))
+            if applies(method, name, index) and not is_done:
+                experiment.record(method, data=name, split=index, **scores(method, split))
 
 
 def main() -> None:
@@ -60,19 +100,14 @@ def main() -> None:
     arguments.add_argument("--methods", nargs="+", choices=[*table_peers.PEERS, *OURS])
     arguments.add_argument("--development", action="store_true", help="the ablations' splits")
     options = arguments.parse_args()
-    methods = options.methods or (ABLATIONS if options.development else [*METHODS, "suggested"])
-    experiment = Experiment("tables_development" if options.development else "tables", options.out)
+    if options.development:
+        experiment = Experiment("tables_development", options.out)
+        methods = options.methods or list(ABLATIONS)
+    else:
+        experiment = Experiment("tables", options.out)
+        methods = options.methods or [*METHODS, "suggested"]
     for name in (*table_data.CLASSIFICATION, *table_data.REGRESSION):
-        regresses = name in table_data.REGRESSION
-        count = DEVELOPMENT_SPLITS if options.development else SPLITS
-        splits = table_data.splits(name, options.folder, count, options.development)
-        for index, split in enumerate(splits):
-            for method in methods:
-                applies = not regresses or method in (*OURS, *table_peers.FOR_REGRESSION)
-                applies &= method != "suggested" or (index < SUGGESTED_SPLITS and not regresses)
-                if applies and len(results(experiment, method, name)) <= index:
-                    found = scores(method, split, regresses)
-                    experiment.record(method, data=name, split=index, **found)
+        compare(experiment, name, methods, options.folder, options.development)
 
 
 if __name__ == "__main__":

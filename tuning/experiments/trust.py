@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -13,86 +12,105 @@ from sklearn.metrics import roc_auc_score
 
 from keras_sae import datasets, labeling, models
 from keras_sae.estimators import SAEClassifier
-from tuning.common import Experiment, a_few_a_class, accuracy, calibration_error, only_at, parser
+from tuning.common import (
+    Experiment,
+    Scores,
+    a_few_a_class,
+    accuracy,
+    calibration_error,
+    only_at,
+    parser,
+    percent_right,
+)
 from tuning.experiments import embedded_data
+from tuning.experiments.embedded_data import Rows
 
 DRAWS = 3
-FIRST_LABELS = {"banking77": 154, "cifar10": 20}
+FIRST_LABELS = {"banking77": 154, "cifar10": 20}  # two a class
 CHOICES = {"random": "Random", "kmeans": "Nearest to k-means centres", "suggest": "`suggest`"}
-ROUNDS = (154, 308, 462)
+ROUNDS = (154, 308, 462)  # labels so far
 MNIST_ROWS = 12_000
-Scores = dict[str, float]
+CALIBRATION_ROWS = 6000
+CALIBRATION_LABELS_A_CLASS = (1, 10)
 
 
-def _fitted(x: Any, y: np.ndarray) -> SAEClassifier:
+def _fitted(x: Rows, y: np.ndarray) -> SAEClassifier:
     return SAEClassifier(unlabeled=-1, random_state=0).fit(x, y)
 
 
 def first_rows(folder: Path, name: str, choice: str, draw: int) -> Scores:
-    data, count = embedded_data.load(name, folder), FIRST_LABELS[name]
+    """The accuracy from rows that were chosen before there was any label."""
+    data = embedded_data.load(name, folder)
+    count = FIRST_LABELS[name]
     x, x_test = data.for_estimator()
     if choice == "suggest":
         rows = labeling.suggest(x, None, count, seed=draw)
     elif choice == "kmeans":
-        rows = KMeans(count, random_state=draw).fit_transform(data.vectors()[0]).argmin(0)
+        vectors, _ = data.vectors()
+        rows = KMeans(count, random_state=draw).fit_transform(vectors).argmin(0)
     else:
         rows = np.random.default_rng(draw).permutation(len(x))[:count]
     return {"accuracy": 100 * _fitted(x, only_at(data.y, rows)).score(x_test, data.y_test)}
 
 
 def later_rounds(folder: Path, choice: str, draw: int) -> Scores:
-    """On Banking77. The first round is that of `first_rows`."""
-    data, found = embedded_data.load("banking77", folder), {}
-    order, rows = np.random.default_rng(draw).permutation(len(data.y)), np.empty(0, int)
+    """The accuracy on Banking77 after each round but the first, which `first_rows` scores."""
+    data = embedded_data.load("banking77", folder)
+    random_order = np.random.default_rng(draw).permutation(len(data.y))
+    rows = np.empty(0, int)
+    scores = {}
     for total in ROUNDS:
         if choice == "suggest":
-            rows = np.r_[
-                rows, labeling.suggest(data.x, only_at(data.y, rows), total - len(rows), seed=draw)
-            ]
+            more = labeling.suggest(data.x, only_at(data.y, rows), total - len(rows), seed=draw)
+            rows = np.concatenate([rows, more])
         else:
-            rows = order[:total]
+            rows = random_order[:total]
         if total != ROUNDS[0]:
-            found[str(total)] = 100 * _fitted(data.x, only_at(data.y, rows)).score(
-                data.x_test, data.y_test
-            )
-    return found
+            classifier = _fitted(data.x, only_at(data.y, rows))
+            scores[str(total)] = 100 * classifier.score(data.x_test, data.y_test)
+    return scores
 
 
 def mnist_from_20(draw: int) -> Scores:
+    """The error from 20 suggested rows, and how many classes are among them."""
     (x, y), test = datasets.load("mnist")
     few = only_at(y, labeling.suggest(x, None, 20, seed=draw))
     keras.utils.set_random_seed(draw)
     model = models.semi_supervised_sae((28, 28), num_classes=10)
     model.fit(x, few, epochs=10, verbose=0)
-    return {"error": 100 - accuracy(model, *test), "classes": len(set(few)) - 1}
+    return {"error": 100 - accuracy(model, *test), "classes": len(set(few) - {-1})}
 
 
-def _separation(model: SAEClassifier, x: Any, is_unknown: np.ndarray) -> Scores:
+def _separation(classifier: SAEClassifier, x: Rows, is_unknown: np.ndarray) -> Scores:
+    """The AUROC of three ways to find the rows of no known class."""
     signs = {
-        "unfamiliarity": model.unfamiliarity(x),
-        "probability": -model.predict_proba(x).max(1),
-        "reconstruction": -model.score_samples(x),
+        "unfamiliarity": classifier.unfamiliarity(x),
+        "probability": -classifier.predict_proba(x).max(1),
+        "reconstruction": -classifier.score_samples(x),
     }
     return {name: float(roc_auc_score(is_unknown, sign)) for name, sign in signs.items()}
 
 
 def out_of_scope(folder: Path, draw: int) -> Scores:
+    """CLINC150 has test queries that are like no training row."""
     data = embedded_data.load("clinc150", folder)
-    queries = data.x_test + [text for text, _ in embedded_data.clinc(folder)["oos_test"]]
-    model = _fitted(data.x, a_few_a_class(data.y, 5, draw))
-    return _separation(model, queries, np.arange(len(queries)) >= len(data.x_test))
+    queries = [*data.x_test, *embedded_data.texts("clinc150", "oos_test", folder)["text"]]
+    classifier = _fitted(data.x, a_few_a_class(data.y, 5, draw))
+    return _separation(classifier, queries, np.arange(len(queries)) >= len(data.x_test))
 
 
 def unknown_digits(draw: int) -> Scores:
     """Six digits have ten labels each. The other four occur only among the unlabeled rows."""
     (x, y), (x_test, y_test) = datasets.load("mnist")
-    x, y, unknown = x[:MNIST_ROWS], y[:MNIST_ROWS], np.random.default_rng(draw).permutation(10)[:4]
+    x = x[:MNIST_ROWS]
+    y = y[:MNIST_ROWS]
+    unknown = np.random.default_rng(draw).permutation(10)[:4]
     few = np.where(np.isin(y, unknown), -1, a_few_a_class(y, 10, draw))
-    model = _fitted(x.reshape(len(x), -1), few)
-    found = len(set(unknown) & set(y[labeling.suggest(x, few, 10, seed=draw)]))
-    return _separation(model, x_test.reshape(len(x_test), -1), np.isin(y_test, unknown)) | {
-        "found": found
-    }
+    classifier = _fitted(x.reshape(len(x), -1), few)
+    suggested_digits = y[labeling.suggest(x, few, 10, seed=draw)]
+    scores = _separation(classifier, x_test.reshape(len(x_test), -1), np.isin(y_test, unknown))
+    scores["found"] = len(set(unknown) & set(suggested_digits))
+    return scores
 
 
 def unknown_intents(folder: Path, draw: int) -> Scores:
@@ -105,48 +123,58 @@ def unknown_intents(folder: Path, draw: int) -> Scores:
 
 def wrong_labels(folder: Path, name: str, draw: int) -> Scores:
     """Of 500 labels, 50 are changed to another class. How many of the top 25 are those?"""
-    x, y = (
-        load_digits(return_X_y=True) if name == "digits" else embedded_data.load(name, folder)[:2]
-    )
-    rng, classes = np.random.default_rng(draw), y.max() + 1
-    rows = rng.permutation(len(y))[:500]
-    few = only_at(y, rows)
-    few[rows[:50]] = (y[rows[:50]] + rng.integers(1, classes, 50)) % classes
-    return {"flipped": int(_fitted(x, few).doubtful_labels_.index[:25].isin(rows[:50]).sum())}
+    if name == "digits":
+        x, y = load_digits(return_X_y=True)
+    else:
+        data = embedded_data.load(name, folder)
+        x = data.x
+        y = data.y
+    classes = y.max() + 1
+    rng = np.random.default_rng(draw)
+    labeled = rng.permutation(len(y))[:500]
+    changed = labeled[:50]
+    few = only_at(y, labeled)
+    few[changed] = (y[changed] + rng.integers(1, classes, len(changed))) % classes
+    most_doubted = _fitted(x, few).doubtful_labels_.index[:25]
+    return {"flipped": int(most_doubted.isin(changed).sum())}
 
 
-def keras_calibration(count: int, draw: int) -> Scores:
+def keras_calibration(labels_a_class: int, draw: int) -> Scores:
+    """A Keras model's calibration error, before and after `calibrate`."""
     (x, y), (x_test, y_test) = datasets.load("mnist")
-    x, few = x[: MNIST_ROWS // 2], a_few_a_class(y[: MNIST_ROWS // 2], count, draw)
+    x = x[:CALIBRATION_ROWS]
+    few = a_few_a_class(y[:CALIBRATION_ROWS], labels_a_class, draw)
     keras.utils.set_random_seed(draw)
     model = models.semi_supervised_sae((28, 28), num_classes=10, units=(256, 128), neighbor_noise=0)
     model.fit(x, few, epochs=10, verbose=0)
     before = np.asarray(model(x_test)["prediction"])
     model.calibrate(x, few)
     after = np.asarray(model(x_test)["prediction"])
-    errors = {
+    return {
+        "accuracy": percent_right(after.argmax(1), y_test),
         "before": calibration_error(before, y_test),
         "after": calibration_error(after, y_test),
     }
-    return {"accuracy": 100 * float(np.mean(after.argmax(1) == y_test)), **errors}
 
 
 def runs(folder: Path) -> dict[str, Callable[[int], Scores]]:
     """From a draw to its scores, by the name of the result file."""
-    return {
+    found: dict[str, Callable[[int], Scores]] = {
         "unknown_digits": unknown_digits,
         "unknown_intents": partial(unknown_intents, folder),
         "out_of_scope": partial(out_of_scope, folder),
-        **{f"wrong_{n}": partial(wrong_labels, folder, n) for n in ("digits", "banking77")},
-        **{
-            f"first_{n}_{c}": partial(first_rows, folder, n, c)
-            for n in FIRST_LABELS
-            for c in CHOICES
-        },
-        **{f"later_{c}": partial(later_rounds, folder, c) for c in ("random", "suggest")},
-        **{f"keras_calibration_{count}": partial(keras_calibration, count) for count in (1, 10)},
-        "mnist_from_20": mnist_from_20,
+        "wrong_digits": partial(wrong_labels, folder, "digits"),
+        "wrong_banking77": partial(wrong_labels, folder, "banking77"),
     }
+    for name in FIRST_LABELS:
+        for choice in CHOICES:
+            found[f"first_{name}_{choice}"] = partial(first_rows, folder, name, choice)
+    for choice in ("random", "suggest"):
+        found[f"later_{choice}"] = partial(later_rounds, folder, choice)
+    for count in CALIBRATION_LABELS_A_CLASS:
+        found[f"keras_calibration_{count}"] = partial(keras_calibration, count)
+    found["mnist_from_20"] = mnist_from_20
+    return found
 
 
 def main() -> None:
@@ -156,10 +184,9 @@ def main() -> None:
     options = arguments.parse_args()
     experiment = Experiment("trust", options.out)
     for name, run in runs(options.folder).items():
-        for draw in experiment.missing(
-            name, "draw", range(DRAWS * name.startswith((*options.only,)))
-        ):
-            experiment.record(name, draw=draw, **run(draw))
+        if name.startswith(tuple(options.only)):
+            for draw in experiment.missing(name, "draw", range(DRAWS)):
+                experiment.record(name, draw=draw, **run(draw))
 
 
 if __name__ == "__main__":

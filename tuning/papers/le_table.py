@@ -1,34 +1,56 @@
-"""Le et al. (2018), Table 1: each supervised autoencoder against its plain twin."""
+"""Le et al. (2018), Table 1: each supervised autoencoder against its plain network."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras_tuner
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from keras_sae import datasets
-from keras_sae.models import SupervisedAutoencoder
 from keras_sae.tuning import SAEHyperModel
-from tuning.common import Experiment, Restartable, accuracy, from_values, linear_decay, parser
+from tuning.common import (
+    Experiment,
+    Restartable,
+    Settings,
+    accuracy,
+    fit_with_decay,
+    from_values,
+    parser,
+)
 
 ARCHITECTURES = ("linear", "sigmoid", "relu", "kernel")
 ROWS_A_SPEAKER = 66
+_SEARCH_ROWS_SEED = 1000  # no split has this seed
 PAPER = {  # test accuracy of the SAE and of the plain network
-    data: dict(zip(ARCHITECTURES, pairs, strict=True))
-    for data, pairs in {
-        "vowel": [(54.98, 52.50), (90.67, 87.00), (85.47, 72.29), (92.52, 74.85)],
-        "susy": [(76.48, 76.41), (77.79, 76.90), (71.99, 65.27), (77.27, 77.38)],
-        "mnist": [(92.20, 91.20), (94.50, 92.50), (98.00, 97.30), (96.70, 95.50)],
-    }.items()
+    "vowel": {
+        "linear": (54.98, 52.50),
+        "sigmoid": (90.67, 87.00),
+        "relu": (85.47, 72.29),
+        "kernel": (92.52, 74.85),
+    },
+    "susy": {
+        "linear": (76.48, 76.41),
+        "sigmoid": (77.79, 76.90),
+        "relu": (71.99, 65.27),
+        "kernel": (77.27, 77.38),
+    },
+    "mnist": {
+        "linear": (92.20, 91.20),
+        "sigmoid": (94.50, 92.50),
+        "relu": (98.00, 97.30),
+        "kernel": (96.70, 95.50),
+    },
 }
 
 
 class Protocol(NamedTuple):
+    """How one data set is split, searched and trained on."""
+
     data: str
     splits: int
     search_rows: int  # these are training rows in every split, so no search sees a test row
-    folds: Any  # None holds out the last fifth of the search rows
+    folds: int | GroupKFold | None  # None holds out the last fifth of the search rows
     trials: int
     epochs: int
     batch_size: int
@@ -37,27 +59,50 @@ class Protocol(NamedTuple):
     learning_rates: tuple[float, float]
     reshuffle: bool = True
 
+    def in_full(self) -> "Protocol":
+        """The paper's: a ten-fold search on all the training rows of each of 20 splits."""
+        folds = 10 if self.reshuffle else GroupKFold(8)
+        return self._replace(splits=20, search_rows=10**9, folds=folds, trials=30)
 
-def _widths(linear: int, hidden: list[int], kernel: int) -> dict[str, list[int]]:
-    return {"linear": [linear], "sigmoid": hidden, "relu": hidden, "kernel": [kernel]}
 
-
-_VOWEL = Protocol("vowel", 20, 352, 4, 8, 120, 44, _widths(9, [100, 200], 64), 528, (4e-3, 6e-2))
+_VOWEL = Protocol(
+    data="vowel",
+    splits=20,
+    search_rows=352,
+    folds=4,
+    trials=8,
+    epochs=120,
+    batch_size=44,
+    units={"linear": [9], "sigmoid": [100, 200], "relu": [100, 200], "kernel": [64]},
+    centers=528,
+    learning_rates=(4e-3, 6e-2),
+)
 PROTOCOLS = {
     "vowel": _VOWEL,
     "vowel_speakers": _VOWEL._replace(search_rows=528, folds=GroupKFold(4), reshuffle=False),
-    "susy": Protocol("susy", 20, 5000, 3, 6, 20, 125, _widths(7, [32, 128], 20), 200, (2e-3, 4e-2)),
+    "susy": Protocol(
+        data="susy",
+        splits=20,
+        search_rows=5000,
+        folds=3,
+        trials=6,
+        epochs=20,
+        batch_size=125,
+        units={"linear": [7], "sigmoid": [32, 128], "relu": [32, 128], "kernel": [20]},
+        centers=200,
+        learning_rates=(2e-3, 4e-2),
+    ),
     "mnist": Protocol(
-        "mnist",
-        5,
-        15000,
-        None,
-        5,
-        10,
-        250,
-        {**_widths(64, [512], 64), "sigmoid": [256]},
-        1500,
-        (1e-3, 8e-3),
+        data="mnist",
+        splits=5,
+        search_rows=15000,
+        folds=None,
+        trials=5,
+        epochs=10,
+        batch_size=250,
+        units={"linear": [64], "sigmoid": [256], "relu": [512], "kernel": [64]},
+        centers=1500,
+        learning_rates=(1e-3, 8e-3),
     ),
 }
 
@@ -65,11 +110,11 @@ PROTOCOLS = {
 def hypermodel(
     protocol: Protocol, architecture: str, x: np.ndarray, y: np.ndarray
 ) -> SAEHyperModel:
-    shape = (
-        {"kind": "kernel", "centers": protocol.centers}
-        if architecture == "kernel"
-        else {"activation": architecture}
-    )
+    shape: Settings
+    if architecture == "kernel":
+        shape = {"kind": "kernel", "centers": protocol.centers}
+    else:
+        shape = {"activation": architecture}
     classes = int(y.max()) + 1
     return SAEHyperModel(
         x.shape[1:], num_classes=classes, folds=protocol.folds, contraction=0.0, noise=0.0, **shape
@@ -83,10 +128,11 @@ def space(protocol: Protocol, architecture: str, network: str) -> keras_tuner.Hy
     hp.Choice("l2", [0.0, 1e-6, 1e-5, 1e-4])
     hp.Choice("dropout", [0.0, 0.1, 0.2])
     hp.Choice("units", protocol.units[architecture])
-    if protocol.data == "vowel":  # its columns share a unit, so one scale for all is an option
+    if protocol.data == "vowel":  # its columns have one unit, so one scale for all is an option
         hp.Choice("scaling", ["columns", "global"])
     if architecture == "kernel":
-        hp.Float("bandwidth", 0.5, 2.0 if protocol.data == "susy" else 1.2, sampling="log")
+        widest = 2.0 if protocol.data == "susy" else 1.2
+        hp.Float("bandwidth", 0.5, widest, sampling="log")
     else:
         hp.Fixed("depth", 1)
     if network == "sae":
@@ -96,54 +142,77 @@ def space(protocol: Protocol, architecture: str, network: str) -> keras_tuner.Hy
     return hp
 
 
-def split(protocol: Protocol, rows: int, training_rows: int, seed: int) -> list[np.ndarray]:
-    """Training rows, with the search rows first, and test rows."""
-    order = np.arange(rows)
-    if protocol.reshuffle:
-        # The search rows come from the published training set, which the zoo's models use too.
-        np.random.default_rng(1000).shuffle(order[:training_rows])
-        kept = protocol.search_rows if protocol.search_rows < training_rows else 0
-        if protocol.data == "vowel":  # that set has 8 of the 15 speakers
-            order = np.random.default_rng(1000).permutation(rows)
-        np.random.default_rng(seed).shuffle(order[kept:])
-    return np.split(order, [training_rows])
+class Comparison:
+    """The runs on one data set."""
 
+    def __init__(self, experiment: Experiment, name: str, protocol: Protocol) -> None:
+        self.experiment = experiment
+        self.name = name
+        self.protocol = protocol
+        (x, y), (x_test, y_test) = datasets.load(protocol.data)
+        self.training_rows = len(x)
+        self.x = np.concatenate([x, x_test])
+        self.y = np.concatenate([y, y_test])
+        self.searches_each_split = protocol.reshuffle and protocol.search_rows >= len(x)
 
-def fit(model: SupervisedAutoencoder, protocol: Protocol, x: np.ndarray, y: np.ndarray) -> None:
-    decay = linear_decay(protocol.epochs)
-    model.fit(x, y, protocol.batch_size, protocol.epochs, verbose=0, callbacks=[decay])
+    def run(self, architecture: str, network: str) -> None:
+        """Record the missing splits of one model. `network` is "sae" or "nn"."""
+        protocol = self.protocol
+        table = f"{self.name}_{architecture}_{network}"
+        candidates = hypermodel(protocol, architecture, self.x, self.y)
+        restartable = None
+        for seed in self.experiment.missing(table, "split", range(protocol.splits)):
+            train, test = self._split(seed)
+            if restartable is None or self.searches_each_split:
+                search = f"{table}_{seed}" if self.searches_each_split else table
+                ranges = space(protocol, architecture, network)
+                values = self._search(search, candidates, ranges, train[: protocol.search_rows])
+                restartable = Restartable(partial(from_values, candidates, values))
+            model = restartable.fresh(seed)
+            x = self.x[train]
+            y = self.y[train]
+            fit_with_decay(model, x, y, epochs=protocol.epochs, batch_size=protocol.batch_size)
+            self.experiment.record(
+                table,
+                split=seed,
+                train=accuracy(model, x, y),
+                test=accuracy(model, self.x[test], self.y[test]),
+            )
 
+    def _split(self, seed: int) -> list[np.ndarray]:
+        """Training rows, with the search rows first, and test rows."""
+        order = np.arange(len(self.x))
+        if self.protocol.reshuffle:
+            # The search rows come from the published training set, which the zoo's models use too.
+            # For the vowels that set has only 8 of the 15 speakers, so they come from all rows.
+            pool = len(order) if self.protocol.data == "vowel" else self.training_rows
+            np.random.default_rng(_SEARCH_ROWS_SEED).shuffle(order[:pool])
+            kept = 0 if self.searches_each_split else self.protocol.search_rows
+            np.random.default_rng(seed).shuffle(order[kept:])
+        return np.split(order, [self.training_rows])
 
-def run(experiment: Experiment, name: str, protocol: Protocol, architectures: list[str]) -> None:
-    (x, y), (x_test, y_test) = datasets.load(protocol.data)
-    training_rows, x, y = len(x), np.concatenate([x, x_test]), np.concatenate([y, y_test])
-    searches_each_split = protocol.reshuffle and protocol.search_rows >= training_rows
-    for architecture in architectures:
-        for network in ("sae", "nn"):
-            table, models = f"{name}_{architecture}_{network}", {}
-            candidates = hypermodel(protocol, architecture, x, y)
-            for seed in experiment.missing(table, "split", range(protocol.splits)):
-                train, test = split(protocol, len(x), training_rows, seed)
-                search = f"{table}_{seed}" if searches_each_split else table
-                if search not in models:
-                    rows = train[: protocol.search_rows]
-                    values = experiment.search(
-                        search,
-                        candidates,
-                        space(protocol, architecture, network),
-                        protocol.trials,
-                        x[rows],
-                        y[rows],
-                        epochs=protocol.epochs,
-                        batch_size=protocol.batch_size,
-                        groups=None if protocol.reshuffle else rows // ROWS_A_SPEAKER,
-                        validation_split=0.0 if protocol.folds else 0.2,
-                    )
-                    models = {search: Restartable(partial(from_values, candidates, values))}
-                model = models[search].fresh(seed)
-                fit(model, protocol, x[train], y[train])
-                scores = (accuracy(model, x[rows], y[rows]) for rows in (train, test))
-                experiment.record(table, split=seed, train=next(scores), test=next(scores))
+    def _search(
+        self,
+        name: str,
+        candidates: SAEHyperModel,
+        ranges: keras_tuner.HyperParameters,
+        rows: np.ndarray,
+    ) -> Settings:
+        protocol = self.protocol
+        speakers = None if protocol.reshuffle else rows // ROWS_A_SPEAKER
+        validation_split = 0.0 if protocol.folds else 0.2
+        return self.experiment.search(
+            name,
+            candidates,
+            ranges,
+            protocol.trials,
+            self.x[rows],
+            self.y[rows],
+            epochs=protocol.epochs,
+            batch_size=protocol.batch_size,
+            groups=speakers,
+            validation_split=validation_split,
+        )
 
 
 def main() -> None:
@@ -153,11 +222,11 @@ def main() -> None:
     options = arguments.parse_args()
     experiment = Experiment("le_table", options.out, options.full)
     for name in options.data:
-        protocol = PROTOCOLS[name]
-        if options.full:  # a ten-fold search on all the training rows of each of 20 splits
-            folds = 10 if protocol.reshuffle else GroupKFold(8)
-            protocol = protocol._replace(splits=20, search_rows=10**9, folds=folds, trials=30)
-        run(experiment, name, protocol, options.models)
+        protocol = PROTOCOLS[name].in_full() if options.full else PROTOCOLS[name]
+        comparison = Comparison(experiment, name, protocol)
+        for architecture in options.models:
+            for network in ("sae", "nn"):
+                comparison.run(architecture, network)
 
 
 if __name__ == "__main__":

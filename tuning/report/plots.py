@@ -8,11 +8,15 @@ from tuning.experiments import semi_mnist, trust
 from tuning.papers import le_deep, le_width, schulz_convergence
 
 
+def _mean_and_range(runs: list[np.ndarray]) -> tuple[list[float], list[float], list[float]]:
+    """For each point of a curve, the mean, least and greatest of its runs."""
+    return [run.mean() for run in runs], [run.min() for run in runs], [run.max() for run in runs]
+
+
 def convergence() -> Figure:
-    figure, experiment = (
-        Figure(figsize=(6.5, 4), layout="constrained"),
-        Experiment("schulz_convergence"),
-    )
+    """Pretraining loss against SGD steps."""
+    experiment = Experiment("schulz_convergence")
+    figure = Figure(figsize=(6.5, 4), layout="constrained")
     axes = figure.subplots()
     for name in schulz_convergence.VARIANTS:
         result = experiment.settings(name)
@@ -27,14 +31,17 @@ def convergence() -> Figure:
 
 
 def stability() -> Figure:
-    figure, experiment = Figure(figsize=(9, 3.8), layout="constrained"), Experiment("le_stability")
+    """The change in loss from one replaced row, and the loss, against the training rows."""
+    experiment = Experiment("le_stability")
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
     change, level = figure.subplots(1, 2)
     titles = {"sae": "linear SAE", "plain": "plain network", "l2": "L2-regularised network"}
     for (name, title), style in zip(titles.items(), ("-o", "--x", "-s"), strict=True):
-        rows, low, median, high, loss = (
-            experiment.column(name, column)
-            for column in ("rows", "low", "median", "high", "test_loss")
-        )
+        rows = experiment.column(name, "rows")
+        low = experiment.column(name, "low")
+        median = experiment.column(name, "median")
+        high = experiment.column(name, "high")
+        loss = experiment.column(name, "test_loss")
         change.loglog(rows, median, style, markersize=4, label=title)
         change.fill_between(rows, low, high, alpha=0.15)
         level.loglog(rows, loss, style, markersize=4)
@@ -46,17 +53,20 @@ def stability() -> Figure:
 
 
 def width() -> Figure:
-    figure, experiment = Figure(figsize=(10, 3.8), layout="constrained"), Experiment("le_width")
+    """Accuracy against width, with a panel for each architecture."""
+    experiment = Experiment("le_width")
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
     panels = figure.subplots(1, 3, sharey=True)
     for axes, (architecture, sizes) in zip(panels, le_width.SIZES.items(), strict=True):
         for network, color in (("sae", "C0"), ("nn", "C1")):
             for part, style in (("test", "-o"), ("train", ":")):
                 runs = [experiment.column(f"{architecture}_{n}_{network}", part) for n in sizes]
-                mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+                mean, low, high = _mean_and_range(runs)
                 label = f"{network.upper()}, {part}"
                 axes.semilogx(sizes, mean, style, color=color, markersize=4, label=label)
                 axes.fill_between(sizes, low, high, color=color, alpha=0.2)
-        axes.set(title=architecture, xlabel="centres" if architecture == "kernel" else "units")
+        unit = "centres" if architecture == "kernel" else "units"
+        axes.set(title=architecture, xlabel=unit)
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.minorticks_off()
     panels[0].set(ylabel="accuracy, %")
@@ -65,7 +75,9 @@ def width() -> Figure:
 
 
 def deep() -> Figure:
-    figure, experiment = Figure(figsize=(10, 3.8), layout="constrained"), Experiment("le_deep")
+    """Training and test accuracy against epochs."""
+    experiment = Experiment("le_deep")
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     titles = {name: f"SAE, prediction weight {w:g}" for name, (w, _) in le_deep.WEIGHTS.items()}
     titles |= {"nn": "NN", "two_stage": "autoencoder, then a head"}
@@ -80,31 +92,46 @@ def deep() -> Figure:
 
 
 def labels() -> Figure:
-    figure, experiment = Figure(figsize=(8.5, 4), layout="constrained"), Experiment("semi_mnist")
+    """MNIST test error against the number of labels."""
+    experiment = Experiment("semi_mnist")
+    figure = Figure(figsize=(8.5, 4), layout="constrained")
     axes = figure.subplots()
-    for name, title in {"long": "Ours, a long run", **semi_mnist.METHODS}.items():
+    for name, title in semi_mnist.METHODS.items():
         counts = sorted(semi_mnist.LONG) if name == "long" else semi_mnist.LABELS
         runs = [experiment.column(f"{name}_{count}", "error") for count in counts]
-        mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+        mean, low, high = _mean_and_range(runs)
         axes.loglog(counts, mean, "-o", markersize=4, label=title)
         axes.fill_between(counts, low, high, alpha=0.2)
     axes.set(xlabel="labels", ylabel="MNIST test error, %")
     axes.minorticks_off()
     axes.set_xticks(semi_mnist.LABELS, [f"{count:,}" for count in semi_mnist.LABELS])
-    axes.set_yticks(errors := [1, 2, 5, 10, 20], map(str, errors))
+    errors = [1, 2, 5, 10, 20]
+    axes.set_yticks(errors, map(str, errors))
     figure.legend(loc="outside right center")
     return figure
 
 
 def rounds() -> Figure:
-    figure, experiment = Figure(figsize=(6.5, 3.8), layout="constrained"), Experiment("trust")
+    """Accuracy after each round of labeling."""
+    experiment = Experiment("trust")
+    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
     axes = figure.subplots()
     for choice, title in {"suggest": "Suggested rows", "random": "Random rows"}.items():
         runs = [experiment.column(f"first_banking77_{choice}", "accuracy")]
         runs += [experiment.column(f"later_{choice}", str(total)) for total in trust.ROUNDS[1:]]
-        mean, low, high = ([f(run) for run in runs] for f in (np.mean, np.min, np.max))
+        mean, low, high = _mean_and_range(runs)
         axes.plot(trust.ROUNDS, mean, "-o", markersize=4, label=title)
         axes.fill_between(trust.ROUNDS, low, high, alpha=0.2)
     axes.set(xlabel="labels spent", ylabel="Banking77 test accuracy, %", xticks=trust.ROUNDS)
     axes.legend(loc="lower right")
     return figure
+
+
+PLOTS = {  # by the name of the file in docs/images/
+    "convergence": convergence,
+    "stability": stability,
+    "width": width,
+    "deep": deep,
+    "labels": labels,
+    "rounds": rounds,
+}

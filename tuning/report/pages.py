@@ -1,0 +1,47 @@
+"""Which tables a page may ask for, and how they are written into it."""
+
+import re
+from collections.abc import Callable
+
+from benchmarks import report as benchmarks
+from tuning.report import estimators, papers, semi_supervised, trust, zoo_entries
+from tuning.report.cells import Table
+
+TABLES: dict[str, Callable[..., Table]] = {
+    "schulz": papers.schulz,
+    "le": papers.le,
+    "vowel_kernel": papers.vowel_kernel,
+    "semi": semi_supervised.mnist,
+    "ablation": semi_supervised.ablation,
+    "variants": semi_supervised.variants,
+    "semi_conv": semi_supervised.convolutions,
+    "other_data": semi_supervised.other_data,
+    "untidy_data": semi_supervised.untidy_data,
+    "estimators": estimators.against_peers,
+    "members": estimators.members,
+    "embedded": estimators.embedded,
+    "setfit": estimators.setfit,
+    "calibration": trust.calibration,
+    "keras_calibration": trust.keras_calibration,
+    "unfamiliar": trust.unfamiliar,
+    "wrong_labels": trust.wrong_labels,
+    "first_rows": trust.first_rows,
+    "zoo": zoo_entries.entries,
+    "times": benchmarks.times,
+    "scale": benchmarks.scale,
+    "search_memory": benchmarks.search_memory,
+    "table_limits": benchmarks.table_limits,
+}
+
+
+def with_current_tables(page: str) -> str:
+    """Rewrite each table that follows a line `<!-- table: NAME ARGUMENT... -->`."""
+    return re.sub(r"<!-- table: (.+) -->\n(?:\|.*\n)*", _rewritten, page)
+
+
+def _rewritten(match: re.Match[str]) -> str:
+    name, *arguments = match[1].split()
+    header, *body = TABLES[name](*arguments)
+    rows = [header, ["---"] * len(header), *body]
+    markdown = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"<!-- table: {match[1]} -->\n{markdown}"

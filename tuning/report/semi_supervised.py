@@ -1,0 +1,75 @@
+"""The tables of docs/results/semi_supervised.md."""
+
+import numpy as np
+
+from tuning.common import Experiment
+from tuning.experiments import semi_mnist, semi_other_data, semi_tries, untidy
+from tuning.report.cells import Table, with_deviation
+
+
+def _mnist_error(run: str) -> str:
+    """Empty where there is no such run."""
+    errors = Experiment("semi_mnist").column(run, "error")
+    return with_deviation(errors, 2) if len(errors) else ""
+
+
+def _each_draw(errors: np.ndarray) -> str:
+    return ", ".join(f"{error:.2f}" for error in errors)
+
+
+def mnist() -> Table:
+    table = [["Labels", *(f"{labels:,}" for labels in semi_mnist.LABELS)]]
+    for method, title in semi_mnist.METHODS.items():
+        errors = [_mnist_error(f"{method}_{labels}") for labels in semi_mnist.LABELS]
+        table.append([title, *errors])
+    return table
+
+
+def ablation() -> Table:
+    table = [["Variant", "Test error"], ["The whole recipe", _mnist_error("defaults_1200")]]
+    for name, (title, _) in semi_mnist.ABLATIONS.items():
+        table.append([title, _mnist_error(f"ablation_{name}")])
+    return table
+
+
+def variants() -> Table:
+    table = [["Variant", "Error"]]
+    for name, (title, _) in semi_tries.VARIANTS.items():
+        table.append([title, _each_draw(Experiment("semi_tries").column(name, "error"))])
+    return table
+
+
+def convolutions() -> Table:
+    experiment = Experiment("semi_mnist")
+    errors = experiment.column("conv_100", "error")
+    minutes = experiment.column("conv_100", "cpu_seconds").mean() / 60
+    return [
+        ["Test error", "Each draw", "Minutes on one core"],
+        [with_deviation(errors, 2), _each_draw(errors), f"{minutes:.0f}"],
+    ]
+
+
+def other_data() -> Table:
+    experiment = Experiment("semi_other_data")
+    titles = {"susy": "SUSY, 20,000-row subset", "grey_cifar10": "grey CIFAR-10"}
+    table = [["Data", "Labels", "Ours", "Labels alone", "Least gain"]]
+    for name, labels in semi_other_data.LABELS.items():
+        ours = experiment.column(name, "ours")
+        plain = experiment.column(name, "labels_only")
+        scores = [with_deviation(ours, 2), with_deviation(plain, 2)]
+        table.append([titles.get(name, name), f"{labels:,}", *scores, f"{min(ours - plain):+.2f}"])
+    return table
+
+
+def untidy_data() -> Table:
+    experiment = Experiment("untidy")
+    table = [["Data", "Fault", *untidy.METHODS.values()]]
+    for name, heading in untidy.TITLES.items():
+        for fault, title in untidy.FAULTS.items():
+            row = [heading, title]
+            for method in untidy.METHODS:
+                accuracies = experiment.column(f"{name}_{method}", "accuracy", fault=fault)
+                row.append(with_deviation(accuracies, 1))
+            table.append(row)
+            heading = ""  # only a data set's first row names it
+    return table

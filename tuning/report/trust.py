@@ -1,0 +1,69 @@
+"""The tables of docs/results/trust.md."""
+
+from tuning.common import Experiment
+from tuning.experiments import embedded_data, tables, trust
+from tuning.report.cells import Table, mean_over_tables, with_deviation
+
+
+def _cells(experiment: str, run: str, columns: list[str], digits: int = 1) -> list[str]:
+    """Each column's mean and deviation over the draws of a run."""
+    return [with_deviation(Experiment(experiment).column(run, name), digits) for name in columns]
+
+
+def _over_tables(method: str, splits: int, column: str = "score") -> str:
+    return with_deviation(mean_over_tables(Experiment("tables"), method, splits, column), 1)
+
+
+def calibration() -> Table:
+    table = [["Data", "Accuracy", "Mean confidence", "Calibration error"]]
+    columns = ["accuracy", "confidence", "calibration_error"]
+    for name, title in embedded_data.TITLES.items():
+        table.append([title, *_cells("embeddings", f"{name}_ours", columns)])
+    accuracy = _over_tables("ours", tables.SPLITS)
+    error = _over_tables("ours", tables.SPLITS, "calibration_error")
+    table.append(["Mean of the ten tables", accuracy, "", error])
+    return table
+
+
+def keras_calibration() -> Table:
+    table = [["Labels a class", "Accuracy", "Calibration error before", "After"]]
+    columns = ["accuracy", "before", "after"]
+    for count in trust.CALIBRATION_LABELS_A_CLASS:
+        table.append([str(count), *_cells("trust", f"keras_calibration_{count}", columns)])
+    return table
+
+
+def unfamiliar() -> Table:
+    table = [["Rows of no known class", "`unfamiliarity`", "Top probability", "Reconstruction"]]
+    columns = ["unfamiliarity", "probability", "reconstruction"]
+    titles = {
+        "out_of_scope": "CLINC150's out-of-scope queries",
+        "unknown_digits": "4 of MNIST's digits",
+        "unknown_intents": "15 of Banking77's intents",
+    }
+    for run, title in titles.items():
+        table.append([title, *_cells("trust", run, columns, digits=3)])
+    return table
+
+
+def wrong_labels() -> Table:
+    return [
+        ["Data", "Changed labels among the first 25"],
+        ["Digits", *_cells("trust", "wrong_digits", ["flipped"])],
+        ["Banking77", *_cells("trust", "wrong_banking77", ["flipped"])],
+    ]
+
+
+def first_rows() -> Table:
+    table = [["Data", "Labels", *trust.CHOICES.values()]]
+    for name, count in trust.FIRST_LABELS.items():
+        row = [embedded_data.TITLES[name], str(count)]
+        for choice in trust.CHOICES:
+            row += _cells("trust", f"first_{name}_{choice}", ["accuracy"])
+        table.append(row)
+    on_mnist = 100 - Experiment("trust").column("mnist_from_20", "error")
+    table.append(["MNIST", "20", "", "", with_deviation(on_mnist, 1)])
+    random = _over_tables("ours", tables.SUGGESTED_SPLITS)
+    suggested = _over_tables("suggested", tables.SUGGESTED_SPLITS)
+    table.append(["Mean of the ten tables", "100 to 260", random, "", suggested])
+    return table
