@@ -8,8 +8,10 @@ import platform
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
 
+from benchmarks.timing import Result
+
+# Each case is a function in this module of the package, which only the case's process imports.
 CASES = {
     "mnist_epoch": "speed",
     "small_table": "speed",
@@ -22,22 +24,28 @@ CASES = {
     "scale": "memory",
     "search_memory": "memory",
     "fit_memory": "memory",
-    **dict.fromkeys(("many_classes", "many_categories", "many_rows", "wide_row"), "tables"),
+    "many_classes": "tables",
+    "many_categories": "tables",
+    "many_rows": "tables",
+    "wide_row": "tables",
     "suggestions": "tables",
 }
 
 
-def run_case(name: str, rounds: int) -> tuple[str, dict[str, Any]]:
+def run_case(name: str, rounds: int) -> tuple[str, Result]:
+    """The backend's name, and the case's result with the machine that it is from."""
     import keras
 
     keras.utils.set_random_seed(0)
-    result = getattr(import_module(f"benchmarks.{CASES[name]}"), name)(rounds)
+    case = getattr(import_module(f"benchmarks.{CASES[name]}"), name)
+    result = case(rounds)
     backend = keras.backend.backend()
     machine = {
         "devices": keras.distribution.list_devices(),
         "cores": os.cpu_count(),
         "architecture": platform.machine(),
-        **{package: metadata.version(package) for package in ("keras", backend)},
+        "keras": metadata.version("keras"),
+        backend: metadata.version(backend),
     }
     return backend, {"result": result, "machine": machine}
 

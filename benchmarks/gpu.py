@@ -8,17 +8,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ("mnist_epoch", "small_table", "contractive_step", "xla", "precision")
-# The rivals share the card with the backend, so that must not claim all its memory.
-SHARING = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+# The rivals run on the backend's card, so the backend must not claim all its memory.
+MEMORY_ON_DEMAND = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def record(backend: str, out: Path) -> bool:
     """Whether the check passed and the benchmarks ran."""
-    environment = {**os.environ, **SHARING, "KERAS_BACKEND": backend}
+    environment = {**os.environ, **MEMORY_ON_DEMAND, "KERAS_BACKEND": backend}
     command = [sys.executable, "_keras_sae_launcher.py", "check-gpu"]
     check = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
     print(check.stdout, end="", flush=True)
-    if check.stdout:  # it says nothing where there is no GPU
+    if check.stdout:  # it prints nothing where there is no GPU
         out.mkdir(parents=True, exist_ok=True)
         (out / f"{backend}_check.txt").write_text(check.stdout)
     if check.returncode:
@@ -28,9 +28,12 @@ def record(backend: str, out: Path) -> bool:
 
 
 def main() -> None:
-    out = Path(sys.argv[1]).resolve() if sys.argv[1:] else ROOT / "benchmarks" / "results" / "gpu"
-    backends = filter(importlib.util.find_spec, ("tensorflow", "jax", "torch"))
-    if failed := [backend for backend in backends if not record(backend, out)]:
+    out = ROOT / "benchmarks" / "results" / "gpu"
+    if len(sys.argv) > 1:
+        out = Path(sys.argv[1]).resolve()
+    installed = filter(importlib.util.find_spec, ("tensorflow", "jax", "torch"))
+    failed = [backend for backend in installed if not record(backend, out)]
+    if failed:
         sys.exit(f"No complete GPU results for: {', '.join(failed)}")
 
 

@@ -4,18 +4,17 @@ import resource
 import sys
 import tempfile
 import time
-from typing import Any
 
 import keras
 import psutil
 
-from benchmarks.speed import fitting, images, table
-from benchmarks.timing import Result
+from benchmarks.data import images, table
+from benchmarks.timing import Result, fitting
 from keras_sae import models
 
 
 def _peak_mb() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
+    unit = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, and Linux kibibytes
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
 
 
@@ -45,6 +44,7 @@ def _resident_mb() -> int:
 
 
 def _at_marks(sizes: list[int]) -> Result:
+    """The sizes after a few of the hundred fits or trials."""
     return {str(count): sizes[count - 1] for count in (1, 10, 25, 50, 100)}
 
 
@@ -52,7 +52,8 @@ def fit_memory(rounds: int) -> Result:
     """Resident megabytes over 100 fits of an estimator, on 60 rows of 5 columns."""
     from keras_sae.estimators import SAEClassifier
 
-    (x, y), sizes = table(60), []
+    x, y = table(60)
+    sizes = []
     for _ in range(100):
         SAEClassifier().fit(x[:, :5], y % 3)
         sizes.append(_resident_mb())
@@ -68,13 +69,14 @@ def search_memory(rounds: int) -> Result:
     sizes = []
 
     class Tuner(keras_tuner.RandomSearch):
-        def on_trial_end(self, trial: Any) -> None:
+        def on_trial_end(self, trial: keras_tuner.engine.trial.Trial) -> None:
             super().on_trial_end(trial)
             sizes.append(_resident_mb())
 
     # Stopping early spares the benchmark those steps, which take no memory.
     stop = keras.callbacks.EarlyStopping("loss", min_delta=1e9, patience=1)
     with tempfile.TemporaryDirectory() as folder:
-        tuner = Tuner(SAEHyperModel(10, num_classes=11), "val_accuracy", 100, 1, directory=folder)
+        hypermodel = SAEHyperModel(10, num_classes=11)
+        tuner = Tuner(hypermodel, "val_accuracy", max_trials=100, seed=1, directory=folder)
         tuner.search(*table(), epochs=1000, validation_split=0.2, callbacks=[stop], verbose=0)
     return _at_marks(sizes)

@@ -1,31 +1,36 @@
 """What a user would write without this package."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 
 from benchmarks.timing import Contender
 
+if TYPE_CHECKING:
+    import keras_tuner
+
+Tensor = Any  # of the library at hand
+AdamState = tuple[list[Tensor], list[Tensor], list[Tensor], Tensor]  # weights, moments and step
+
 
 def stock_sae(
     weights: list[np.ndarray], learning_rate: float = 1e-3, is_tuned: bool = False
 ) -> keras.Model:
     """A two-output Keras model with one ReLU layer, from the (encoder, head, decoder) weights."""
-    compiles = is_tuned and keras.backend.backend() != "torch"
-    tuning = {"jit_compile": True, "steps_per_execution": 32} if compiles else {}
-    (features, units), classes = weights[0].shape, len(weights[3])
+    features, units = weights[0].shape
+    encoder = keras.layers.Dense(units, "relu")
+    head = keras.layers.Dense(len(weights[3]), "softmax")
+    decoder = keras.layers.Dense(features)
     inputs = keras.Input((features,))
-    stack = [
-        keras.layers.Dense(units, "relu"),
-        keras.layers.Dense(classes, "softmax"),
-        keras.layers.Dense(features),
-    ]
-    codes = stack[0](inputs)
-    model = keras.Model(inputs, {"prediction": stack[1](codes), "reconstruction": stack[2](codes)})
-    for index, layer in enumerate(stack):
+    codes = encoder(inputs)
+    model = keras.Model(inputs, {"prediction": head(codes), "reconstruction": decoder(codes)})
+    for index, layer in enumerate((encoder, head, decoder)):
         layer.set_weights(weights[2 * index : 2 * index + 2])
+    tuning = {}
+    if is_tuned and keras.backend.backend() != "torch":
+        tuning = {"jit_compile": True, "steps_per_execution": 32}
     model.compile(
         keras.optimizers.Adam(learning_rate),
         {"prediction": "sparse_categorical_crossentropy", "reconstruction": "mse"},
@@ -36,6 +41,7 @@ def stock_sae(
 
 
 def fit_stock(model: keras.Model, x: np.ndarray, y: np.ndarray, **options: Any) -> float:
+    """Train a `stock_sae`, and return its last loss."""
     history = model.fit(x, {"prediction": y, "reconstruction": x}, verbose=0, **options)
     return history.history["loss"][-1]
 
@@ -48,18 +54,20 @@ def torch_loop(
     epochs: int,
     compiles: bool = False,
 ) -> Contender:
+    """The network of `stock_sae`, in a hand-written PyTorch loop."""
     import torch
     from torch.nn import functional
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    inputs, labels = torch.tensor(x, device=device), torch.tensor(y, device=device)
-    p = [torch.tensor(w.T.copy(), device=device, requires_grad=True) for w in weights]
-    optimizer = torch.optim.Adam(p, 1e-3, eps=1e-7, fused=device == "cuda")
+    inputs = torch.tensor(x, device=device)
+    labels = torch.tensor(y, device=device)
+    params = [torch.tensor(w.T.copy(), device=device, requires_grad=True) for w in weights]
+    optimizer = torch.optim.Adam(params, 1e-3, eps=1e-7, fused=device == "cuda")
 
-    def loss_of(batch: Any, classes: Any) -> Any:
-        codes = functional.linear(batch, p[0], p[1]).relu()
-        loss = functional.cross_entropy(functional.linear(codes, p[2], p[3]), classes)
-        return loss + functional.mse_loss(functional.linear(codes, p[4], p[5]), batch)
+    def loss_of(batch: Tensor, classes: Tensor) -> Tensor:
+        codes = functional.linear(batch, params[0], params[1]).relu()
+        loss = functional.cross_entropy(functional.linear(codes, params[2], params[3]), classes)
+        return loss + functional.mse_loss(functional.linear(codes, params[4], params[5]), batch)
 
     forward = torch.compile(loss_of) if compiles else loss_of
 
@@ -84,26 +92,26 @@ def scan_loop(
     import jax
     from jax import numpy as jnp
 
-    def loss_of(p: Any, batch: Any, classes: Any) -> Any:
-        codes = jax.nn.relu(batch @ p[0] + p[1])
-        logs = jnp.take_along_axis(jax.nn.log_softmax(codes @ p[2] + p[3]), classes[:, None], 1)
-        return jnp.square(codes @ p[4] + p[5] - batch).mean() - logs.mean()
+    def loss_of(params: list[Tensor], batch: Tensor, classes: Tensor) -> Tensor:
+        codes = jax.nn.relu(batch @ params[0] + params[1])
+        logs = jax.nn.log_softmax(codes @ params[2] + params[3])
+        cross_entropy = -jnp.take_along_axis(logs, classes[:, None], 1).mean()
+        return jnp.square(codes @ params[4] + params[5] - batch).mean() + cross_entropy
 
     @jax.jit
-    def epoch(state: Any, inputs: Any, labels: Any, order: Any) -> Any:
-        def step(state: Any, rows: Any) -> Any:
-            p, m, v, t = state
-            loss, slopes = jax.value_and_grad(loss_of)(p, inputs[rows], labels[rows])
-            m = jax.tree.map(lambda m, g: m + 0.1 * (g - m), m, slopes)
-            v = jax.tree.map(lambda v, g: v + 0.001 * (g * g - v), v, slopes)
-            rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
-            p = jax.tree.map(lambda p, m, v: p - rate * m / (jnp.sqrt(v) + 1e-7), p, m, v)
-            return (p, m, v, t + 1), loss
+    def epoch(
+        state: AdamState, inputs: Tensor, labels: Tensor, order: Tensor
+    ) -> tuple[AdamState, Tensor]:
+        def step(state: AdamState, rows: Tensor) -> tuple[AdamState, Tensor]:
+            loss, gradients = jax.value_and_grad(loss_of)(state[0], inputs[rows], labels[rows])
+            return _adam_step(state, gradients), loss
 
         return jax.lax.scan(step, state, order)
 
-    zeros, rng = list(map(jnp.zeros_like, weights)), np.random.default_rng(0)
-    state, data = (list(weights), zeros, zeros, jnp.ones(())), jax.device_put((x, y))
+    zeros = list(map(jnp.zeros_like, weights))
+    state = (list(weights), zeros, zeros, jnp.ones(()))
+    data = jax.device_put((x, y))
+    rng = np.random.default_rng(0)
 
     def run() -> float:
         nonlocal state
@@ -112,6 +120,21 @@ def scan_loop(
         return float(losses.mean())
 
     return run
+
+
+def _adam_step(state: AdamState, gradients: list[Tensor]) -> AdamState:
+    """In JAX, with Keras's defaults."""
+    import jax
+    from jax import numpy as jnp
+
+    params, means, squares, step = state
+    means = jax.tree.map(lambda m, g: m + 0.1 * (g - m), means, gradients)
+    squares = jax.tree.map(lambda v, g: v + 0.001 * (g * g - v), squares, gradients)
+    rate = 1e-3 * jnp.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+    params = jax.tree.map(
+        lambda p, m, v: p - rate * m / (jnp.sqrt(v) + 1e-7), params, means, squares
+    )
+    return params, means, squares, step + 1
 
 
 def torch_has_gpu() -> bool:
@@ -125,12 +148,13 @@ class BatchJacobianPenalty(keras.layers.Layer):
 
     def __init__(self, layer: keras.Layer, strength: float) -> None:
         super().__init__()
-        self.layer, self.strength = layer, strength
+        self.layer = layer
+        self.strength = strength
 
-    def compute_output_shape(self, input_shape: Any) -> Any:
+    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return self.layer.compute_output_shape(input_shape)
 
-    def call(self, x: Any) -> Any:
+    def call(self, x: Tensor) -> Tensor:
         import tensorflow as tf
 
         with tf.GradientTape() as tape:
@@ -142,6 +166,7 @@ class BatchJacobianPenalty(keras.layers.Layer):
 
 
 def plain_shortcut_block(features: int, hidden: int, units: int) -> keras.Model:
+    """The layers of `TransformedTanh`, without its transformation."""
     inputs = keras.Input((features,))
     deep = keras.layers.Dense(units)(keras.layers.Dense(hidden, "tanh")(inputs))
     shortcut = keras.layers.Dense(units, kernel_initializer="zeros")(inputs)
@@ -150,19 +175,22 @@ def plain_shortcut_block(features: int, hidden: int, units: int) -> keras.Model:
 
 def rebuilt_for_each_fold(
     weights: Callable[[int], list[np.ndarray]], x: np.ndarray, y: np.ndarray, **fit: Any
-) -> Any:
+) -> "keras_tuner.HyperModel":
     """A hypermodel that cross-validates by building a stock model for each of ten folds."""
     import keras_tuner
     from sklearn.model_selection import StratifiedKFold
 
     class Stock(keras_tuner.HyperModel):
-        def build(self, hp: Any) -> keras.Model:
+        def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
             return stock_sae(weights(hp["units"]), hp["learning_rate"])
 
-        def fit(self, hp: Any, model: keras.Model, **_: Any) -> dict[str, float]:
+        def fit(
+            self, hp: keras_tuner.HyperParameters, model: keras.Model, **_: Any
+        ) -> dict[str, float]:
             scores = []
             for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(x, y):
-                scaled, model = (x - x[train].mean(0)) / x[train].std(0), self.build(hp)
+                scaled = (x - x[train].mean(0)) / x[train].std(0)
+                model = self.build(hp)
                 fit_stock(model, scaled[train], y[train], **fit)
                 prediction = np.argmax(model(scaled[test])["prediction"], axis=1)
                 scores.append((prediction == y[test]).mean())

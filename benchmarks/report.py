@@ -23,15 +23,22 @@ def times(*cases: str) -> Table:
     for case in cases:
         entries = _result(*case.split(":"))
         title = f"`{case.replace(':', '` on `')}`"
+        group = 2 if case == "xla" else len(entries)  # that case has a pair for each model
         for index, (name, entry) in enumerate(entries.items()):
-            is_first = index % 2 == 0 if case == "xla" else index == 0
-            if is_first:
+            if index % group == 0:
                 first = entry["median"]
-            low, high = entry.get("range", (0, 0))
-            spread = f"{_time(low)} to {_time(high)}" if low < high else ""
-            ratio = "" if is_first else f"{entry['median'] / first:.2f}×"
-            table.append([title * (not index), name, _time(entry["median"]), spread, ratio])
+                ratio = ""
+            else:
+                ratio = f"{entry['median'] / first:.2f}×"
+            table.append([title, name, _time(entry["median"]), _range(entry), ratio])
+            title = ""  # only a case's first row names it
     return table
+
+
+def _range(entry: Result) -> str:
+    """Empty for what was run once."""
+    low, high = entry.get("range", (0, 0))
+    return f"{_time(low)} to {_time(high)}" if low < high else ""
 
 
 def scale() -> Table:
@@ -39,15 +46,15 @@ def scale() -> Table:
     table = [["Rows", "First fit", "Epoch", "Data, MB", "Peak above the runtime's own, MB"]]
     for rows in ("60000", "600000"):
         run = result[rows]
-        sizes = (run["data_mb"], run["peak_mb"] - result["runtime_mb"])
-        table.append(
-            [f"{int(rows):,}", _time(run["first_fit"]), _time(run["epoch"]), *map(str, sizes)]
-        )
+        durations = [_time(run["first_fit"]), _time(run["epoch"])]
+        peak = run["peak_mb"] - result["runtime_mb"]
+        table.append([f"{int(rows):,}", *durations, str(run["data_mb"]), str(peak)])
     return table
 
 
 def search_memory() -> Table:
-    trials, fits = _result("search_memory"), _result("fit_memory")
+    trials = _result("search_memory")
+    fits = _result("fit_memory")
     return [
         ["Resident MB after", *trials],
         ["Trials of a search", *map(str, trials.values())],

@@ -2,37 +2,17 @@
 
 import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.timing import Contender, Result, product_rate, race
+from benchmarks.data import images, table
+from benchmarks.timing import BATCH_SIZE, Contender, Result, fitting, product_rate, race
 from keras_sae import layers, models
 
-
-def images(rows: int, shape: tuple[int, ...] = (28, 28)) -> tuple[np.ndarray, np.ndarray]:
-    """Noisy copies of ten patterns, a tenth mislabeled. Speed does not depend on the values."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 10, rows)
-    x = rng.integers(0, 192, (rows, *shape), "uint8")
-    patterns = rng.integers(0, 64, (10, *shape), "uint8")
-    for start in range(0, rows, 10000):
-        x[start : start + 10000] += patterns[y[start : start + 10000]]
-    return x, np.where(rng.random(rows) < 0.1, rng.integers(0, 10, rows), y)
-
-
-def table(rows: int = 528) -> tuple[np.ndarray, np.ndarray]:
-    """The size of Deterding's vowels: 10 columns and 11 classes."""
-    rng = np.random.default_rng(0)
-    y = np.arange(rows) % 11
-    return (rng.normal(size=(11, 10))[y] + rng.normal(size=(rows, 10))).astype("float32"), y
-
-
-def fitting(model: keras.Model, *data: Any, **options: Any) -> Contender:
-    options = {"batch_size": 128, "verbose": 0, **options}
-    return lambda: model.fit(*data, **options).history["loss"][-1]
+MOST_SLOW_ROUNDS = 3  # of a case that takes long
 
 
 def _weights(model: models.SupervisedAutoencoder) -> list[np.ndarray]:
@@ -45,20 +25,25 @@ def _scaled(model: models.SupervisedAutoencoder, x: np.ndarray) -> np.ndarray:
 
 
 def mnist_epoch(rounds: int) -> Result:
+    """One epoch of a 784-512 SAE, beside the time of its matrix products alone."""
     x, y = images(60000)
     model = models.dense_sae((28, 28), num_classes=10)
-    scaled, weights = _scaled(model, x), _weights(model)
-    stock, tuned = peers.stock_sae(weights), peers.stock_sae(weights, is_tuned=True)
+    scaled = _scaled(model, x)
+    weights = _weights(model)
+    stock = peers.stock_sae(weights)
+    tuned = peers.stock_sae(weights, is_tuned=True)
     contenders = {
         "ours": fitting(model, x, y),
-        "stock": lambda: peers.fit_stock(stock, scaled, y, batch_size=128),
-        "tuned stock": lambda: peers.fit_stock(tuned, scaled, y, batch_size=128),
-        "pytorch": peers.torch_loop(weights, scaled, y, 128, 1),
+        "stock": lambda: peers.fit_stock(stock, scaled, y, batch_size=BATCH_SIZE),
+        "tuned stock": lambda: peers.fit_stock(tuned, scaled, y, batch_size=BATCH_SIZE),
+        "pytorch": peers.torch_loop(weights, scaled, y, BATCH_SIZE, epochs=1),
     }
     if keras.backend.backend() == "jax":
-        contenders["lax.scan"] = peers.scan_loop(weights, scaled, y, 128)
+        contenders["lax.scan"] = peers.scan_loop(weights, scaled, y, BATCH_SIZE)
     if peers.torch_has_gpu():
-        contenders["torch.compile"] = peers.torch_loop(weights, scaled, y, 128, 1, compiles=True)
+        contenders["torch.compile"] = peers.torch_loop(
+            weights, scaled, y, BATCH_SIZE, epochs=1, compiles=True
+        )
     if keras.backend.backend() == "torch":  # stock has nothing to tune there
         del contenders["tuned stock"]
     result = race(contenders, rounds, agree=tuple(contenders), tolerance=0.05)
@@ -68,15 +53,18 @@ def mnist_epoch(rounds: int) -> Result:
 
 
 def small_table(rounds: int) -> Result:
+    """200 epochs on a small table, compilation included."""
     x, y = table()
 
     def build() -> models.SupervisedAutoencoder:
         keras.utils.set_random_seed(0)
         return models.dense_sae(10, num_classes=11, units=200)
 
-    scaled, weights = _scaled(build(), x), _weights(build())
-    options: Result = {"batch_size": 32, "epochs": 200}
-    peers.torch_loop(weights, scaled, y, 32, 1)()  # importing torch is not training
+    scaled = _scaled(build(), x)
+    weights = _weights(build())
+    options: dict[str, Any] = {"batch_size": 32, "epochs": 200}
+    # Importing torch is not training.
+    peers.torch_loop(weights, scaled, y, batch_size=32, epochs=1)()
     contenders = {
         "ours": lambda: fitting(build(), x, y, **options)(),
         "stock": lambda: peers.fit_stock(peers.stock_sae(weights), scaled, y, **options),
@@ -87,10 +75,17 @@ def small_table(rounds: int) -> Result:
     }
     if keras.backend.backend() == "torch":
         del contenders["tuned stock"]
-    return race(contenders, min(rounds, 3), warm_up=False, agree=tuple(contenders), tolerance=0.1)
+    return race(
+        contenders,
+        min(rounds, MOST_SLOW_ROUNDS),
+        warm_up=False,
+        agree=tuple(contenders),
+        tolerance=0.1,
+    )
 
 
 def _around(encoder: keras.Layer) -> models.SupervisedAutoencoder:
+    """A compiled model of flat MNIST images, with this encoder."""
     decoder = keras.Sequential([keras.layers.Dense(500, "tanh"), keras.layers.Dense(784)])
     model = models.SupervisedAutoencoder(
         encoder, keras.layers.Dense(10, "softmax"), decoder, scaling="global"
@@ -101,7 +96,8 @@ def _around(encoder: keras.Layer) -> models.SupervisedAutoencoder:
 
 
 def contractive_step(rounds: int) -> Result:
-    x, y = images(128 * 32, (784,))
+    """One step at 784-500-100, under each way to compute the contractive penalty."""
+    x, y = images(BATCH_SIZE * 32, (784,))
 
     def build(wrap: Callable[[keras.Layer], keras.Layer]) -> models.SupervisedAutoencoder:
         dense = [keras.layers.Dense(units, "tanh") for units in (500, 100)]
@@ -120,11 +116,13 @@ def contractive_step(rounds: int) -> Result:
     for model in rivals.values():
         model.set_weights(rivals["no penalty"].get_weights())
     contenders = {name: fitting(model, x, y, shuffle=False) for name, model in rivals.items()}
-    return race(contenders, min(rounds, 3), per=32, agree=tuple(rivals)[1:], tolerance=0.05)
+    penalised = tuple(name for name in rivals if name != "no penalty")
+    return race(contenders, min(rounds, MOST_SLOW_ROUNDS), per=32, agree=penalised, tolerance=0.05)
 
 
 def transformed_step(rounds: int) -> Result:
-    x, y = images(128 * 96, (784,))
+    """One step of `TransformedTanh`, beside the same layers without the transformation."""
+    x, y = images(BATCH_SIZE * 96, (784,))
     encoders = {
         "transformed": layers.TransformedTanh(500, 100),
         "dense with shortcut": peers.plain_shortcut_block(784, 500, 100),
@@ -141,21 +139,34 @@ def transformed_step(rounds: int) -> Result:
 
 
 def ten_fold_search(rounds: int) -> Result:
+    """A search of 10 trials, each cross-validated in 10 folds."""
     import keras_tuner
 
     from keras_sae.tuning import SAEHyperModel
 
-    (x, y), fit = table(), {"epochs": 20, "batch_size": 32}
-    fixed: Result = {"activation": "relu", "contraction": 0, "noise": 0, "l2": 0, "dropout": 0}
+    x, y = table()
+    fit = {"epochs": 20, "batch_size": 32}
+    fixed: dict[str, Any] = {
+        "activation": "relu",
+        "contraction": 0,
+        "noise": 0,
+        "l2": 0,
+        "dropout": 0,
+    }
 
-    def search(hypermodel: Any, **arguments: Any) -> float:
+    def search(hypermodel: keras_tuner.HyperModel, **arguments: Any) -> float:
         space = keras_tuner.HyperParameters()
         space.Float("learning_rate", 1e-3, 1e-2, sampling="log")
         space.Choice("units", [50, 100, 200])
         space.Fixed("depth", 1)
         with tempfile.TemporaryDirectory() as folder:
             tuner = keras_tuner.RandomSearch(
-                hypermodel, "val_accuracy", 10, 1, space, directory=folder
+                hypermodel,
+                "val_accuracy",
+                max_trials=10,
+                seed=1,
+                hyperparameters=space,
+                directory=folder,
             )
             tuner.search(verbose=0, **arguments)
             return float(np.mean([trial.score for trial in tuner.oracle.trials.values()]))
@@ -172,32 +183,46 @@ def ten_fold_search(rounds: int) -> Result:
     return race(contenders, 1, warm_up=False, agree=tuple(contenders))
 
 
+class _XlaCase(NamedTuple):
+    builder: Callable[..., models.SupervisedAutoencoder]
+    shape: tuple[int, ...]
+    steps: int
+    options: dict[str, object]
+
+
+_XLA_CASES = {
+    "dense": _XlaCase(models.dense_sae, (28, 28), steps=64, options={}),
+    "two_layer": _XlaCase(models.two_layer_sae, (28, 28), steps=32, options={"contraction": 1.0}),
+    "kernel": _XlaCase(models.kernel_sae, (28, 28), steps=64, options={}),
+    "conv": _XlaCase(models.conv_sae, (32, 32, 3), steps=4, options={"units": (256, 64)}),
+}
+
+
 def xla(rounds: int) -> Result:
-    builders: dict[str, tuple[Callable[..., Any], tuple[int, ...], int, dict[str, Any]]] = {
-        "dense": (models.dense_sae, (28, 28), 64, {}),
-        "two_layer": (models.two_layer_sae, (28, 28), 32, {"contraction": 1.0}),
-        "kernel": (models.kernel_sae, (28, 28), 64, {}),
-        "conv": (models.conv_sae, (32, 32, 3), 4, {"units": (256, 64)}),
-    }
+    """One step of each kind of model, with XLA and without."""
     result: Result = {}
-    for kind, (builder, shape, steps, options) in builders.items():
+    for kind, case in _XLA_CASES.items():
         contenders = {}
         for name, jit_compile in (("with XLA", True), ("without", False)):
-            model = builder(shape, num_classes=10, **options)
+            model = case.builder(case.shape, num_classes=10, **case.options)
             model.compile(jit_compile=jit_compile)
-            contenders[f"{kind}, {name}"] = fitting(model, *images(128 * steps, shape))
-        result |= race(contenders, min(rounds, 3), per=steps)
+            x, y = images(BATCH_SIZE * case.steps, case.shape)
+            contenders[f"{kind}, {name}"] = fitting(model, x, y)
+        result |= race(contenders, min(rounds, MOST_SLOW_ROUNDS), per=case.steps)
     return result
 
 
 def precision(rounds: int) -> Result:
+    """One step under each precision policy."""
     contenders = {}
     for policy in ("mixed_bfloat16", "mixed_float16", "float32"):
         keras.config.set_dtype_policy(policy)
         keras.utils.set_random_seed(0)
         model = models.dense_sae((28, 28), num_classes=10)
-        contenders[policy] = fitting(model, *images(128 * 32), shuffle=False)
-    return race(contenders, min(rounds, 3), per=32, agree=tuple(contenders), tolerance=0.05)
+        contenders[policy] = fitting(model, *images(BATCH_SIZE * 32), shuffle=False)
+    return race(
+        contenders, min(rounds, MOST_SLOW_ROUNDS), per=32, agree=tuple(contenders), tolerance=0.05
+    )
 
 
 def table_fit(rounds: int) -> Result:

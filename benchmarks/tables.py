@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,18 @@ from pyarrow import csv
 from benchmarks.timing import Result, race
 from keras_sae.estimators import SAEClassifier
 
+_LABELS = 500
+
 
 def _numbers(rows: int, columns: int) -> pd.DataFrame:
     values = np.random.default_rng(0).normal(size=(rows, columns)).round(3)
     return pd.DataFrame(values).add_prefix("x")
 
 
-def _labeled(table: pd.DataFrame, is_high: Any) -> pd.DataFrame:
+def _labeled(table: pd.DataFrame, is_high: np.ndarray | pd.Series) -> pd.DataFrame:
+    """The table with a column "label", of which only the first rows are filled in."""
     labels = np.where(is_high, "high", "low")
-    return table.assign(label=np.where(np.arange(len(table)) < 500, labels, ""))
+    return table.assign(label=np.where(np.arange(len(table)) < _LABELS, labels, ""))
 
 
 def _command(table: pd.DataFrame, *words: str, model: SAEClassifier | None = None) -> Result:
@@ -34,7 +36,8 @@ def _command(table: pd.DataFrame, *words: str, model: SAEClassifier | None = Non
         if model:
             model.save(Path(folder, "model.keras"))
         launcher = Path(__file__).resolve().parent.parent / "_keras_sae_launcher.py"
-        start, peak = time.perf_counter(), 0
+        peak = 0
+        start = time.perf_counter()
         process = psutil.Popen(
             [sys.executable, launcher, *words], cwd=folder, stdout=subprocess.DEVNULL
         )

@@ -3,12 +3,22 @@
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-Result = dict[str, Any]
+if TYPE_CHECKING:
+    import keras
+
+BATCH_SIZE = 128
+Result = dict[str, Any]  # as it is stored in JSON
 Contender = Callable[[], float]  # does the work once, and returns its final loss
+
+
+def fitting(model: "keras.Model", x: np.ndarray, y: np.ndarray, **options: Any) -> Contender:
+    """A contender that trains the model further each time."""
+    options = {"batch_size": BATCH_SIZE, "verbose": 0, **options}
+    return lambda: model.fit(x, y, **options).history["loss"][-1]
 
 
 def race(
@@ -54,7 +64,8 @@ def product_rate(size: int = 2048) -> float:
         "numpy": lambda: (a @ a)[0, 0],
         "backend": lambda: float(keras.ops.matmul(b, b)[0, 0]),
     }
-    return 2 * size**3 / min(entry["median"] for entry in race(contenders, 7).values())
+    seconds = min(entry["median"] for entry in race(contenders, rounds=7).values())
+    return 2 * size**3 / seconds
 
 
 def _rounded(value: float) -> float:

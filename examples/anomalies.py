@@ -8,7 +8,8 @@ from keras_sae import models
 
 keras.utils.set_random_seed(0)
 images = load_digits().images
-usual, new = images[:1500], images[1500:].copy()
+usual = images[:1500]
+new = images[1500:].copy()
 is_odd = [index % 10 == 0 for index in range(len(new))]
 new[is_odd] = new[is_odd, ::-1]
 

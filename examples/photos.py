@@ -14,9 +14,11 @@ from keras_sae import cli
 for name, sample, left, top in (("temple", "china", 60, 60), ("flower", "flower", 150, 70)):
     photo = Image.fromarray(load_sample_image(f"{sample}.jpg"))
     for index in range(6):
-        folder = Path("photos", name if index < 2 else "")
+        is_labeled = index < 2
+        folder = Path("photos", name) if is_labeled else Path("photos")
         folder.mkdir(parents=True, exist_ok=True)
-        x, y = left + 40 * (index % 3), top + 60 * (index // 3)
+        x = left + 40 * (index % 3)
+        y = top + 60 * (index // 3)
         photo.crop((x, y, x + 220, y + 220)).save(folder / f"{name}_{index}.jpg")
 
 # The same as `keras-sae fit photos ...` in a shell.
