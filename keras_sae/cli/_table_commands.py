@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_sae._utils.arguments import KINDS
 
 _DATA_HELP = "a CSV, TSV, JSON Lines or Parquet file, a workbook, or a folder of photos"
-_LARGEST_COUNT = 2**31 - 1  # fits a 32-bit integer, as a seed must
+_LARGEST_COUNT = 2**31 - 1  # the largest signed 32-bit integer
 
 
 def add_fit_arguments(parser: ArgumentParser) -> None:

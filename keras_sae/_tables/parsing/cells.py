@@ -1,57 +1,121 @@
-"""A column as it was given. Each distinct value in it is looked at once."""
+"""A column as it was given, and how messages quote it. Each distinct value is looked at once."""
 
 import re
 import unicodedata
 from collections.abc import Collection
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from keras_sae._tables.parsing import numbers as _numbers
+from keras_sae._tables.parsing.numbers import Numbers
 
+# What marks a missing value, in lower case, beside an empty cell.
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", "."),
     *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "\\n"),
 )
-_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{SOFT HYPHEN}"))
+_DROP_INVISIBLE = str.maketrans("", "", "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{SOFT HYPHEN}")
+# A fraction such as 1.234, which as text may be a whole number with a mark of thousands.
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+# A number with a zero that adds nothing: Python's in 1.0, or that of `as_text` in 1.2340.
+_ADDED_ZERO = re.compile(r"-?\d+\.(0|\d{3}0)")
+_LONGEST_QUOTE = 60  # characters of a cell in a message
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A typed cell as text that cannot be misread: 1.234 must not pass for a thousand."""
-    if isinstance(value, float | np.floating | Decimal):
-        text = str(value).removesuffix(".0")
-        return f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
-    return "" if value is None else str(value)
+    if value is None:
+        return ""
+    if not isinstance(value, float | np.floating | Decimal):
+        return str(value)
+    text = str(value).removesuffix(".0")
+    if _LIKE_THOUSANDS.fullmatch(text):
+        return f"{text}0"
+    return text
 
 
 def spelt(text: str) -> str:
     """One spelling for one category, whether it came as text, a number or a boolean."""
     if text.lower() in ("true", "false"):
         return text.lower()
-    return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.(0|\d{3}0)", text) else text
+    if _ADDED_ZERO.fullmatch(text):
+        return text.rstrip("0").rstrip(".")
+    return text
 
 
 def folded(text: str, keeps_case: bool = False) -> str:
-    """What all spellings of one category have in common."""
-    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    """What all spellings of one name have in common, whatever their case, spaces and Unicode."""
+    visible = unicodedata.normalize("NFC", text).translate(_DROP_INVISIBLE)
+    text = " ".join(visible.split())
     return text if keeps_case else text.casefold()
 
 
 class Cells:
-    """`text` has the distinct values, stripped, and `codes` each row's place in it, or -1."""
+    """A column as its distinct values, and for each row the position of its value among them.
+
+    Masks and other arrays that the methods take have an entry for each distinct value.
+
+    Attributes:
+        values: The column as it was given.
+        missing: What marks a missing value, in any case, beside an empty cell.
+        is_numeric: Whether its type is one of numbers or durations, so that it needs no parsing.
+        is_dated: Likewise, of dates.
+    """
 
     def __init__(self, values: pd.Series, missing: Collection[str] = MISSING) -> None:
-        self.values, self.name, self.missing = values, values.name, missing
+        self.values = values
+        self.name = values.name
+        self.missing = missing
         self.is_numeric = values.dtype.kind in "iufm"
         self.is_dated = values.dtype.kind == "M"
 
+    @property
+    def codes(self) -> np.ndarray:
+        """For each row, the position of its value in `text`, or -1 if it is missing."""
+        return self._codes_and_text[0]
+
+    @property
+    def text(self) -> pd.Series:
+        """The distinct values that are not missing, as text with no spaces around it."""
+        return self._codes_and_text[1]
+
     @cached_property
-    def _factorized(self) -> tuple[np.ndarray, pd.Series]:
+    def counts(self) -> np.ndarray:
+        """How many rows have each value."""
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.text))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(self.text)
+
+    def share(self, which: ArrayLike) -> float:
+        """Of the rows that have a value, those whose value is among `which`."""
+        return self.counts[np.asarray(which)].sum() / max(1, self.counts.sum())
+
+    def by_row(self, values: ArrayLike, gap: float | str | None = np.nan) -> np.ndarray:
+        """From an entry for each distinct value to one for each row."""
+        return np.append(values, np.asarray(gap))[self.codes]  # the code -1 finds the gap
+
+    def first(self, wrong: ArrayLike) -> str:
+        """The start of a message about the first row whose value is among `wrong`."""
+        is_wrong = self.by_row(np.asarray(wrong), False)
+        return self.at(int(is_wrong.argmax()))
+
+    def at(self, row: int) -> str:
+        """The start of a message about a row: "Column 'age' has 'old' in line 7"."""
+        value = self.values.iloc[row]
+        if isinstance(value, np.generic):
+            value = value.item()
+        owner = "`y`" if self.name is None else f"Column {self.name!r}"
+        return f"{owner} has {shortened(value)} in {place(self.values.index, row)}"
+
+    @cached_property
+    def _codes_and_text(self) -> tuple[np.ndarray, pd.Series]:
         try:
-            codes, distinct = pd.factorize(self.values)
+            raw_codes, distinct = pd.factorize(self.values)
         except TypeError:
             raise TypeError(
                 f"Column {self.name!r}: an argument must be a string or a number."
@@ -59,52 +123,29 @@ class Cells:
         if pd.api.types.infer_dtype(distinct) != "string" or distinct.dtype == "category":
             distinct = [as_text(value) for value in distinct]
         text = pd.Series(distinct, dtype="str").str.strip()
-        is_known = ~text.str.lower().isin(["", *(mark.strip().lower() for mark in self.missing)])
-        places, text = pd.factorize(text.where(is_known))
-        return np.append(places, -1)[codes], pd.Series(text, dtype="str")
-
-    @property
-    def codes(self) -> np.ndarray:
-        return self._factorized[0]
-
-    @property
-    def text(self) -> pd.Series:
-        return self._factorized[1]
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.text))
-
-    @cached_property
-    def numbers(self) -> _numbers.Numbers:
-        return _numbers.Numbers(self.text)
-
-    def share(self, which: Any) -> float:
-        """Of the rows that have a value, those whose value is among `which`."""
-        return self.counts[np.asarray(which)].sum() / max(1, self.counts.sum())
-
-    def by_row(self, values: Any, gap: Any = np.nan) -> np.ndarray:
-        """From an entry for each distinct value to one for each row."""
-        return np.append(values, gap)[self.codes]
-
-    def first(self, wrong: Any) -> str:
-        """The start of a message about the first row whose value is among `wrong`."""
-        return self.at(int(self.by_row(np.asarray(wrong), False).argmax()))
-
-    def at(self, row: int) -> str:
-        value = self.values.iloc[row]
-        value = value.item() if isinstance(value, np.generic) else value
-        owner = "`y`" if self.name is None else f"Column {self.name!r}"
-        return f"{owner} has {shortened(value)} in {place(self.values.index, row)}"
+        marks = [mark.strip().lower() for mark in self.missing]
+        is_missing = text.str.lower().isin(["", *marks])
+        # Once more, since values that differed may be alike as stripped text, or missing.
+        new_codes, text = pd.factorize(text.where(~is_missing))
+        codes = np.append(new_codes, -1)[raw_codes]
+        return codes, pd.Series(text, dtype="str")
 
 
 def place(index: pd.Index, row: int) -> str:
+    """Where the user finds the row at this position, such as "line 7"."""
     return f"{index.name or 'row'} {index[row]}"
 
 
-def shortened(value: Any) -> str:
-    return repr(f"{value[:57]}..." if isinstance(value, str) and len(value) > 60 else value)
+def shortened(value: object) -> str:
+    """A cell as a message quotes it."""
+    if isinstance(value, str) and len(value) > _LONGEST_QUOTE:
+        value = value[: _LONGEST_QUOTE - len("...")] + "..."
+    return repr(value)
 
 
 def listed(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+    """The first `most` names, and how many others there are: "a, b and 3 more"."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
