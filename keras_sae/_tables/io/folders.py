@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,9 @@ from keras_sae._embedding import SUFFIXES, Embedder
 from keras_sae._utils.warnings import warn
 
 _NOT_PHOTOS = ("__MACOSX", "@eaDir")  # what archivers and file servers leave behind
+# Surrogates, which stand for the bytes of a file's name that are not UTF-8.
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_MOST_NAMED = 5  # skipped files in the warning
 
 
 def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
@@ -18,20 +22,7 @@ def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
 
     With an `embedder`, what it cannot read is named and skipped.
     """
-    paths: list[Path] = []
-    strays: list[Path] = []
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        is_new = os.path.realpath(parent) not in seen  # a link may lead in a circle
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(f for f in folders if is_new and f[0] != "." and f not in _NOT_PHOTOS)
-        for name in sorted(name for name in files if is_new and name[0] != "."):
-            path = Path(parent, name).relative_to(folder)
-            is_text = not re.search("[\ud800-\udfff]", str(path))  # bytes that are not UTF-8
-            (paths if path.suffix.lower() in SUFFIXES and is_text else strays).append(path)
-    if strays:
-        shown = ", ".join(repr(str(path)) for path in strays[:5]) + ", ..." * (len(strays) > 5)
-        warn(f"Skipped {len(strays):,} file(s) that are not named as images: {shown}")
+    paths = _image_paths(folder)
     if paths and embedder:
         vectors = embedder.embed([folder / path for path in paths], verbose=True)
         paths = [path for path, vector in zip(paths, vectors, strict=True) if vector.any()]
@@ -40,7 +31,50 @@ def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
             f"{folder} holds no image that can be read. They end in {', '.join(SUFFIXES)}."
         )
     names = [path.as_posix() for path in paths]
-    labels = [unicodedata.normalize("NFC", p.parts[0]) if len(p.parts) > 1 else "" for p in paths]
-    table = pd.DataFrame({"path": names, "label": labels}, pd.Index(names, name="file"))
+    labels = [_label(path) for path in paths]
+    table = pd.DataFrame({"path": names, "label": labels}, index=pd.Index(names, name="file"))
     table.attrs = {"folder": str(folder)}
     return table
+
+
+def _image_paths(folder: Path) -> list[Path]:
+    """The files that are named as images. The others get a warning."""
+    images = []
+    others = []
+    for path in _visible_files(folder):
+        if path.suffix.lower() in SUFFIXES and not _UNDECODED.search(str(path)):
+            images.append(path)
+        else:
+            others.append(path)
+    if others:
+        named = ", ".join(repr(str(path)) for path in others[:_MOST_NAMED])
+        if len(others) > _MOST_NAMED:
+            named += ", ..."
+        warn(f"Skipped {len(others):,} file(s) that are not named as images: {named}")
+    return images
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """In order, at any depth, and relative to `folder`. Links are followed."""
+    visited = set()
+    for parent, subfolders, files in os.walk(folder, followlinks=True):
+        real_parent = os.path.realpath(parent)
+        if real_parent in visited:  # a link may lead in a circle
+            subfolders.clear()
+            continue
+        visited.add(real_parent)
+        # `os.walk` enters only the folders that are left in its list.
+        subfolders[:] = [name for name in _visible(subfolders) if name not in _NOT_PHOTOS]
+        for name in _visible(files):
+            yield Path(parent, name).relative_to(folder)
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def _label(path: Path) -> str:
+    """The outermost subfolder's name, in one Unicode form. A loose file has none."""
+    if len(path.parts) == 1:
+        return ""
+    return unicodedata.normalize("NFC", path.parts[0])

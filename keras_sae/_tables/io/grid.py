@@ -1,21 +1,20 @@
-"""Finding the table, and its header, in the rows of a text file or a sheet."""
+"""From the rows of a text file or a sheet, which may differ in length, to chunks of a table."""
 
 import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.io import footers as _footers
+from keras_sae._tables.io import footers, headers
 from keras_sae._tables.limits import check_width
-from keras_sae._tables.parsing import dates as _dates
-from keras_sae._tables.parsing.cells import MISSING, folded
-from keras_sae._tables.parsing.numbers import Numbers
+from keras_sae._tables.parsing.cells import folded
 
-Row = tuple[int, list[str]]  # the number of its first line, and its cells
-HEAD_ROWS = 100
-CHUNK_CELLS = 500_000
+Row: TypeAlias = tuple[int, list[str]]  # the number of its first line, and its cells
+HEAD_ROWS = 100  # from which the layout is guessed
+CHUNK_CELLS = 500_000  # bounds the memory that a chunk takes
 
 
 @dataclass
@@ -34,101 +33,118 @@ def tables(
     layout: Layout,
     expected: Collection[str],
     optional: Collection[str],
-    unit: str,
+    index_name: str,
 ) -> Iterator[pd.DataFrame]:
-    """At least one chunk. A row of empty cells is kept; a blank line is no row."""
-    head = list(itertools.islice(itertools.dropwhile(lambda row: not any(row[1]), rows), HEAD_ROWS))
-    if not (first := [row for row in head if any(row[1])]):
+    """At least one chunk. A row of empty cells is kept; a blank line is no row.
+
+    The `expected` names help to find the header. A row may end before `optional` columns.
+    """
+    expected = {folded(name) for name in expected}
+    head = _head(rows, layout, expected)
+    names = _column_names(_filled(head), layout, expected)
+    if layout.header:
+        head = head[1:]
+    body = _without_blank_lines(itertools.chain(head, rows), len(names))
+    required = _required_width(names, optional)
+    rows_per_chunk = max(CHUNK_CELLS // len(names), HEAD_ROWS)
+
+    chunk = dict(itertools.islice(body, rows_per_chunk))
+    while True:
+        yield _as_frame(chunk, names, required, index_name)
+        chunk = dict(itertools.islice(body, rows_per_chunk))
+        if not chunk:
+            return
+
+
+def _head(rows: Iterator[Row], layout: Layout, expected: set[str]) -> list[Row]:
+    """Take the first rows, and return them from the table's start. Settles `layout.skip_rows`."""
+    from_first_filled = itertools.dropwhile(lambda row: not any(row[1]), rows)
+    head = list(itertools.islice(from_first_filled, HEAD_ROWS))
+    if not head:
         raise ValueError("The file holds no table.")
-    expected = set(map(folded, expected))
-    if layout.skip_rows is None:
-        first = first[_title_rows([cells for _, cells in first], expected) :]
-        layout.skip_rows = first[0][0] - 1
-    width = len(first[0][1][: max(_width(cells) for _, cells in first)])
+    if layout.skip_rows is not None:
+        return head
+    filled_lines = [line for line, cells in head if any(cells)]
+    first_line = filled_lines[headers.count_title_rows(_filled(head), expected)]
+    layout.skip_rows = first_line - 1
+    return [(line, cells) for line, cells in head if line >= first_line]
+
+
+def _filled(rows: list[Row]) -> list[list[str]]:
+    """The cells of each row that is not empty."""
+    return [cells for _, cells in rows if any(cells)]
+
+
+def _column_names(rows: list[list[str]], layout: Layout, expected: set[str]) -> list[str]:
+    """From the table's first rows. Settles `layout.header`."""
+    top = rows[0]
+    width = min(len(top), max(_filled_width(cells) for cells in rows))
     check_width(width)
     if layout.header is None:
-        layout.header = _has_header([cells[:width] for _, cells in first], expected)
-    if not layout.header:  # an empty last column is a column too
-        width = max(len(cells) for _, cells in first)
-    # As pandas names them, so that its tables match.
-    names = [cell or f"Unnamed: {i}" for i, cell in enumerate(first[0][1][:width])]
-    names = names if layout.header else [str(index + 1) for index in range(width)]
-    spare = set(map(folded, optional))
-    least = max((i + 1 for i, name in enumerate(names) if folded(name) not in spare), default=0)
-    body: Iterator[Row] = itertools.chain(head[head.index(first[0]) + layout.header :], rows)
-    body = (
-        _without_last_blanks(body)
-        if width == 1
-        else (row for row in body if len(row[1]) > 1 or any(row[1]))
-    )
-    for count in itertools.count():
-        chunk = dict(itertools.islice(body, max(CHUNK_CELLS // width, HEAD_ROWS)))
-        if count and not chunk:
-            return
-        fitted = [
-            cells if len(cells) == width else _fitted(cells, line, least, width, chunk)
-            for line, cells in chunk.items()
-        ]
-        cells = np.array(fitted, object).reshape(len(fitted), width)
-        yield pd.DataFrame(cells, pd.Index(chunk, int, name=unit), names, object)
+        layout.header = headers.has_header([cells[:width] for cells in rows], expected)
+    if layout.header:
+        # A column with no name gets the one that pandas would give it, so that its tables match.
+        return [cell or f"Unnamed: {index}" for index, cell in enumerate(top[:width])]
+    width = max(len(cells) for cells in rows)  # an empty last column is a column too
+    return [str(index + 1) for index in range(width)]
 
 
-def _without_last_blanks(rows: Iterator[Row]) -> Iterator[Row]:
-    """In a table of one column, a blank line is an empty cell."""
+def _filled_width(cells: list[str]) -> int:
+    """The number of cells, less any empty ones at the end."""
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width
+
+
+def _required_width(names: list[str], optional: Collection[str]) -> int:
+    """The number of columns, less any optional ones at the end."""
+    optional = {folded(name) for name in optional}
+    width = len(names)
+    while width and folded(names[width - 1]) in optional:
+        width -= 1
+    return width
+
+
+def _without_blank_lines(rows: Iterator[Row], width: int) -> Iterator[Row]:
+    """In a table of one column a blank line is an empty cell, so there only the last ones go."""
+    if width == 1:
+        return _without_last_blank_lines(rows)
+    return ((line, cells) for line, cells in rows if len(cells) > 1 or any(cells))
+
+
+def _without_last_blank_lines(rows: Iterator[Row]) -> Iterator[Row]:
     held: list[Row] = []
-    for row in rows:
-        held.append(row)
-        if row[1]:
+    for line, cells in rows:
+        held.append((line, cells))
+        if cells:
             yield from held
             held = []
 
 
-def _width(cells: list[str]) -> int:
-    """Less any empty cells at the end."""
-    return next((index for index in range(len(cells), 0, -1) if cells[index - 1]), 0)
+def _as_frame(
+    chunk: dict[int, list[str]], names: list[str], required: int, index_name: str
+) -> pd.DataFrame:
+    """The rows of `chunk`, which has each line's cells, padded or cut to the table's width."""
+    width = len(names)
+    rows = []
+    for line, cells in chunk.items():
+        if len(cells) != width:
+            _check_length(line, chunk, required, width)
+            cells = cells[:width] + [""] * (width - len(cells))
+        rows.append(cells)
+    values = np.array(rows, object).reshape(len(rows), width)
+    index = pd.Index(chunk.keys(), dtype=int, name=index_name)
+    return pd.DataFrame(values, index=index, columns=names, dtype=object)
 
 
-def _title_rows(rows: list[list[str]], expected: Collection[str]) -> int:
-    filled = [sum(map(bool, cells)) for cells in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    names = {name for name in expected if not name.isdigit()}
-    for index, cells in enumerate(rows):
-        if (
-            filled[index] >= usual - 1
-            and filled[index] >= min(usual, 2)
-            and names & set(map(folded, cells))
-        ):
-            return index if max(filled[:index], default=0) < filled[index] else 0
-    return next(index for index, count in enumerate(filled) if count >= min(usual, 2))
-
-
-def _has_header(rows: list[list[str]], expected: Collection[str]) -> bool:
-    """Expected names that are numbers may be positions instead."""
-    top, counted = rows[0], [str(index) for index in range(len(rows[0]))]
-    named = not all(name.isdigit() and 0 < int(name) <= len(top) for name in expected)
-    if (
-        top == counted
-        or top == ["", *counted[:-1]]
-        or (named and set(expected) & set(map(folded, top)))
-    ):
-        return True
-    cells = pd.DataFrame(rows, dtype=object).iloc[:, :200].fillna("")
-    known = ~cells.map(str.lower).isin(["", *MISSING])
-    text = pd.Series(cells.to_numpy().ravel(), dtype="str")
-    typed = pd.DataFrame((Numbers(text).is_number | _dates.looks_like(text)).reshape(cells.shape))
-    below = typed[1:].any() & (typed[1:] == known[1:]).all()
-    if not below.any() and not named:
-        raise ValueError("The first row may be names or data. Say --header or --no-header.")
-    return not below.any() or bool((known.iloc[0] & ~typed.iloc[0])[below].any())
-
-
-def _fitted(
-    cells: list[str], line: int, least: int, width: int, chunk: dict[int, list[str]]
-) -> list[str]:
-    is_short = len(cells) < least and any(cells) and not _footers.may_be_one(line, chunk)
-    if is_short or any(cells[width:]):
+def _check_length(line: int, chunk: dict[int, list[str]], required: int, width: int) -> None:
+    """Refuse a row that has filled cells beyond the table, or that is short and yet seems data."""
+    cells = chunk[line]
+    is_short = len(cells) < required and any(cells) and not footers.may_be_footer(line, chunk)
+    is_long = any(cells[width:])
+    if is_short or is_long:
         raise ValueError(
             f"Line {line} has {len(cells)} cell(s), but the table has {width} column(s). Mend that "
             "line; or, if the table was misread, say --delimiter or --skip-rows."
         )
-    return cells[:width] + [""] * (width - len(cells))

@@ -6,134 +6,169 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 import pandas as pd
 
+from keras_sae._tables.io.parquet import SUFFIXES as PARQUET_SUFFIXES
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
 
-Write = Callable[[pd.DataFrame], None]
-# A sign before digits and punctuation alone, as in a phone number, can call nothing.
-_FORMULA = re.compile(r"\s*(?![+-][\d.,()/ -]*(e[+-]?\d+)?$)[=+\-@]|[\t\r]", re.I)
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetWriter
+
+Write: TypeAlias = Callable[[pd.DataFrame], None]
+
+# A sign before digits and punctuation alone, as in a number or a phone number, can call nothing.
+_SIGNED_DIGITS = r"[+-][\d.,()/ -]*(e[+-]?\d+)?$"
+# The start of a cell that a spreadsheet may run: = + - or @, or a tab or a carriage return.
+_FORMULA = re.compile(rf"\s*(?!{_SIGNED_DIGITS})[=+\-@]|[\t\r]", re.IGNORECASE)
+_LONGEST_EXAMPLE = 40  # characters of such a cell in the warning
+# Endings that can be read but not written. Any other that is unknown gets CSV.
 _UNWRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".gz", ".bz2", ".xz", ".zip", ".jsonl", ".json")
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
+# Excel's limits.
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_SHEET_CHARACTERS = 32_767  # in a cell
+_SHEET_DIGITS = 15  # of a number
 
 
 @contextlib.contextmanager
 def writer(path: Path | None, verbatim: bool = False) -> Iterator[Write]:
-    """To standard output, or to a file that ends up whole or as it was."""
+    """Yield a function that writes a chunk, to standard output or to a file.
+
+    The file ends up whole, or as it was. With `verbatim`, CSV has no guard against formulas.
+    """
     if path is None:
-        yield _Csv(sys.stdout, verbatim).write
+        yield _CsvWriter(sys.stdout, verbatim, ",").write
         return
-    if (suffix := path.suffix.lower()) in _UNWRITTEN:
+    suffix = path.suffix.lower()
+    if suffix in _UNWRITTEN:
         raise ValueError(f"--out can be CSV, .xlsx or .parquet, but not {suffix}.")
     with whole_or_absent(path) as partial:
-        if suffix in (".xlsx", ".parquet", ".pq"):
-            with (_sheet if suffix == ".xlsx" else _parquet)(partial) as write:
-                yield write
+        if suffix == ".xlsx":
+            with contextlib.closing(_SheetWriter(partial)) as sheet:
+                yield sheet.write
+        elif suffix in PARQUET_SUFFIXES:
+            with contextlib.closing(_ParquetWriter(partial)) as parquet:
+                yield parquet.write
         else:
+            delimiter = "\t" if suffix == ".tsv" else ","
             with partial.open("w", encoding="utf-8", newline="") as file:
-                yield _Csv(file, verbatim, "\t" if suffix == ".tsv" else ",").write
+                yield _CsvWriter(file, verbatim, delimiter).write
 
 
-def unguarded(cell: Any) -> Any:
+def unguarded(cell: object) -> object:
     """A cell that we wrote, without the apostrophe that kept it from running."""
-    return (
-        cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell
-    )
+    if isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:]):
+        return cell[1:]
+    return cell
 
 
-class _Csv:
-    def __init__(self, file: TextIO, verbatim: bool, delimiter: str = ",") -> None:
+class _CsvWriter:
+    """Unless `verbatim`, it puts an apostrophe before each cell that a spreadsheet might run."""
+
+    def __init__(self, file: TextIO, verbatim: bool, delimiter: str) -> None:
         self._writer = csv.writer(file, lineterminator="\n", delimiter=delimiter)
-        self._verbatim, self._has_header, self._has_warned = verbatim, False, False
+        self._verbatim = verbatim
+        self._has_header = False
+        self._has_warned = False
 
     def write(self, table: pd.DataFrame) -> None:
         if not self._has_header:
             self._writer.writerow(map(self._guarded, table.columns))
             self._has_header = True
-        self._writer.writerows(
-            zip(*(self._cells(values) for _, values in table.items()), strict=True)
-        )
+        columns = [self._cells(values) for _, values in table.items()]
+        self._writer.writerows(zip(*columns, strict=True))
 
     def _cells(self, values: pd.Series) -> list[str]:
         if values.dtype.kind == "f" and not values.hasnans:
-            return list(
-                map(
-                    "{:.6g}".format if values.dtype == "float32" else "{:.15g}".format,
-                    values.tolist(),
-                )
-            )
-        return ["" if pd.isna(cell) else self._guarded(str(cell)) for cell in values]
+            # As many digits as the type is sure to hold.
+            template = "{:.6g}" if values.dtype == "float32" else "{:.15g}"
+            return list(map(template.format, values.tolist()))
+        cells = []
+        for value, is_missing in zip(values, values.isna(), strict=True):
+            if is_missing:
+                cells.append("")
+            else:
+                cells.append(self._guarded(str(value)))
+        return cells
 
     def _guarded(self, cell: str) -> str:
         if self._verbatim or not _FORMULA.match(cell):
             return cell
         if not self._has_warned:
             warn(
-                f"Cells such as {cell[:40]!r} get an apostrophe, so that no spreadsheet runs them. "
-                "To keep them as they are, write .xlsx or .parquet, or say --verbatim."
+                f"Cells such as {cell[:_LONGEST_EXAMPLE]!r} get an apostrophe, so that no "
+                "spreadsheet runs them. To keep them as they are, write .xlsx or .parquet, or say "
+                "--verbatim."
             )
             self._has_warned = True
         return f"'{cell}"
 
 
-@contextlib.contextmanager
-def _sheet(path: Path) -> Iterator[Write]:
-    from xlsxwriter import Workbook
+class _SheetWriter:
+    """A workbook of one sheet, whose header stays in view."""
 
-    options: dict[str, Any] = dict.fromkeys(
-        ("constant_memory", "remove_timezone", "nan_inf_to_errors"), True
-    )
-    options |= {"tmpdir": str(path.parent), "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with Workbook(path, options) as book:
-        sheet, written = book.add_worksheet(), 0
+    def __init__(self, path: Path) -> None:
+        from xlsxwriter import Workbook
 
-        def write(table: pd.DataFrame) -> None:
-            nonlocal written
-            if (
-                written + len(table) + (not written) > _SHEET_ROWS
-                or table.shape[1] > _SHEET_COLUMNS
-            ):
-                raise ValueError(
-                    f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV "
-                    "or Parquet."
-                )
-            rows = table.astype(object).to_numpy().tolist()
-            for cells in rows if written else [list(table.columns), *rows]:
-                for column, cell in enumerate(cells):
-                    # A spreadsheet would round a long id.
-                    if isinstance(cell, str | bytes) or (
-                        isinstance(cell, int) and abs(cell) >= 1e15
-                    ):
-                        if cell != "":
-                            sheet.write_string(written, column, str(cell)[:_SHEET_CHARACTERS])
-                    elif not pd.isna(cell):
-                        sheet.write(written, column, cell)
-                written += 1
+        options = {
+            "constant_memory": True,
+            "remove_timezone": True,
+            "nan_inf_to_errors": True,
+            "tmpdir": str(path.parent),
+            "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        }
+        self._book = Workbook(path, options)
+        self._sheet = self._book.add_worksheet()
+        self._sheet.freeze_panes(1, 0)
+        self._next_row = 0
 
-        sheet.freeze_panes(1, 0)
-        yield write
-
-
-@contextlib.contextmanager
-def _parquet(path: Path) -> Iterator[Write]:
-    import pyarrow
-    from pyarrow import parquet
-
-    with contextlib.ExitStack() as stack:
-        files: list[Any] = []
-
-        def write(table: pd.DataFrame) -> None:
-            table = table.astype(
-                {name: "str" for name, values in table.items() if values.dtype == object}
+    def write(self, table: pd.DataFrame) -> None:
+        header = [] if self._next_row else [list(table.columns)]
+        row_count = self._next_row + len(header) + len(table)
+        if row_count > _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
+            raise ValueError(
+                f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV "
+                "or Parquet."
             )
-            part = pyarrow.Table.from_pandas(
-                table, files[0].schema if files else None, preserve_index=False
-            )
-            if not files:
-                files.append(stack.enter_context(parquet.ParquetWriter(path, part.schema)))
-            files[0].write_table(part)
+        for cells in header + table.astype(object).to_numpy().tolist():
+            for column, cell in enumerate(cells):
+                self._write_cell(column, cell)
+            self._next_row += 1
 
-        yield write
+    def close(self) -> None:
+        self._book.close()
+
+    def _write_cell(self, column: int, cell: object) -> None:
+        is_long_id = isinstance(cell, int) and abs(cell) >= 10**_SHEET_DIGITS  # it would be rounded
+        if isinstance(cell, str | bytes) or is_long_id:
+            if cell != "":
+                self._sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
+        elif not pd.isna(cell):
+            self._sheet.write(self._next_row, column, cell)
+
+
+class _ParquetWriter:
+    """The first chunk settles the columns' types, so the file is opened only then."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: ParquetWriter | None = None
+
+    def write(self, table: pd.DataFrame) -> None:
+        from pyarrow import Table
+        from pyarrow.parquet import ParquetWriter
+
+        untyped = [name for name, values in table.items() if values.dtype == object]
+        table = table.astype(dict.fromkeys(untyped, "str"))
+        schema = self._file.schema if self._file else None
+        chunk = Table.from_pandas(table, schema, preserve_index=False)
+        if self._file is None:
+            self._file = ParquetWriter(self._path, chunk.schema)
+        self._file.write_table(chunk)
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
