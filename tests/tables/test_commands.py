@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 from keras_sae import cli
-from keras_sae._tables.io import files as _files
 from keras_sae._tables.io import grid as _grid
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tests.helpers import ROOT
@@ -139,7 +138,7 @@ def test_a_large_file_reads_as_a_small_one(read, monkeypatch):
     text = pd.concat([TABLE] * 4).to_csv(index=False)
     expected = read(text, "rank").matrix
     monkeypatch.setattr(_grid, "CHUNK_CELLS", 1)
-    monkeypatch.setattr(_files, "_CELLS_KEPT_AS_TEXT", 1000)
+    monkeypatch.setattr("keras_sae._tables.io.whole._CELLS_KEPT_AS_TEXT", 1000)
     np.testing.assert_array_equal(read(text, "rank").matrix, expected)
     with pytest.raises(ValueError, match="'tall' in line 362"):
         read(text + "1,tall,Oslo,True,2020-01-01,,low\n", "rank")
@@ -152,10 +151,10 @@ def test_limits_and_damage_get_a_clear_refusal(read, monkeypatch):
     for name in ("cut.csv.gz", "not.xlsx"):
         with pytest.raises(ValueError, match="is damaged"):
             read(Path(name), "rank")
-    monkeypatch.setattr(_files, "_MOST_UNPACKED", 1000)
+    monkeypatch.setattr("keras_sae._tables.io.streams._MOST_UNPACKED", 1000)
     with pytest.raises(ValueError, match="unpacks to more than"):
         read(Path("whole.csv.gz"), "rank")
-    monkeypatch.setattr(_files, "_MOST_CELLS", 100)
+    monkeypatch.setattr("keras_sae._tables.io.whole._MOST_CELLS", 100)
     with pytest.raises(ValueError, match="100 cells, the limit"):
         read(CLEAN, "rank")
 
