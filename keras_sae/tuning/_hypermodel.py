@@ -1,19 +1,26 @@
+"""The hypermodel, which builds, trains and scores each trial of a search."""
+
 import math
 import os
-from collections.abc import Callable, Sequence
-from numbers import Integral
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
 import keras_tuner
 import numpy as np
+from numpy.typing import ArrayLike
 
-from keras_sae._backend.keras_compat import is_trial_checkpoint
-from keras_sae._backend.restart import remember
+from keras_sae._backend import restart
 from keras_sae._inputs import column_names, streams
 from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Logs
 from keras_sae.models import SupervisedAutoencoder
 from keras_sae.tuning import _compilations, _cross_validation, _spaces, _trials
+from keras_sae.tuning._building import Metrics, SessionSettings, TrialCompiler
+from keras_sae.tuning._cross_validation import Folds
+from keras_sae.tuning._trials import FitArguments, Scores
+
+_KERAS_BATCH_SIZE = 32  # its default
 
 if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU, so none claims all its memory
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -51,183 +58,153 @@ class SAEHyperModel(keras_tuner.HyperModel):
 
     def __init__(
         self,
-        input_shape: Any = None,
+        input_shape: int | Sequence[int] | Mapping[str, int | Sequence[int]] | None = None,
         *,
         kind: str | Callable[..., SupervisedAutoencoder] = "dense",
-        folds: Any = None,
-        metrics: Any = None,
-        weighted_metrics: Any = None,
+        folds: Folds | None = None,
+        metrics: Metrics = None,
+        weighted_metrics: Metrics = None,
         pretrained: SupervisedAutoencoder | None = None,
         jit_compile: bool | str = "auto",
         seed: int = 0,
         **fixed: Any,
     ) -> None:
         super().__init__()
-        is_count = isinstance(folds, Integral) and int(folds) >= 2
-        if not (folds is None or is_count or hasattr(folds, "get_n_splits")):
-            raise ValueError(
-                f"`folds` must be None, 2 or more, or a scikit-learn splitter. Received: {folds!r}"
-            )
-        self._input_shape, self._folds, self._seed, self._fixed = input_shape, folds, seed, fixed
-        self._jit_compile = jit_compile
-        self._space = _spaces.space_of(kind)
+        _cross_validation.check_folds(folds)
+        self.search_space = _spaces.space_of(kind, fixed)
+        self._input_shape = input_shape
+        self._folds = folds
+        self._seed = seed
+        self._settings = SessionSettings()
+        self._compiler = TrialCompiler(metrics, weighted_metrics, jit_compile)
         self._compilations = _compilations.Compilations()
         # A function of the user's may build its learning rate, or anything else, into the steps.
         is_ours = isinstance(kind, str) and type(self).build is SAEHyperModel.build
-        self._shares_steps = is_ours and folds is not None
-        self._policy, self._distribution = (
-            keras.config.dtype_policy(),
-            keras.distribution.distribution(),
-        )
-        # Serialised, so that no two trials share a metric's state.
-        self._metrics = keras.saving.serialize_keras_object(
-            {"metrics": metrics, "weighted_metrics": weighted_metrics}
-        )
-        given = keras.tree.flatten([metrics, weighted_metrics])
-        self._custom_metrics = {
-            getattr(m, "__name__", type(m).__name__): m if hasattr(m, "__name__") else type(m)
-            for m in given
-            if callable(m)
-        }
+        self._reuses_steps = is_ours and folds is not None
         self._pretrained = pretrained.get_weights() if pretrained else None
 
     def build(self, hp: keras_tuner.HyperParameters) -> SupervisedAutoencoder:
-        self._restore_settings()
-        model = self._space.builder(self._input_shape, **self._arguments(hp))
-        metrics = keras.saving.deserialize_keras_object(self._metrics, self._custom_metrics)
-        # A builder of the user's own may have compiled its model with more than an optimizer.
-        given = _compile_arguments(model)
-        given |= metrics if any(value is not None for value in metrics.values()) else {}
-        model.compile(**given, jit_compile=self._jit_compile)
-        model.optimizer.build(model.trainable_variables)  # so that checkpoints load whole
+        """Declare the hyperparameters, and return one trial's compiled model."""
+        self._settings.restore()
+        model = self.search_space.builder(self._input_shape, **self.search_space.arguments(hp))
+        self._compiler.compile(model)
         if self._pretrained is not None:
-            if [w.shape for w in self._pretrained] != [w.shape for w in model.weights]:
-                raise keras_tuner.errors.FatalValueError(
-                    "`pretrained` has another architecture than this trial. Fix the arguments "
-                    "that shape it, such as `units`."
-                )
-            model.set_weights(self._pretrained)
+            _set_pretrained_weights(model, self._pretrained)
         return model
 
     def fit(
         self,
         hp: keras_tuner.HyperParameters,
         model: SupervisedAutoencoder,
-        x: Any = None,
-        y: Any = None,
+        x: arrays.PerInput = None,
+        y: ArrayLike | None = None,
         *,
         callbacks: Sequence[keras.callbacks.Callback] = (),
-        groups: Any = None,
+        groups: ArrayLike | None = None,
         **options: Any,
-    ) -> Any:
+    ) -> Scores:
         """Train and score one trial. Takes what `model.fit` takes, and `groups` for a splitter."""
-        # Hyperband has a plan of its own for the epochs.
-        options |= _spaces.declared(
-            hp, ["batch_size", *["epochs"] * ("tuner/epochs" not in hp.values)]
-        )
+        options |= _spaces.declared(hp, ["batch_size"])
+        if "tuner/epochs" not in hp.values:  # Hyperband has a plan of its own for the epochs
+            options |= _spaces.declared(hp, ["epochs"])
         try:
-            if groups is not None and not hasattr(self._folds, "get_n_splits"):
+            if groups is not None and not _cross_validation.is_splitter(self._folds):
                 raise ValueError(
                     "`groups` needs a splitter that uses them, such as folds=GroupKFold()."
                 )
-            return self._train(hp, model, x, y, groups, _trials.prepared(callbacks), options)
+            prepared = _trials.prepare_callbacks(callbacks)
+            return self._train(hp, model, FitArguments(x, y, groups, prepared, options))
         except _trials.Diverged:
-            return _trials.keep(model, _trials.worst_scores(list(callbacks)), list(callbacks))
+            scores = _trials.worst_scores(callbacks)
+            _trials.save_checkpoint(model, scores, callbacks)
+            return scores
         except (TypeError, ValueError) as error:  # bad data fails every trial alike
             raise keras_tuner.errors.FatalValueError(str(error)) from error
 
     def _train(
-        self,
-        hp: keras_tuner.HyperParameters,
-        model: SupervisedAutoencoder,
-        x: Any,
-        y: Any,
-        groups: Any,
-        callbacks: list[keras.callbacks.Callback],
-        options: dict[str, Any],
-    ) -> Any:
-        shape = _compilations.shape_of(hp) if self._shares_steps else None
-        if self._jit_compile == "auto":
-            self._compilations.spare_xla(model, self._steps(x, options), shape)
-        if self._folds is not None:
-            if not model.optimizer.built:
-                model.optimizer.build(model.trainable_variables)
-            with self._compilations.stand_in(model, shape) as twin:
-                scores = self._cross_validate(hp, twin, x, y, groups, callbacks, options)
-            return _trials.keep(model, scores, callbacks)
-        _require_validation(callbacks, options)
-        if not all(map(streams.is_repeatable, (x, options.get("validation_data")))):
-            raise ValueError(
-                "The first trial would use a generator up. Pass a tf.data.Dataset, a "
-                "keras.utils.PyDataset or a DataLoader."
-            )
-        if not arrays.is_array(x) and not arrays.parts(model.scaler)[0].is_adapted():
-            model.adapt(x, steps=options.get("steps_per_epoch"))
-        return model.fit(x, y, callbacks=callbacks, **options)
-
-    def _restore_settings(self) -> None:
-        """KerasTuner clears Keras's session before each trial, and these go with it."""
-        if keras.config.dtype_policy().name != keras.config.floatx():
-            self._policy = keras.config.dtype_policy()
-        self._distribution = keras.distribution.distribution() or self._distribution
-        keras.config.set_dtype_policy(self._policy)
-        if self._distribution:
-            keras.distribution.set_distribution(self._distribution)
-
-    def _arguments(self, hp: keras_tuner.HyperParameters) -> dict[str, Any]:
-        return self._space.choose(hp, self._fixed)
-
-    def _steps(self, x: Any, options: dict[str, Any]) -> float:
-        """Of one trial, roughly."""
-        if not arrays.is_array(x):
-            return math.inf
-        fits = 1 + (
-            int(self._folds) if isinstance(self._folds, Integral) else 5 * bool(self._folds)
-        )
-        batches = np.shape(arrays.parts(x)[0])[0] / (options.get("batch_size") or 32)
-        return fits * options.get("epochs", 1) * (options.get("steps_per_epoch") or batches)
+        self, hp: keras_tuner.HyperParameters, model: SupervisedAutoencoder, given: FitArguments
+    ) -> Scores:
+        """The trial itself, which a subclass may replace. `fit` deals with its failures."""
+        signature = _compilations.signature_of(hp) if self._reuses_steps else None
+        if self._compiler.jit_compile == "auto":
+            steps = _cross_validation.fits_per_trial(self._folds) * _steps_per_fit(given)
+            self._compilations.limit_xla(model, steps, signature)
+        if self._folds is None:
+            return _fit_once(model, given)
+        if not model.optimizer.built:
+            model.optimizer.build(model.trainable_variables)
+        with self._compilations.stand_in(model, signature) as stand_in:
+            scores = self._cross_validate(hp, stand_in, given, self._folds)
+        _trials.save_checkpoint(model, scores, given.callbacks)
+        return scores
 
     def _cross_validate(
         self,
         hp: keras_tuner.HyperParameters,
         model: SupervisedAutoencoder,
-        x: Any,
-        y: Any,
-        groups: Any,
-        callbacks: list[keras.callbacks.Callback],
-        options: dict[str, Any],
-    ) -> dict[str, float]:
-        if not arrays.is_array(x) or options.get("validation_data") is not None:
+        given: FitArguments,
+        division: Folds,
+    ) -> Logs:
+        options = {**given.options, "verbose": 0}
+        if not arrays.is_array(given.x) or options.get("validation_data") is not None:
             raise ValueError("With `folds`, pass arrays, and no `validation_data`.")
-        rows = model.schema.rows(x, y, options.pop("sample_weight", None))
-        folds = _cross_validation.split(self._folds, model.schema, rows, groups, self._seed)
+        rows = model.schema.rows(given.x, given.y, options.pop("sample_weight", None))
+        folds = _cross_validation.split(division, model.schema, rows, given.groups, self._seed)
         if options.pop("initial_epoch", 0):
             # Hyperband has loaded an earlier trial's weights, which saw the validation folds.
-            model.set_weights(self.build(hp).get_weights())
-            blank = model.optimizer.from_config(model.optimizer.get_config())
-            blank.build(model.trainable_variables)
-            model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
-        reset = remember(model.variables + model.optimizer.variables)
-        if any(map(column_names, arrays.parts(x))):
-            model.adapt(x)  # for the columns' names, which the folds' arrays lack
-        others = [callback for callback in callbacks if not is_trial_checkpoint(callback)]
-        return _cross_validation.cross_validate(
-            model, reset, rows, folds, others, {**options, "verbose": 0}
+            self._start_over(hp, model)
+        reset = restart.remember(restart.training_state(model))
+        if any(map(column_names, arrays.parts(given.x))):
+            model.adapt(given.x)  # for the columns' names, which the folds' arrays lack
+        callbacks = _trials.without_checkpoints(given.callbacks)
+        return _cross_validation.cross_validate(model, reset, rows, folds, callbacks, options)
+
+    def _start_over(self, hp: keras_tuner.HyperParameters, model: SupervisedAutoencoder) -> None:
+        """Give the model a new trial's weights, and its optimizer a blank state."""
+        model.set_weights(self.build(hp).get_weights())
+        blank = model.optimizer.from_config(model.optimizer.get_config())
+        blank.build(model.trainable_variables)
+        model.optimizer.set_weights([variable.numpy() for variable in blank.variables])
+
+
+def _set_pretrained_weights(model: SupervisedAutoencoder, weights: list[np.ndarray]) -> None:
+    if [weight.shape for weight in weights] != [weight.shape for weight in model.weights]:
+        raise keras_tuner.errors.FatalValueError(
+            "`pretrained` has another architecture than this trial. Fix the arguments "
+            "that shape it, such as `units`."
         )
+    model.set_weights(weights)
 
 
-def _require_validation(callbacks: list[Any], options: dict[str, Any]) -> None:
-    validates = options.get("validation_data") is not None or options.get("validation_split")
-    for objective in _trials.objectives(callbacks):
-        if objective.name.startswith("val_") and not validates:
+def _steps_per_fit(given: FitArguments) -> float:
+    """Roughly. A stream counts as endless."""
+    if not arrays.is_array(given.x):
+        return math.inf
+    rows = np.shape(arrays.parts(given.x)[0])[0]
+    batch_size = given.options.get("batch_size") or _KERAS_BATCH_SIZE
+    steps_per_epoch = given.options.get("steps_per_epoch") or rows / batch_size
+    return given.options.get("epochs", 1) * steps_per_epoch
+
+
+def _fit_once(model: SupervisedAutoencoder, given: FitArguments) -> keras.callbacks.History:
+    """A trial without folds, which the search's own validation data scores."""
+    _require_validation(given)
+    if not all(map(streams.is_repeatable, (given.x, given.options.get("validation_data")))):
+        raise ValueError(
+            "The first trial would use a generator up. Pass a tf.data.Dataset, a "
+            "keras.utils.PyDataset or a DataLoader."
+        )
+    if not arrays.is_array(given.x) and not arrays.parts(model.scaler)[0].is_adapted():
+        model.adapt(given.x, steps=given.options.get("steps_per_epoch"))
+    return model.fit(given.x, given.y, callbacks=given.callbacks, **given.options)
+
+
+def _require_validation(given: FitArguments) -> None:
+    if given.options.get("validation_data") is not None or given.options.get("validation_split"):
+        return
+    for objective in _trials.objectives(given.callbacks):
+        if objective.name.startswith("val_"):
             raise ValueError(
                 f"The objective {objective.name!r} needs validation rows. Give `search` "
                 "`validation_data` or `validation_split`, or give the hypermodel `folds`."
             )
-
-
-def _compile_arguments(model: SupervisedAutoencoder) -> dict[str, Any]:
-    config = model.get_compile_config()
-    names = ("loss_weights", "metrics", "weighted_metrics", "steps_per_execution")
-    kept = keras.saving.deserialize_keras_object({name: config[name] for name in names})
-    return {"optimizer": model.optimizer, "loss": model.loss, **kept}

@@ -1,9 +1,13 @@
-"""The default search space of each builder. What the user has fixed is not declared."""
+"""The default search space of each builder. What the user has fixed is not declared.
+
+The hyperparameters' names, and the order in which they are declared, are stored in each search.
+"""
 
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 import keras
 from keras_tuner import HyperParameters
@@ -11,7 +15,12 @@ from keras_tuner import HyperParameters
 from keras_sae import models, zoo
 from keras_sae._backend import structure
 
-BUILDERS: dict[str, Callable[..., models.SupervisedAutoencoder]] = {
+Builder: TypeAlias = Callable[..., models.SupervisedAutoencoder]
+Arguments: TypeAlias = dict[str, Any]  # a builder's keywords
+# Declares the hyperparameters behind one argument, and returns its value in this trial.
+_Draw: TypeAlias = Callable[[HyperParameters], object]
+
+_BUILDERS: dict[str, Builder] = {
     "dense": models.dense_sae,
     "two_layer": models.two_layer_sae,
     "kernel": models.kernel_sae,
@@ -20,22 +29,41 @@ BUILDERS: dict[str, Callable[..., models.SupervisedAutoencoder]] = {
 }
 
 
-def _choice(name: str, values: list[Any], default: Any) -> Callable[[HyperParameters], Any]:
-    return lambda hp: hp.Choice(name, values, default=default)
+@dataclass(frozen=True)
+class _Choice:
+    """Draws one of the values."""
+
+    name: str
+    values: Sequence[float | str]
+    default: float | str
+
+    def __call__(self, hp: HyperParameters) -> float | str:
+        return hp.Choice(self.name, self.values, default=self.default)
 
 
-def _log_range(name: str, low: float, high: float, default: float) -> Callable[..., float]:
-    return lambda hp: hp.Float(name, low, high, sampling="log", default=default)
+@dataclass(frozen=True)
+class _LogRange:
+    """Draws from a range, evenly on a logarithmic scale."""
+
+    name: str
+    low: float
+    high: float
+    default: float
+
+    def __call__(self, hp: HyperParameters) -> float:
+        return hp.Float(self.name, self.low, self.high, sampling="log", default=self.default)
 
 
 def _dense_widths(hp: HyperParameters) -> list[int]:
     units = hp.Choice("units", [32, 64, 128, 256, 512], default=256)
-    return [max(1, units // 2**index) for index in range(hp.Int("depth", 1, 3, default=1))]
+    depth = hp.Int("depth", 1, 3, default=1)
+    return [max(1, units // 2**index) for index in range(depth)]
 
 
 def _two_layer_widths(hp: HyperParameters) -> list[int]:
     hidden = hp.Choice("hidden_units", [125, 250, 500, 1000], default=500)
-    return [hidden, hp.Choice("units", [25, 50, 100, 200], default=100)]
+    units = hp.Choice("units", [25, 50, 100, 200], default=100)
+    return [hidden, units]
 
 
 def _conv_filters(hp: HyperParameters) -> list[int]:
@@ -53,43 +81,49 @@ def _semi_supervised_widths(hp: HyperParameters) -> list[int]:
     return [units, max(1, units // 2)]
 
 
+def _contraction_on_request(hp: HyperParameters) -> float:
+    """Off unless the user declares it, since `radius` does its work."""
+    return hp.values.get("contraction", 0.0)
+
+
 # Regularisers are lists, not ranges, so that a search can turn each one off.
-_COMMON = {
-    "learning_rate": _log_range("learning_rate", 3e-4, 1e-2, 1e-3),
-    "reconstruction_weight": _log_range("reconstruction_weight", 0.01, 30.0, 1.0),
-    "contraction": _choice("contraction", [0.0, 0.01, 0.1, 1.0], 0.0),
-    "noise": _choice("noise", [0.0, 0.03, 0.1, 0.3], 0.0),
-    "l2": _choice("l2", [0.0, 1e-6, 1e-5, 1e-4], 0.0),
-    "dropout": _choice("dropout", [0.0, 0.1, 0.3], 0.0),
+_COMMON: dict[str, _Draw] = {
+    "learning_rate": _LogRange("learning_rate", 3e-4, 1e-2, 1e-3),
+    "reconstruction_weight": _LogRange("reconstruction_weight", 0.01, 30.0, 1.0),
+    "contraction": _Choice("contraction", [0.0, 0.01, 0.1, 1.0], 0.0),
+    "noise": _Choice("noise", [0.0, 0.03, 0.1, 0.3], 0.0),
+    "l2": _Choice("l2", [0.0, 1e-6, 1e-5, 1e-4], 0.0),
+    "dropout": _Choice("dropout", [0.0, 0.1, 0.3], 0.0),
 }
-_BY_KIND: dict[str, dict[str, Callable[[HyperParameters], Any]]] = {
+_BY_KIND: dict[str, dict[str, _Draw]] = {
     "dense": {
         "units": _dense_widths,
-        "activation": _choice("activation", ["relu", "tanh", "sigmoid"], "relu"),
+        "activation": _Choice("activation", ["relu", "tanh", "sigmoid"], "relu"),
     },
     "two_layer": {"units": _two_layer_widths},
     "kernel": {
-        "centers": _choice("centers", [250, 500, 1000], 1000),
-        "bandwidth": _log_range("bandwidth", 0.35, 2.0, 1.0),
-        "units": _choice("units", [32, 64, 128], 64),
+        "centers": _Choice("centers", [250, 500, 1000], 1000),
+        "bandwidth": _LogRange("bandwidth", 0.35, 2.0, 1.0),
+        "units": _Choice("units", [32, 64, 128], 64),
     },
     "conv": {
         "filters": _conv_filters,
         "units": _conv_widths,
-        "activation": _choice("activation", ["relu", "elu"], "relu"),
+        "activation": _Choice("activation", ["relu", "elu"], "relu"),
     },
     "semi_supervised": {
-        "learning_rate": _log_range("learning_rate", 1e-3, 1e-2, 5e-3),
+        "learning_rate": _LogRange("learning_rate", 1e-3, 1e-2, 5e-3),
         "units": _semi_supervised_widths,
-        "radius": _log_range("radius", 0.1, 0.6, 0.25),
-        "entropy": _choice("entropy", [0.0, 0.1, 0.3], 0.3),
-        "contraction": lambda hp: hp.values.get("contraction", 0.0),  # `radius` does its work
+        "radius": _LogRange("radius", 0.1, 0.6, 0.25),
+        "entropy": _Choice("entropy", [0.0, 0.1, 0.3], 0.3),
+        "contraction": _contraction_on_request,
     },
 }
-_WHITENED = {
-    "learning_rate": _log_range("learning_rate", 3e-3, 2e-2, 1e-2),
-    "l2": _log_range("l2", 1e-3, 0.1, 1e-2),
-    "bandwidth": _log_range("bandwidth", 0.5, 3.0, 1.0),
+# For a kernel model with `whiten=True`, in place of the usual ranges.
+_WHITENED: dict[str, _Draw] = {
+    "learning_rate": _LogRange("learning_rate", 3e-3, 2e-2, 1e-2),
+    "l2": _LogRange("l2", 1e-3, 0.1, 1e-2),
+    "bandwidth": _LogRange("bandwidth", 0.5, 3.0, 1.0),
 }
 # Builder options that are searched only if the user declares a hyperparameter of that name.
 _ON_REQUEST = (
@@ -107,63 +141,94 @@ _ON_REQUEST = (
     "transformed",
     "whiten",
 )
-
-
-_FINE_TUNING = {
-    "learning_rate": _log_range("learning_rate", 1e-4, 1e-2, 1e-3),
+# For a zoo entry, whose architecture is given.
+_FINE_TUNING: dict[str, _Draw] = {
+    "learning_rate": _LogRange("learning_rate", 1e-4, 1e-2, 1e-3),
     "reconstruction_weight": _COMMON["reconstruction_weight"],
 }
 
 
-class Space(NamedTuple):
-    builder: Callable[..., models.SupervisedAutoencoder]
-    searched: dict[str, Callable[[HyperParameters], Any]]
-    on_request: Sequence[str]
+class SearchSpace(NamedTuple):
+    """A builder, and where each of its arguments comes from."""
 
-    def choose(self, hp: HyperParameters, fixed: dict[str, Any]) -> dict[str, Any]:
+    builder: Builder
+    fixed: Arguments
+    searched: dict[str, _Draw]
+    on_request: Sequence[str]  # passed on only if the user declares such a hyperparameter
+
+    def arguments(self, hp: HyperParameters) -> Arguments:
         """The builder's arguments for one trial."""
-        # No trial may go on from the weights of another, so each trains a copy of a user's part.
-        parts = {n: structure.copy(v) for n, v in fixed.items() if isinstance(v, keras.Layer)}
-        settled = {*fixed, *["units"] * (fixed.get("encoder") is not None)}
-        settled |= {"noise", "contraction"} if not _takes_noise(fixed.get("encoder")) else set()
-        is_whitened = self.builder is models.kernel_sae and fixed.get("whiten")
-        searched = {**self.searched, **(_WHITENED if is_whitened else {})}
-        drawn = {name: draw(hp) for name, draw in searched.items() if name not in settled}
-        return {**declared(hp, self.on_request), **drawn, **fixed, **parts}
+        fixed = {name: _own_copy(value) for name, value in self.fixed.items()}
+        settled = self._settled()
+        drawn = {name: draw(hp) for name, draw in self.searched.items() if name not in settled}
+        return {**declared(hp, self.on_request), **drawn, **fixed}
+
+    def _settled(self) -> set[str]:
+        """The arguments that are fixed, or that a given encoder rules out."""
+        settled = set(self.fixed)
+        encoder = self.fixed.get("encoder")
+        if encoder is not None:
+            settled.add("units")
+        if isinstance(encoder, keras.Layer) and not _takes_noise(encoder):
+            settled |= {"noise", "contraction"}
+        return settled
 
 
-def space_of(kind: Any) -> Space:
-    for name, builder in BUILDERS.items():
+def space_of(kind: str | Builder, fixed: Arguments) -> SearchSpace:
+    """The space for one of our builders, a function of the user's, or a zoo entry."""
+    for name, builder in _BUILDERS.items():
         if kind in (name, builder):
-            return Space(builder, {**_COMMON, **_BY_KIND[name]}, _ON_REQUEST)
+            searched = _COMMON | _BY_KIND[name]
+            if name == "kernel" and fixed.get("whiten"):
+                searched |= _WHITENED
+            return SearchSpace(builder, fixed, searched, _ON_REQUEST)
     if callable(kind):
-        parameters = inspect.signature(kind).parameters
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-        searched = {name: draw for name, draw in _COMMON.items() if takes_any or name in parameters}
-        return Space(kind, searched, [*parameters, *(_ON_REQUEST if takes_any else ())])
+        return _space_of_function(kind, fixed)
     if kind in zoo.names():
-        return Space(functools.partial(_from_zoo, kind), _FINE_TUNING, ())
+        return SearchSpace(functools.partial(_from_zoo, kind), fixed, _FINE_TUNING, on_request=())
     raise ValueError(
-        f"`kind` must be one of {list(BUILDERS)}, a name in `zoo.names()`, or a function that "
+        f"`kind` must be one of {list(_BUILDERS)}, a name in `zoo.names()`, or a function that "
         f"builds a model. Received: kind={kind!r}"
     )
 
 
-def declared(hp: HyperParameters, names: Sequence[str]) -> dict[str, Any]:
+def declared(hp: HyperParameters, names: Sequence[str]) -> Arguments:
+    """The values of those among `names` that the search has as hyperparameters."""
     return {name: hp.values[name] for name in names if name in hp.values}
 
 
-def _takes_noise(encoder: Any) -> bool:
-    return not isinstance(encoder, keras.Layer) or (
-        not (isinstance(encoder, keras.Function) and isinstance(encoder.input, dict))
-        and not any(map(structure.takes_no_scaled_values, structure.within(encoder)))
-    )
+def _space_of_function(builder: Builder, fixed: Arguments) -> SearchSpace:
+    """It searches those of the common arguments that the function takes."""
+    parameters = inspect.signature(builder).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return SearchSpace(builder, fixed, _COMMON, [*parameters, *_ON_REQUEST])
+    searched = {name: draw for name, draw in _COMMON.items() if name in parameters}
+    return SearchSpace(builder, fixed, searched, list(parameters))
+
+
+def _own_copy(value: object) -> object:
+    """No trial may go on from the weights of another, so each trains a copy of a user's layer."""
+    if isinstance(value, keras.Layer):
+        return structure.copy(value)
+    return value
+
+
+def _takes_noise(encoder: keras.Layer) -> bool:
+    if isinstance(encoder, keras.Function) and isinstance(encoder.input, dict):
+        return False
+    return not any(map(structure.takes_no_scaled_values, structure.within(encoder)))
 
 
 def _from_zoo(
-    name: str, input_shape: Any, *, learning_rate: float, reconstruction_weight: float, **head: Any
+    name: str,
+    input_shape: Sequence[int] | None,
+    *,
+    learning_rate: float,
+    reconstruction_weight: float,
+    **head: int | None,
 ) -> models.SupervisedAutoencoder:
+    """The builder for fine-tuning a zoo entry."""
     model = zoo.load(name, input_shape=input_shape, **head)
-    weights = {"reconstruction": reconstruction_weight}
-    model.compile(keras.optimizers.Adam(learning_rate), loss_weights=weights)
+    loss_weights = {"reconstruction": reconstruction_weight}
+    model.compile(keras.optimizers.Adam(learning_rate), loss_weights=loss_weights)
     return model

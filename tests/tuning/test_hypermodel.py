@@ -9,7 +9,7 @@ from keras_sae.tuning import SAEHyperModel, two_stage_search
 from tests.helpers import assert_same_weights, blobs
 from tests.models.test_fit import Slices
 
-pytestmark = [pytest.mark.tensorflow, pytest.mark.slow]
+pytestmark = pytest.mark.tensorflow
 X, Y = blobs(rows=60)
 FEW = np.where(np.arange(60) < 30, Y, -1)
 # Batches wider than the data are never compiled, which keeps these searches short.
@@ -45,6 +45,27 @@ def row_numbers(x):
     return [int(np.flatnonzero((row == X).all(1))[0]) for row in x]
 
 
+COMMON = ["learning_rate", "reconstruction_weight", "contraction", "noise", "l2", "dropout"]
+WITHOUT_CONTRACTION = [name for name in COMMON if name != "contraction"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("dense", [*COMMON, "units", "depth", "activation"]),
+        ("two_layer", [*COMMON, "hidden_units", "units"]),
+        ("kernel", [*COMMON, "centers", "bandwidth", "units"]),
+        ("conv", [*COMMON, "filters", "units", "activation"]),
+        ("semi_supervised", [*WITHOUT_CONTRACTION, "units", "radius", "entropy"]),
+    ],
+)
+def test_hyperparameters_keep_their_stored_names_and_order(kind, names):
+    space = keras_tuner.HyperParameters()
+    SAEHyperModel((2, 3), num_classes=3, kind=kind).search_space.arguments(space)
+    assert [entry.name for entry in space.space] == names
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["dense", "two_layer", "kernel", "conv", "semi_supervised"])
 def test_default_space_of_every_builder_searches_and_reloads(kind, tmp_path):
     x = X.reshape(-1, 2, 3)
@@ -58,6 +79,7 @@ def test_default_space_of_every_builder_searches_and_reloads(kind, tmp_path):
     assert (np.argmax(best(x)["prediction"], axis=1) == Y).mean() == pytest.approx(trial.score)
 
 
+@pytest.mark.slow
 def test_bayesian_search_with_the_users_own_hyperparameters(tmp_path):
     space = keras_tuner.HyperParameters()
     space.Fixed("units", 12)
@@ -81,6 +103,7 @@ def test_bayesian_search_with_the_users_own_hyperparameters(tmp_path):
 
 
 @pytest.mark.parametrize("folds", [None, 2])
+@pytest.mark.slow
 def test_hyperband_resumes_weights_unless_they_saw_the_folds(folds, tmp_path, fits):
     space = keras_tuner.HyperParameters()
     space.Fixed("epochs", 1)  # which must not cut Hyperband's own plan short
@@ -116,6 +139,7 @@ def test_folds_are_stratified_start_afresh_and_end_in_a_refit(tmp_path, fits):
     np.testing.assert_allclose(restarted.scaler.center.numpy(), X.mean(0), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_splitter_divides_unlabeled_rows_too(tmp_path, fits):
     groups, y = np.arange(60) // 20, np.where(np.arange(60) % 2, Y, -1)
     tuner_for(SAEHyperModel(6, folds=GroupKFold(3), **TINY), tmp_path / "a").search(
@@ -129,6 +153,7 @@ def test_a_splitter_divides_unlabeled_rows_too(tmp_path, fits):
     assert [row_numbers(call["x"]) for call in fits] == [list(range(n)) for n in (20, 40, 60)]
 
 
+@pytest.mark.slow
 def test_shuffled_labels_score_at_chance(tmp_path):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(120, 20)), rng.permutation(np.arange(120) % 3)
@@ -146,6 +171,7 @@ def test_shuffled_labels_score_at_chance(tmp_path):
         ({"num_classes": 2, "metrics": [keras.metrics.AUC(name="AUC")]}, "val_AUC", Y == 0, "max"),
     ],
 )
+@pytest.mark.slow
 def test_users_choose_the_metric(options, objective, y, direction, tmp_path):
     hypermodel = SAEHyperModel(6, folds=2, **{**TINY, "num_classes": None, **options})
     tuner = tuner_for(hypermodel, tmp_path, objective=objective)
@@ -165,6 +191,7 @@ def diverging(folder, rates, folds=None):
     )
 
 
+@pytest.mark.slow
 def test_diverging_trials_score_worst_and_the_search_goes_on(tmp_path):
     tuner = diverging(tmp_path, [1e30, 2e30, 3e30, 0.01])
     tuner.search(X, Y, epochs=3, validation_split=0.3, **QUICK)
@@ -185,11 +212,10 @@ def test_a_search_keeps_the_precision(tmp_path):
         keras.config.set_dtype_policy("float32")
 
 
+@pytest.mark.slow
 def test_a_backup_does_not_cut_the_folds_short(tmp_path):
-    backup, stale = (
-        keras.callbacks.BackupAndRestore(str(tmp_path / "backup")),
-        SAEHyperModel(6, folds=2, **TINY),
-    )
+    backup = keras.callbacks.BackupAndRestore(str(tmp_path / "backup"))
+    stale = SAEHyperModel(6, folds=2, **TINY)
     model = stale.build(keras_tuner.HyperParameters())
     backup.set_model(model)
     backup.on_epoch_end(2)  # as a killed search leaves it
@@ -198,6 +224,7 @@ def test_a_backup_does_not_cut_the_folds_short(tmp_path):
     assert int(tuner.get_best_models()[0].optimizer.iterations.numpy()) == 4
 
 
+@pytest.mark.slow
 def test_a_builder_of_ones_own_searches_on_a_stream(tmp_path):
     def build(input_shape, learning_rate, width=2):
         return models.dense_sae(
@@ -212,6 +239,7 @@ def test_a_builder_of_ones_own_searches_on_a_stream(tmp_path):
     assert trials(tuner)[0].score > 0.9 and tuner.get_best_models()[0].encode(X).shape == (60, 9)
 
 
+@pytest.mark.slow
 def test_a_zoo_entry_is_fine_tuned(tmp_path, fits):
     x, name = np.random.default_rng(0).integers(0, 99, (60, 8, 8)), "mnist_sae_linear"
     tuner = tuner_for(SAEHyperModel((8, 8), kind=name, num_classes=3), tmp_path)
@@ -243,6 +271,7 @@ def test_a_mistake_stops_the_search_at_once(folds, options, message, tmp_path):
 
 
 @pytest.mark.parametrize("layerwise", [False, True])
+@pytest.mark.slow
 def test_two_stages_fine_tune_every_fold_from_the_pretrained_weights(layerwise, tmp_path, fits):
     fixed = {**TINY, "units": (8, 4), "transformed": not layerwise, "learning_rate": 0.02}
     options = {"directory": tmp_path, "trials": (1, 1), "epochs": (15, 25), "layerwise": layerwise}
@@ -267,14 +296,19 @@ def rates_and_widths(widths):
     return space, {"num_classes": 3, "folds": 2, "reconstruction_weight": 1.0, **fixed}
 
 
+@pytest.mark.slow
 def test_trials_of_one_shape_share_their_steps_and_nothing_else(tmp_path, monkeypatch):
-    (space, fixed), fitted, original = rates_and_widths([8]), [], models.SupervisedAutoencoder.fit
-    monkeypatch.setattr(
-        models.SupervisedAutoencoder,
-        "fit",
-        lambda m, *a, **k: original(fitted.append(m) or m, *a, **k),
-    )
-    x, found = X.astype("float64") + 1e9, []  # such an offset is a note, and no weight
+    space, fixed = rates_and_widths([8])
+    fitted = []
+    original = models.SupervisedAutoencoder.fit
+
+    def fit(model, *arguments, **options):
+        fitted.append(model)
+        return original(model, *arguments, **options)
+
+    monkeypatch.setattr(models.SupervisedAutoencoder, "fit", fit)
+    x = X.astype("float64") + 1e9  # such an offset is metadata, and no weight
+    found = []
     for kind in ("dense", models.dense_sae):  # a function's trials share nothing
         keras.utils.set_random_seed(0)
         fitted.clear()
@@ -293,11 +327,14 @@ def test_trials_of_one_shape_share_their_steps_and_nothing_else(tmp_path, monkey
 
 
 def test_a_search_stops_compiling_with_xla(monkeypatch):
-    (space, fixed), compiled = rates_and_widths(list(range(2, 10))), []
-    monkeypatch.setattr(
-        "keras_sae.tuning._cross_validation.cross_validate",
-        lambda model, *_: compiled.append(model.jit_compile) or {"val_accuracy": 1.0},
-    )
+    space, fixed = rates_and_widths(list(range(2, 10)))
+    compiled = []
+
+    def cross_validate(model, *_):
+        compiled.append(model.jit_compile)
+        return {"val_accuracy": 1.0}
+
+    monkeypatch.setattr("keras_sae.tuning._cross_validation.cross_validate", cross_validate)
     hypermodel = SAEHyperModel(6, **fixed, learning_rate=0.01)
     for units, epochs in [(2, 1), *((units, 10_000) for units in range(3, 10))]:
         space.values["units"] = units
