@@ -1,13 +1,16 @@
+import itertools
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import pytest
 
-from keras_sae import cli
+from keras_sae import cli, models
 from keras_sae.cli import _check
-from tests.helpers import BACKEND, python_environment, run_python
+from tests.helpers import BACKEND, python_environment, quick, run_python
 
 
 @pytest.mark.skipif(BACKEND == "torch", reason="for MirroredStrategy and JAX's DataParallel")
@@ -32,21 +35,64 @@ def test_check_says_that_there_is_no_gpu(capsys):
 @pytest.mark.skipif(BACKEND == "torch", reason="for XLA")
 @pytest.mark.parametrize("policy", _check.POLICIES[1:])
 def test_contraction_through_max_pooling_compiles_in_16_bits(policy, capsys):
-    _check.try_options(_check.CPU, [("conv_sae", policy, True)])
+    _check.try_options(_check.CPU, [_check.Case("conv_sae", policy, jit_compile=True)])
     assert f"conv_sae in {policy}, compiled: loss" in capsys.readouterr().out
 
 
+@pytest.fixture
+def tiny_builders(monkeypatch):
+    """The comparison's own logic needs no large model, and no XLA."""
+
+    def build(shape, num_classes, **_):
+        model = models.dense_sae(shape, num_classes=num_classes, units=4)
+        return quick(model)
+
+    for name in _check.BUILDERS:
+        monkeypatch.setitem(_check.BUILDERS, name, build)
+
+
 @pytest.mark.slow
-def test_the_checks_comparison_runs_between_two_cpu_runs(capsys):
+def test_the_comparison_passes_runs_that_agree(capsys):
     _check.compare(_check.CPU, _check.CPU)
-    assert capsys.readouterr().out.count(f"on {_check.CPU}") == 4
+    report = r"(\w+): loss (\S+) on \S+, (\S+) on \S+"
+    found = re.findall(report, capsys.readouterr().out)
+    assert [name for name, _, _ in found] == ["two_layer_sae", "conv_sae"]
+    for _, loss, reference_loss in found:
+        assert float(loss) == pytest.approx(float(reference_loss), abs=2e-4)
+
+
+@pytest.mark.parametrize("faulty_run", [0, pytest.param(3, marks=pytest.mark.slow)])
+def test_the_comparison_fails_if_one_run_trains_other_weights(
+    faulty_run, tiny_builders, monkeypatch
+):
+    """Run 0 is the first builder's on the device, and run 3 the second's on the reference."""
+    fit = models.SupervisedAutoencoder.fit
+    runs = itertools.count()
+
+    def faulty_fit(model, *arguments, **options):
+        if next(runs) == faulty_run:
+            for weight in model.trainable_weights:
+                weight.assign(weight * 2)
+        return fit(model, *arguments, **options)
+
+    monkeypatch.setattr(models.SupervisedAutoencoder, "fit", faulty_fit)
+    builder = "two_layer_sae" if faulty_run == 0 else "conv_sae"
+    with pytest.raises(_check.CheckFailed, match=f"the losses of {builder} differ by"):
+        _check.compare(_check.CPU, _check.CPU)
+
+
+@pytest.mark.slow
+def test_the_comparison_fails_if_the_backend_falls_back_to_the_cpu(tiny_builders, monkeypatch):
+    device = keras.device
+    monkeypatch.setattr(keras, "device", lambda _: device(_check.CPU))
+    with pytest.raises(_check.CheckFailed, match=r"(?i)should be on gpu:0, but are on .*cpu"):
+        _check.compare("gpu:0", _check.CPU)
 
 
 @pytest.mark.tensorflow
+@pytest.mark.slow
 def test_a_training_step_has_no_op_that_calls_back_to_the_host():
     import tensorflow as tf
-
-    from keras_sae import models
 
     model = models.two_layer_sae(6, num_classes=3, units=(8, 4), contraction=1.0, noise=0.1)
     model.optimizer.build(model.trainable_variables)
