@@ -1,14 +1,18 @@
 """Making and streaming partly labeled data."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from keras_sae._utils.arguments import non_negative, positive_int
+from keras_sae._utils.arguments import Tensor, non_negative, positive_int
+
+if TYPE_CHECKING:  # only `mix` needs it, and the backend may be another
+    import tensorflow as tf
 
 
 def hide_labels(
-    y: Any, keep: int, *, seed: int | None = None, stratify: bool = False
+    y: ArrayLike, keep: int, *, seed: int | None = None, stratify: bool = False
 ) -> np.ndarray:
     """Return a copy of `y` in which only `keep` random rows still have their label.
 
@@ -24,9 +28,13 @@ def hide_labels(
     y = np.asarray(y)
     if y.dtype.kind not in "biuf":
         raise ValueError(f"`y` must hold numbers. Received: dtype={y.dtype}")
-    is_float = y.dtype.kind == "f"
-    y = y if is_float else y.astype("int64")
-    missing = np.isnan(y) if is_float else y == -1
+    if y.dtype.kind == "f":
+        no_label = np.nan
+        missing = np.isnan(y)
+    else:
+        y = y.astype("int64")  # booleans and unsigned integers cannot hold -1
+        no_label = -1
+        missing = y == -1
     labeled = np.flatnonzero(~missing.reshape(len(y), -1).all(1))
     if not isinstance(keep, int | np.integer) or not 0 <= keep <= len(labeled):
         raise ValueError(
@@ -35,18 +43,30 @@ def hide_labels(
         )
     order = np.random.default_rng(seed).permutation(labeled)
     if stratify:
-        # Each row's place within its class, as a fraction, interleaves the classes in proportion.
-        classes = np.unique(y[order], axis=0, return_inverse=True)[1].ravel()
-        place = np.empty(len(order))
-        for index, count in enumerate(np.bincount(classes)):
-            place[classes == index] = (np.arange(count) + 0.5) / count
-        order = order[np.argsort(place, kind="stable")]
-    hidden = np.full_like(y, np.nan if is_float else -1)
-    hidden[order[:keep]] = y[order[:keep]]
+        order = order[_interleaved(y[order])]
+    kept = order[:keep]
+    hidden = np.full_like(y, no_label)
+    hidden[kept] = y[kept]
     return hidden
 
 
-def mix(labeled: Any, unlabeled: Any, batch_size: int = 128, *, labeled_share: float = 0.25) -> Any:
+def _interleaved(labels: np.ndarray) -> np.ndarray:
+    """An order of the rows in which every beginning has the classes in their proportions."""
+    _, classes = np.unique(labels, axis=0, return_inverse=True)
+    classes = classes.ravel()
+    place = np.empty(len(labels))  # within its class, as a fraction
+    for index, count in enumerate(np.bincount(classes)):
+        place[classes == index] = (np.arange(count) + 0.5) / count
+    return np.argsort(place, kind="stable")
+
+
+def mix(
+    labeled: "tf.data.Dataset",
+    unlabeled: "tf.data.Dataset",
+    batch_size: int = 128,
+    *,
+    labeled_share: float = 0.25,
+) -> "tf.data.Dataset":
     """Batch two `tf.data` streams together, with a fixed number of labeled rows in each batch.
 
     An epoch is one pass over `unlabeled`; `labeled` repeats as needed. Shuffle both beforehand.
@@ -64,7 +84,17 @@ def mix(labeled: Any, unlabeled: Any, batch_size: int = 128, *, labeled_share: f
     non_negative("labeled_share", labeled_share, below=1)
     if positive_int("batch_size", batch_size) < 2:
         raise ValueError("`batch_size` must be at least 2, to hold a row of each kind.")
-    specs, row = getattr(labeled, "element_spec", None), getattr(unlabeled, "element_spec", None)
+    _check_streams(labeled, unlabeled)
+    count = min(max(1, round(batch_size * labeled_share)), batch_size - 1)
+    pairs = tf.data.Dataset.zip(labeled.repeat().batch(count), unlabeled.batch(batch_size - count))
+    return pairs.map(tf.autograph.experimental.do_not_convert(_join)).prefetch(tf.data.AUTOTUNE)
+
+
+def _check_streams(labeled: object, unlabeled: object) -> None:
+    import tensorflow as tf
+
+    specs = getattr(labeled, "element_spec", None)
+    row = getattr(unlabeled, "element_spec", None)
     if not (isinstance(specs, tuple) and len(specs) in (2, 3) and isinstance(row, tf.TensorSpec)):
         raise ValueError(
             "`labeled` must be a tf.data.Dataset of (x, y), and `unlabeled` one of x alone. "
@@ -75,17 +105,25 @@ def mix(labeled: Any, unlabeled: Any, batch_size: int = 128, *, labeled_share: f
             "Both streams must yield single rows, not batches, of one shape and type. "
             f"Received: {specs[0]} and {row}"
         )
-    count = min(max(1, round(batch_size * labeled_share)), batch_size - 1)
 
-    def join(known: tuple[Any, ...], more: Any) -> tuple[Any, ...]:
-        x, y, *weights = known
-        y, mark = (y, np.nan) if y.dtype.is_floating else (tf.cast(y, "int64"), -1)
 
-        def padded(values: Any, filler: float) -> Any:
-            padding = [[0, tf.shape(more)[0]]] + [[0, 0]] * (len(values.shape) - 1)
-            return tf.pad(values, padding, constant_values=tf.cast(filler, values.dtype))
+def _join(labeled: tuple[Tensor, ...], unlabeled: Tensor) -> tuple[Tensor, ...]:
+    """One batch, in which the unlabeled rows come last, with no label and a weight of 1."""
+    import tensorflow as tf
 
-        return tf.concat([x, more], 0), padded(y, mark), *(padded(w, 1) for w in weights)
+    x, y, *weights = labeled
+    count = tf.shape(unlabeled)[0]
+    if y.dtype.is_floating:
+        y = _extended(y, count, np.nan)
+    else:
+        y = _extended(tf.cast(y, "int64"), count, -1)
+    weights = [_extended(weight, count, 1) for weight in weights]
+    return tf.concat([x, unlabeled], 0), y, *weights
 
-    pairs = tf.data.Dataset.zip(labeled.repeat().batch(count), unlabeled.batch(batch_size - count))
-    return pairs.map(tf.autograph.experimental.do_not_convert(join)).prefetch(tf.data.AUTOTUNE)
+
+def _extended(values: Tensor, rows: Tensor, filler: float) -> Tensor:
+    """The values, and after them so many rows of `filler`."""
+    import tensorflow as tf
+
+    padding = [[0, rows]] + [[0, 0] for _ in range(1, len(values.shape))]
+    return tf.pad(values, padding, constant_values=tf.cast(filler, values.dtype))

@@ -12,9 +12,12 @@ import numpy as np
 
 from keras_sae._utils.arguments import one_of
 from keras_sae._utils.files import whole_or_absent
-from keras_sae.datasets._publishers import PUBLISHERS, Publisher, Splits
+from keras_sae.datasets._publishers import PUBLISHERS, Arrays, Publisher
 
-_KEYS = ("x_train", "y_train", "x_test", "y_test")
+Splits = tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_DEFAULT_FOLDER = "~/.keras/keras_sae"
+_KEYS = Arrays._fields  # of a saved copy
 
 
 def load(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Splits:
@@ -28,7 +31,7 @@ def load(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Splits
         data_dir: The data folder. By default `$KERAS_SAE_DATA`, or else `~/.keras/keras_sae`.
     """
     publisher = PUBLISHERS[one_of("name", name, PUBLISHERS)]
-    root = Path(data_dir or os.environ.get("KERAS_SAE_DATA") or "~/.keras/keras_sae").expanduser()
+    root = Path(data_dir or os.environ.get("KERAS_SAE_DATA") or _DEFAULT_FOLDER).expanduser()
     saved = root / f"{name}.npz"
     if saved.exists():
         arrays = _read_npz(saved)
@@ -37,43 +40,64 @@ def load(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Splits
         if publisher.is_slow:
             # A read-only folder only means that the next load is slow too.
             with contextlib.suppress(OSError), whole_or_absent(saved) as partial:
-                np.savez(partial, allow_pickle=False, **dict(zip(_KEYS, arrays, strict=True)))
-    x_train, y_train, x_test, y_test = arrays
-    return (x_train, y_train.astype("int64").ravel()), (x_test, y_test.astype("int64").ravel())
+                np.savez(partial, allow_pickle=False, **arrays._asdict())
+    train = (arrays.x_train, arrays.y_train.astype("int64").ravel())
+    test = (arrays.x_test, arrays.y_test.astype("int64").ravel())
+    return train, test
 
 
-def _read_npz(path: Path) -> list[np.ndarray]:
+def _read_npz(path: Path) -> Arrays:
     try:
         with np.load(path) as file:
-            return [file[key] for key in _KEYS]
+            return Arrays._make(file[key] for key in _KEYS)
     except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} must be a NumPy archive of {', '.join(_KEYS)}: {error}") from None
 
 
-def _from_publisher(publisher: Publisher, folder: Path, saved: Path) -> list[np.ndarray]:
-    paths = {url: folder / Path(url).name for url in publisher.files}
-    missing = [url for url, path in paths.items() if not path.exists()]
-    for url, checksum in publisher.files.items():
-        if url in missing:
-            try:
-                _download(url, checksum, paths[url])
-            except Exception as error:  # Keras raises this very class
-                listing = "".join(f"  {url}\n" for url in missing if not paths[url].exists())
-                raise OSError(
-                    f"Could not download {folder.name} ({error}). Put these files in {folder}:\n"
-                    f"{listing}Or save {', '.join(_KEYS)} in {saved}."
-                ) from None
-        elif checksum and hashlib.sha256(paths[url].read_bytes()).hexdigest() != checksum:
-            raise ValueError(f"{paths[url]} is damaged: its checksum differs. Delete it.")
+def _from_publisher(publisher: Publisher, folder: Path, saved: Path) -> Arrays:
+    """Read the publisher's files. Downloads that turn out to hold other data are deleted."""
+    downloaded = _fetch(publisher, folder, saved)
     try:
         arrays = publisher.read(folder)
-        if missing and not publisher.is_whole(arrays):
-            raise ValueError(f"What {missing[0]} gave is not the published data.")
+        if downloaded and publisher.is_whole and not publisher.is_whole(arrays):
+            raise ValueError(f"What {downloaded[0]} gave is not the published data.")
     except ValueError:
-        for url in missing:
-            paths[url].unlink()
+        for url in downloaded:
+            _path_of(url, folder).unlink()
         raise
     return arrays
+
+
+def _fetch(publisher: Publisher, folder: Path, saved: Path) -> list[str]:
+    """Check the files that are there, download the others, and return the latter's addresses."""
+    missing = _missing(publisher, folder)
+    for url, checksum in publisher.files.items():
+        path = _path_of(url, folder)
+        if url not in missing:
+            _verify(path, checksum)
+            continue
+        try:
+            _download(url, checksum, path)
+        except Exception as error:  # Keras raises this very class
+            listing = "".join(f"  {address}\n" for address in _missing(publisher, folder))
+            raise OSError(
+                f"Could not download {folder.name} ({error}). Put these files in {folder}:\n"
+                f"{listing}Or save {', '.join(_KEYS)} in {saved}."
+            ) from None
+    return missing
+
+
+def _path_of(url: str, folder: Path) -> Path:
+    return folder / Path(url).name
+
+
+def _missing(publisher: Publisher, folder: Path) -> list[str]:
+    return [url for url in publisher.files if not _path_of(url, folder).exists()]
+
+
+def _verify(path: Path, checksum: str | None) -> None:
+    if checksum and hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
+        raise ValueError(f"{path} is damaged: its checksum differs. Delete it.")
 
 
 def _download(url: str, checksum: str | None, path: Path) -> None:
