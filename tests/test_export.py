@@ -18,9 +18,12 @@ KINDS = {
         (4, 4), units=4, components=5, **TRAINING
     ),
 }
+SLOW_KINDS = [
+    pytest.param(kind, marks=pytest.mark.slow) for kind in [*KINDS, "table"] if kind != "dense"
+]
 
 
-@pytest.fixture(scope="module", params=[*KINDS, "table"])
+@pytest.fixture(scope="module", params=["dense", *SLOW_KINDS])
 def trained(request):
     if request.param == "table":
         model = SAEClassifier(steps=0, random_state=0).fit(X, Y).model_
@@ -60,6 +63,7 @@ def test_litert_matches(trained, tmp_path):
     assert_matches(model, x, runtime.Interpreter(path).get_signature_runner()(x=x))
 
 
+@pytest.mark.slow
 def test_onnx_matches(trained, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     (model, x), path = trained, str(tmp_path / "model.onnx")

@@ -46,6 +46,7 @@ def test_the_map_of_codes_has_a_colour_for_each_class_and_grey_for_none():
         np.testing.assert_allclose(dots.get_offsets(), points[y == label], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_labels_in_a_legend_stay_text():
     labels = np.array([r"$\nonsense$", "_hidden", "b"])[Y]
     figure = plots.codes(SAEClassifier(steps=0).fit(X, labels), X, labels)

@@ -52,6 +52,7 @@ def test_the_schulz_entries_share_their_1200_labels_and_the_zoo_stays_small():
 
 
 @pytest.mark.parametrize("output", [{"num_classes": 5}, {"num_targets": 5}])
+@pytest.mark.slow
 def test_a_fresh_head_keeps_the_encoder_and_its_scaling(output):
     original, model = zoo.load(FLAGSHIP), zoo.load(FLAGSHIP, **output)
     np.testing.assert_array_equal(model.encode(PIXELS), original.encode(PIXELS))
@@ -78,6 +79,7 @@ def test_unit_range_pixels_draw_a_warning():
         model.encode(255 - DIGITS)
 
 
+@pytest.mark.slow
 def test_an_entry_takes_images_of_another_size_and_in_colour(tmp_path):
     large = np.kron(DIGITS, np.ones((2, 2)))[..., None].repeat(3, -1)
     zoo.save(zoo.load(FLAGSHIP, input_shape=(56, 56, 3)), tmp_path)
@@ -87,19 +89,15 @@ def test_an_entry_takes_images_of_another_size_and_in_colour(tmp_path):
 
 
 def test_an_entry_of_ones_own_is_saved_with_its_card_and_no_optimizer(tmp_path):
-    model, folder = (
-        models.dense_sae((28, 28), num_classes=2, units=3, dropout=0.1),
-        tmp_path / "mine",
-    )
+    model = models.dense_sae((28, 28), num_classes=2, units=3, dropout=0.1)
+    folder = tmp_path / "mine"
     model.adapt(PIXELS)
     model.optimizer.build(model.trainable_variables)
     zoo.save(model, folder, description="Mine.", classes=np.array(["a", "b"]))
     card, loaded = zoo.info(folder), zoo.load(str(folder))
-    assert (card["description"], card["classes"], card["input_shape"]) == (
-        "Mine.",
-        ["a", "b"],
-        [28, 28],
-    )
+    assert card["description"] == "Mine."
+    assert card["classes"] == ["a", "b"]
+    assert card["input_shape"] == [28, 28]
     assert_same_weights(loaded, model)
     assert model.optimizer.built and not loaded.optimizer.built
     with pytest.raises(FileExistsError, match="overwrite=True"):
@@ -109,6 +107,13 @@ def test_an_entry_of_ones_own_is_saved_with_its_card_and_no_optimizer(tmp_path):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match=f"no model '../zoo'.*{FLAGSHIP}"):
         zoo.load("../zoo")
+
+
+@pytest.mark.parametrize("content", [b"{", b"\xff", b"[]", b'"sha256"', b'{"name": "mine"}'])
+def test_a_damaged_card_is_refused(content, tmp_path):
+    (tmp_path / "card.json").write_bytes(content)
+    with pytest.raises(ValueError, match="not a card"):
+        zoo.info(tmp_path)
 
 
 def test_a_damaged_file_is_refused(tmp_path, monkeypatch):
@@ -124,6 +129,5 @@ def test_the_command_lists_every_entry_with_its_score(capsys):
     assert cli.main(["zoo"]) == 0
     lines = capsys.readouterr().out.splitlines()[1:]
     for line, name in zip(lines, zoo.names(), strict=True):
-        assert (
-            line.startswith(name) and f"{zoo.info(name)['measured']['test_accuracy']:.2f}%" in line
-        )
+        assert line.startswith(name)
+        assert f"{zoo.info(name)['measured']['test_accuracy']:.2f}%" in line

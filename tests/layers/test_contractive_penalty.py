@@ -136,6 +136,7 @@ def test_inner_losses_count_once_and_later_layers_still_train():
 
 @pytest.mark.skipif(BACKEND == "torch", reason="XLA is for TensorFlow and JAX")
 @pytest.mark.parametrize("probes", [1, None])
+@pytest.mark.slow
 def test_trains_under_xla_at_the_real_size(probes):
     model = keras.Sequential(
         [keras.Input((784,)), ContractivePenalty(TransformedTanh(500, 100), 1.0, probes=probes)]

@@ -44,9 +44,9 @@ def test_no_tensor_holds_rows_by_centers_by_features():
 def test_whitened_features_have_the_inner_products_of_an_svm_s_kernel():
     x, kernel = normal(200, 2) * 3 + 50, GaussianKernel(150, whiten=True)
     kernel.adapt(x)
-    twin = GaussianKernel.from_config(kernel.get_config())
-    twin.build(x.shape)
-    twin.set_weights(kernel.get_weights())
-    features = to_numpy(twin(x))
+    copy = GaussianKernel.from_config(kernel.get_config())
+    copy.build(x.shape)
+    copy.set_weights(kernel.get_weights())
+    features = to_numpy(copy(x))
     expected = rbf_kernel(x.astype(float), gamma=1 / kernel.centers.numpy().var(0).sum())
     assert np.abs(features @ features.T - expected).mean() < 2e-3

@@ -46,7 +46,7 @@ def test_starts_from_glorot_and_a_zero_shortcut():
     assert not block.alpha.trainable and not block.beta.trainable
 
 
-@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("reverse", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_fit_at_learning_rate_zero_moves_alpha_and_not_the_outputs(reverse):
     block, x = built(reversible=reverse, momentum=0.9), normal(256, 5) + 1
     model = in_a_model(block, 0.0, reverse)
