@@ -1,4 +1,4 @@
-"""Pretrained models, each with a card that says how it was made and what it scores."""
+"""Pretrained models, each with a card on how it was made and what it scores."""
 
 import hashlib
 import json

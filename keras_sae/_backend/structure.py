@@ -73,11 +73,11 @@ def shared_names(owner: keras.Layer, other: keras.Layer) -> list[str]:
 
 def with_layers_of(owner: keras.Layer, other: keras.Layer, names: list[str]) -> keras.Layer:
     """Rebuild `other` around the owner's layers of these names: serialising makes two of each."""
-    shared = {leaf.name: leaf for leaf in leaves(owner) if leaf.name in names}
+    owned = {leaf.name: leaf for leaf in leaves(owner) if leaf.name in names}
     if not isinstance(other, keras.Sequential | keras.Function):
-        return shared.get(other.name, other)
+        return owned.get(other.name, other)
     return keras.models.clone_model(
-        other, clone_function=lambda layer: shared.get(layer.name, layer), recursive=True
+        other, clone_function=lambda layer: owned.get(layer.name, layer), recursive=True
     )
 
 

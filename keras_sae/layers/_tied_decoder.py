@@ -22,7 +22,7 @@ class TiedDecoder(keras.layers.Layer):
     clone and reloaded copy. The encoder must be a chain of Dense and `TransformedTanh` layers,
     perhaps with Flatten, Dropout, GaussianNoise and `ContractivePenalty`.
 
-    The decoder owns only what is not shared: its biases, and C, α and β for each transformed
+    The decoder owns only what is not tied: its biases, and C, α and β for each transformed
     block. These keep training when the encoder is frozen.
 
     Args:

@@ -109,7 +109,7 @@ class Transformation(keras.layers.Layer):
         tanh = ops.tanh(z)
         if training and self.trainable:
             self._track(z, tanh, kernels)
-        # torch keeps α for the backward pass, and a shared layer may update it before then.
+        # torch keeps α for the backward pass, and a second call may update it before then.
         alpha = ops.cast(self.alpha * 1.0, dtype)
         hidden = tanh + alpha * z + ops.cast(self.beta, dtype)
         return kernels.times_second(hidden) + self.shortcut(x)

@@ -22,7 +22,7 @@ from keras_sae.tuning._trials import FitArguments, Scores
 
 _KERAS_BATCH_SIZE = 32  # its default
 
-if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU, so none claims all its memory
+if "KERASTUNER_TUNER_ID" in os.environ:  # workers may use one GPU, so none claims all its memory
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
