@@ -1,10 +1,10 @@
 """Which rows to label next."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from keras_sae import _tables
 from keras_sae._numerics import geometry, graph
@@ -12,21 +12,39 @@ from keras_sae._numerics.neighbors import nearest
 from keras_sae._utils.arguments import positive_int
 
 __all__ = ["suggest"]
-_MOST_ROWS, _MOST_VALUES, _MOST_COUNT = 15_000, 2**24, 2000
-_CANDIDATES, _REFINEMENTS = 4000, 6
-_SURE_WEIGHT = 0.1  # of a row whose class is clear, beside 1 for one between two classes
+
+# Bounds on time and memory.
+_MOST_COUNT = 2000  # rows that one call suggests
+_MOST_ROWS = 15_000  # unlabeled rows that are looked at
+_MOST_CELLS = 2**24  # in those rows
+_MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
+_CANDIDATES_AT_ONCE = 500
+_MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
+
+# Rules of thumb.
+_CONFIDENT_WEIGHT = 0.1  # of a row whose class is clear, beside 1 for one between two classes
+_DIFFUSION_ALPHA = 0.9  # how much of a label passes over each edge of the graph
+_DIFFUSION_STEPS = 20
+_K_MEANS_STEPS = 6
+
+
+class _Labels(NamedTuple):
+    """For each row, whether it has a label, and its class's id or -1."""
+
+    known: np.ndarray
+    class_ids: np.ndarray
 
 
 def suggest(
-    rows: Any,
-    labels: Any = None,
+    rows: ArrayLike,
+    labels: ArrayLike | None = None,
     count: int = 20,
     *,
     seed: int = 0,
-    unlabeled: Any = "auto",
-    column_types: Mapping[Any, str] | None = None,
-    reading: Mapping[str, Any] | None = None,
-    encoders: Mapping[str, Any] | None = None,
+    unlabeled: object = "auto",
+    column_types: _tables.ColumnTypes | None = None,
+    reading: _tables.Reading | None = None,
+    encoders: _tables.Encoders | None = None,
     verbose: bool = False,
 ) -> np.ndarray:
     """Return the positions of `count` unlabeled rows, the most useful to label first.
@@ -48,112 +66,171 @@ def suggest(
     """
     if positive_int("count", count) > _MOST_COUNT:
         raise ValueError(f"`count` can be {_MOST_COUNT:,} at most. Received: count={count}")
-    is_shaped = getattr(rows, "ndim", 0) > 2
-    table = _tables.as_table(np.reshape(rows, (len(rows), -1)) if is_shaped else rows, least_rows=2)
-    known, ids = _labels(labels, unlabeled, len(table))
-    if known.all():
-        raise ValueError("Every row has a label already.")
-    rng, most = (
-        np.random.default_rng(seed),
-        max(2 * count, min(_MOST_ROWS, _MOST_VALUES // table.shape[1])),
-    )
-    drawn = [rng.permutation(np.flatnonzero(mask))[:most] for mask in (known, ~known)]
-    sample = np.sort(np.r_[drawn[0][: most // 3], drawn[1]])
-    if is_shaped:  # images or windows, whose values share a unit
-        x, is_wide = table.to_numpy()[sample].astype("float32"), True
-        if not np.isfinite(x).all():
-            raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
+    is_shaped = getattr(rows, "ndim", 0) > 2  # images or windows, whose values have one unit
+    if is_shaped:
+        rows = np.reshape(rows, (np.shape(rows)[0], -1))
+    table = _tables.as_table(rows, least_rows=2)
+    known, class_ids = _read_labels(labels, unlabeled, len(table))
+
+    rng = np.random.default_rng(seed)
+    sample = _sample(known, count, table.shape[1], rng)
+    if is_shaped:
+        x = _coordinates_of_values(table.to_numpy()[sample].astype("float32"))
     else:
-        options: dict[str, Any] = {
-            "kinds": column_types or {},
-            "reading": reading,
-            "encoders": encoders or {},
-        }
-        part = table.iloc[sample]
-        preparation, typed, kept, _ = _tables.learn(
-            part, part.iloc[:, :0], **options, numeric_targets=False, verbose=verbose
+        x, kept = _coordinates_of_table(
+            table.iloc[sample], column_types, reading, encoders, verbose
         )
-        metric, sample, is_wide = preparation.metric(), sample[kept], preparation.is_wide
-        x = (preparation.matrix(typed, slice(None)) * metric)[:, metric > 0]
-    x = geometry.principal_directions(x) if is_wide else x - x.mean(0)
-    known, weights = known[sample], np.ones(len(sample), "float32")
-    if ids is not None and len(np.unique(ids[sample][known])) > 1 and len(x) > 2 * graph.NEIGHBORS:
-        weights = _SURE_WEIGHT + _doubt(x, ids[sample])
-    # A row with nothing in it gives a person nothing to go by.
-    is_blank = (
-        table.iloc[sample].astype(object).isin(["", None, np.nan]).all(axis=1).to_numpy()
-        if table.shape[1] < 50
-        else np.zeros(len(x), bool)
-    )
-    open_rows = np.flatnonzero(~known & ~is_blank)
-    candidates = rng.permutation(open_rows)[:_CANDIDATES]
-    chosen = _herded(x, known, candidates, weights * ~is_blank, min(count, len(candidates)))
-    return sample[_centered(x, known, chosen, open_rows, weights)]
+        sample = sample[kept]
+
+    weights = _weights(x, class_ids[sample])
+    chosen = _choose(x, known[sample], _are_blank(table, sample), weights, count, rng)
+    return sample[chosen]
 
 
-def _labels(labels: Any, unlabeled: Any, rows: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """Which rows have a label, and each row's class id or -1, if the labels are classes."""
+def _read_labels(labels: ArrayLike | None, unlabeled: object, rows: int) -> _Labels:
+    class_ids = np.full(rows, -1)
     if labels is None:
-        return np.zeros(rows, bool), None
-    columns = _tables.labels.as_columns(labels)
+        return _Labels(np.zeros(rows, bool), class_ids)
+    columns = _tables.as_columns(labels)
     if len(columns) != rows:
         raise ValueError(
             f"`labels` needs an entry for each of the {rows:,} rows, but has {len(columns):,}."
         )
-    numbers = pd.to_numeric(columns.iloc[:, 0], errors="coerce")
-    if columns.shape[1] > 1 or (numbers % 1 > 0).any():
-        return columns.notna().all(axis=1).to_numpy(), None
-    found, known, _ = _tables.labels.class_labels(columns.iloc[:, 0], unlabeled)
-    ids = np.full(rows, -1)
-    ids[known] = pd.factorize(found)[0]
-    return known, ids if ids.max() < _tables.labels.MOST_CLASSES else None
+    labeled = _tables.rows_for_suggestions(columns, unlabeled)
+    if labeled.known.all():
+        raise ValueError("Every row has a label already.")
+    if labeled.class_ids is not None:
+        class_ids[labeled.known] = labeled.class_ids
+    return _Labels(labeled.known, class_ids)
 
 
-def _doubt(x: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """One less the margin between a row's two likeliest classes, as labels spread to it."""
-    seeds = (ids[:, None] == np.unique(ids[ids >= 0])).astype("float32")
-    flow = graph.diffuse(graph.neighbor_graph(x), seeds, 0.9, 20) + 1e-9
-    second, first = np.partition(flow / flow.sum(0), -2, axis=1)[:, -2:].T
-    return second / first
+def _sample(known: np.ndarray, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """The sorted positions of the rows to look at, with up to a third as many labeled ones."""
+    most = max(2 * count, min(_MOST_ROWS, _MOST_CELLS // width))
+    labeled = rng.permutation(np.flatnonzero(known))[: most // 3]
+    unlabeled = rng.permutation(np.flatnonzero(~known))[:most]
+    return np.sort(np.r_[labeled, unlabeled])
 
 
-def _herded(
+def _coordinates_of_values(x: np.ndarray) -> np.ndarray:
+    if not np.isfinite(x).all():
+        raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
+    return geometry.principal_directions(x)
+
+
+def _coordinates_of_table(
+    table: pd.DataFrame,
+    column_types: _tables.ColumnTypes | None,
+    reading: _tables.Reading | None,
+    encoders: _tables.Encoders | None,
+    verbose: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinates in which near rows are alike, and a mask of the rows that are not totals."""
+    no_targets = table.iloc[:, :0]
+    preparation, typed, kept, _ = _tables.learn(
+        table,
+        no_targets,
+        kinds=column_types or {},
+        reading=reading,
+        encoders=encoders or {},
+        numeric_targets=False,
+        verbose=verbose,
+    )
+    x = geometry.in_metric(preparation.matrix(typed, slice(None)), preparation.metric())
+    if preparation.is_wide:
+        return geometry.principal_directions(x), kept
+    return x - x.mean(0), kept
+
+
+def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:
+    """A row with nothing in it gives a person nothing to go by."""
+    if table.shape[1] >= _MANY_COLUMNS:
+        return np.zeros(len(sample), bool)
+    return table.iloc[sample].astype(object).isin(["", None, np.nan]).all(axis=1).to_numpy()
+
+
+def _weights(x: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
+    """How much each row counts: the more, the nearer its two likeliest classes are to a tie."""
+    classes = np.unique(class_ids[class_ids >= 0])
+    if len(classes) < 2 or len(x) <= 2 * graph.NEIGHBORS:
+        return np.ones(len(x), "float32")
+    seeds = (class_ids[:, None] == classes).astype("float32")
+    scores = graph.diffuse(graph.neighbor_graph(x), seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
+    scores += 1e-9  # a row that no label reaches must not divide by zero
+    second, first = np.partition(scores / scores.sum(0), -2, axis=1)[:, -2:].T
+    return _CONFIDENT_WEIGHT + second / first
+
+
+def _choose(
+    x: np.ndarray,
+    known: np.ndarray,
+    is_blank: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The positions in `x` of `count` rows that are neither labeled nor blank."""
+    open_rows = np.flatnonzero(~known & ~is_blank)
+    candidates = rng.permutation(open_rows)[:_MOST_CANDIDATES]
+    if len(candidates) == 0:
+        return candidates
+    herded = _herd(x, known, candidates, np.where(is_blank, 0, weights), count)
+    pool = x[open_rows]
+    centers = _k_means(pool, weights[open_rows], x[herded], fixed=x[known])
+    return open_rows[_nearest_distinct(pool, centers)]
+
+
+def _herd(
     x: np.ndarray, known: np.ndarray, candidates: np.ndarray, weights: np.ndarray, count: int
 ) -> np.ndarray:
-    """Greedily, the candidates that add most to the weighted sum of each row's best likeness."""
-    lengths = np.square(x).sum(1)
-    usual = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
+    """Greedily, the candidates that add most to the rows' weighted similarity to a labeled row."""
+    scale = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
+    norms = np.square(x).sum(1)
+    coverage: list[np.ndarray] = []  # for each candidate, what it would give each row
+    for rows in np.array_split(candidates, 1 + len(candidates) // _CANDIDATES_AT_ONCE):
+        coverage.extend(weights * _similarity(norms[rows, None] + norms - 2 * x[rows] @ x.T, scale))
+    covered = np.zeros_like(weights)
+    if known.any():
+        covered = weights * _similarity(nearest(x, x[known], 1).distances[:, 0] ** 2, scale)
 
-    def likeness(squares: np.ndarray) -> np.ndarray:
-        return weights * np.square(np.maximum(1 - squares / usual, 0))
-
-    blocks = np.array_split(candidates, 1 + len(candidates) // 500)
-    covers = [row for b in blocks for row in likeness(lengths[b, None] + lengths - 2 * x[b] @ x.T)]
-    covered = likeness(nearest(x, x[known], 1).distances[:, 0] ** 2) if known.any() else 0 * weights
     gains = np.full(len(candidates), np.inf)
     chosen: list[int] = []
-    while len(chosen) < count:  # gains only fall, so an old one is a bound
+    while len(chosen) < min(count, len(candidates)):
+        # Gains only fall, so an old one is a bound, and only the largest needs an update.
         best = gains.argmax()
-        gains[best] = np.maximum(covers[best] - covered, 0).sum()
+        gains[best] = np.maximum(coverage[best] - covered, 0).sum()
         if gains[best] >= gains.max():
             chosen.append(candidates[best])
-            covered, gains[best] = np.maximum(covered, covers[best]), -1
+            covered = np.maximum(covered, coverage[best])
+            gains[best] = -1
     return np.array(chosen, int)
 
 
-def _centered(
-    x: np.ndarray, known: np.ndarray, chosen: np.ndarray, open_rows: np.ndarray, weights: np.ndarray
+def _similarity(squared_distances: np.ndarray, scale: float) -> np.ndarray:
+    """1 for equal rows, falling to 0 at a squared distance of `scale`."""
+    return np.square(np.maximum(1 - squared_distances / scale, 0))
+
+
+def _k_means(
+    x: np.ndarray, weights: np.ndarray, start: np.ndarray, fixed: np.ndarray
 ) -> np.ndarray:
-    """k-means from the chosen rows, while the labeled ones stay; then each centre's nearest row."""
-    centers, fixed = x[chosen], x[known]
-    for _ in range(_REFINEMENTS if len(chosen) else 0):
-        owners = nearest(x[open_rows], np.r_[centers, fixed], 1).indices[:, 0]
-        for index in np.unique(owners[owners < len(centers)]):
-            own = open_rows[owners == index]
-            centers[index] = np.average(x[own], 0, weights[own])
-    is_free = np.ones(len(open_rows), bool)
-    pool, lengths = x[open_rows], np.square(x[open_rows]).sum(1)
-    for index, center in enumerate(centers):
-        best = np.where(is_free, lengths - 2 * pool @ center, np.inf).argmin()
-        chosen[index], is_free[best] = open_rows[best], False
-    return chosen
+    """Weighted k-means from `start`. The `fixed` centres take rows too, but do not move."""
+    centers = start.copy()
+    for _ in range(_K_MEANS_STEPS):
+        owners = nearest(x, np.r_[centers, fixed], 1).indices[:, 0]
+        for center in np.unique(owners[owners < len(centers)]):
+            is_own = owners == center
+            centers[center] = np.average(x[is_own], 0, weights[is_own])
+    return centers
+
+
+def _nearest_distinct(x: np.ndarray, centers: np.ndarray) -> list[int]:
+    """For each centre in turn, the nearest row that no earlier one took."""
+    norms = np.square(x).sum(1)
+    is_free = np.ones(len(x), bool)
+    found = []
+    for center in centers:
+        best = int(np.where(is_free, norms - 2 * x @ center, np.inf).argmin())
+        is_free[best] = False
+        found.append(best)
+    return found

@@ -1,51 +1,54 @@
-"""Private: files to typed columns, and typed columns to numbers. Nothing here imports Keras."""
+"""From a user's table to the numbers that a model takes. Nothing here imports Keras.
 
-from keras_sae._tables import _labels as labels
-from keras_sae._tables._training import (
-    Labels,
-    TrainingTable,
-    read_test_classes,
-    read_test_targets,
-    read_training,
-)
-from keras_sae._tables.columns.columns import Column
+`io` reads and writes files, `parsing` reads cells, `columns` makes features, and `labels` finds
+the labeled rows. `training` joins the last two for `fit`.
+"""
+
+from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
-from keras_sae._tables.columns.learning import learn
-from keras_sae._tables.columns.preparation import Preparation, Typed, as_table
+from keras_sae._tables.columns.learning import ColumnTypes, learn
+from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
+from keras_sae._tables.frames import as_table
 from keras_sae._tables.io.files import chunks, read_whole
 from keras_sae._tables.io.folders import photos
 from keras_sae._tables.io.footers import without_footer
 from keras_sae._tables.io.grid import Layout
 from keras_sae._tables.io.output import unguarded, writer
-from keras_sae._tables.parsing.cells import MISSING, Cells, folded, listed, place
+from keras_sae._tables.labels.arrays import as_columns
+from keras_sae._tables.labels.files import read_file_labels
+from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
+from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
+from keras_sae._tables.parsing.cells import Cells, listed, place
 from keras_sae._tables.parsing.names import absent, positions
-from keras_sae._tables.parsing.notation import Notation
+from keras_sae._tables.training import TrainingTable, read_training
 
 __all__ = [
-    "MISSING",
     "Cells",
-    "Column",
+    "ColumnTypes",
     "Drift",
+    "Encoders",
     "Labels",
     "Layout",
-    "Notation",
     "Preparation",
+    "Reading",
     "TrainingTable",
     "Typed",
     "absent",
+    "as_columns",
     "as_table",
     "chunks",
-    "folded",
-    "labels",
     "learn",
     "listed",
     "photos",
     "place",
     "positions",
+    "read_file_labels",
     "read_test_classes",
     "read_test_targets",
     "read_training",
     "read_whole",
+    "rows_for_folds",
+    "rows_for_suggestions",
     "unguarded",
     "without_footer",
     "writer",

@@ -2,78 +2,125 @@
 
 import sys
 from argparse import Namespace
-from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
 from keras_sae import _tables, estimators
 from keras_sae.cli import _options
 
+_Estimator: TypeAlias = estimators.SAEClassifier | estimators.SAERegressor
+
+_PHOTOS_AT_ONCE = 2048  # a bound on memory
+_MOST_NAMED = 12  # columns, in a message
+
+
+class _Chunk(NamedTuple):
+    """Some rows: their columns to copy into the output, and those that the estimator takes."""
+
+    copied: pd.DataFrame
+    x: pd.DataFrame
+
+
+class _Feed:
+    """Hands chunks to the estimator, and remembers the latest, whose results come next."""
+
+    def __init__(self, chunks: Iterable[_Chunk]) -> None:
+        self._chunks = chunks
+        self._copied = pd.DataFrame()
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        for chunk in self._chunks:
+            self._copied = chunk.copied
+            yield chunk.x
+
+    def with_copied_columns(self, results: pd.DataFrame) -> pd.DataFrame:
+        copied = self._copied.loc[results.index]
+        clashes = {name: f"{name}_input" for name in copied if name in results}
+        return pd.concat([copied.rename(columns=clashes), results], axis=1)
+
 
 def run(options: Namespace) -> None:
     _options.check_output("--out", options.out, options.data, options.model)
-    estimator = estimators.load(options.model)
-    # Flags that `fit` was given describe its file. What holds for this one too is in the model.
-    last_year = {k: v for k, v in (estimator.reading or {}).items() if k == "last_year"}
-    reading = last_year | (_options.reading(options) or {})
-    estimator.set_params(reading=reading, encoders=_options.encoders(options), verbose=True)
-    copied: deque[pd.DataFrame] = deque(maxlen=1)  # the kept columns of the latest chunk
-
-    def frames() -> Iterator[pd.DataFrame]:
-        for kept, x in (_photos if options.data.is_dir() else _chunks)(options, estimator):
-            copied.append(kept)
-            yield x
-
+    estimator = _load(options)
+    if options.data.is_dir():
+        feed = _Feed(_chunks_of_photos(options.data, estimator))
+    else:
+        feed = _Feed(_chunks_of_file(options, estimator))
     with (
         _options.printing_notes(sys.stderr),
         _tables.writer(options.out, options.verbatim) as write,
     ):
-        wanted = {"codes": options.codes, "unfamiliarity": options.unfamiliarity}
-        for results in estimator.predict_frames(frames(), **wanted):
-            kept = copied[0].loc[results.index]
-            names = {name: f"{name}_input" for name in kept if name in results}
-            write(pd.concat([kept.rename(columns=names), results], axis=1))
+        for results in estimator.predict_frames(
+            feed, codes=options.codes, unfamiliarity=options.unfamiliarity
+        ):
+            write(feed.with_copied_columns(results))
 
 
-def _photos(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    used = {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
+def _load(options: Namespace) -> _Estimator:
+    estimator = estimators.load(options.model)
+    # Flags that `fit` was given describe its file. What holds for this one too is in the model.
+    at_fit = estimator.reading or {}
+    reading = {name: value for name, value in at_fit.items() if name == "last_year"}
+    reading.update(_options.reading(options) or {})
+    estimator.set_params(reading=reading, encoders=_options.encoders(options), verbose=True)
+    return estimator
+
+
+def _used_kinds(estimator: _Estimator) -> dict[str, str]:
+    return {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
+
+
+def _chunks_of_photos(folder: Path, estimator: _Estimator) -> Iterator[_Chunk]:
+    used = _used_kinds(estimator)
     if list(used.values()) != ["image"]:
-        raise ValueError(
-            f"{options.data} is a folder, but this model takes a table of "
-            f"{_tables.listed(list(used), 12)}."
-        )
-    table = _tables.photos(options.data)
-    for start in range(0, len(table), 2048):
-        chunk = table.iloc[start : start + 2048]
-        x = chunk[["path"]].set_axis(list(used), axis=1)
+        names = _tables.listed(list(used), _MOST_NAMED)
+        raise ValueError(f"{folder} is a folder, but this model takes a table of {names}.")
+    table = _tables.photos(folder)
+    for start in range(0, len(table), _PHOTOS_AT_ONCE):
+        paths = table.iloc[start : start + _PHOTOS_AT_ONCE][["path"]]
+        x = paths.set_axis(list(used), axis=1)
         is_read = estimator.prepare(x).any(1)  # a broken image is named, and has no vector
-        yield chunk.loc[is_read, ["path"]], x[is_read]
+        yield _Chunk(paths[is_read], x[is_read])
 
 
-def _chunks(options: Namespace, estimator: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Each chunk's columns to keep, and the chunk as the estimator takes it."""
-    names, source, layout = list(estimator.columns_), estimator.metadata_, _options.layout(options)
-    used = [name for name, kind in estimator.columns_.items() if kind != "ignore"]
+def _chunks_of_file(options: Namespace, estimator: _Estimator) -> Iterator[_Chunk]:
+    names = list(estimator.columns_)
+    used = list(_used_kinds(estimator))
+    keep = list(dict.fromkeys(options.keep))
+    training_file = estimator.metadata_
     has_names = hasattr(estimator, "feature_names_in_")
-    expected = used if has_names and source.get("header", True) else ["1"]
-    chunks = _tables.chunks(options.data, layout, expected, source.get("targets", []))
-    for table in _tables.without_footer(chunks):
+    expected = used if has_names and training_file.get("header", True) else ["1"]
+    layout = _options.layout(options)
+    tables = _tables.chunks(options.data, layout, expected, training_file.get("targets", []))
+    for table in _tables.without_footer(tables):
         if not (layout.header and has_names):
-            table = _by_position(table, names, source)
-        if absent := _tables.absent([*used, *options.keep], table.columns.tolist()):
-            more = f", and {len(absent) - 1} more" * (len(absent) > 1)
-            raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
-        kept = table.iloc[:, _tables.positions(list(dict.fromkeys(options.keep)), table.columns)]
-        yield kept, table if has_names else table[names].set_axis(range(len(names)), axis=1)
+            table = _named_by_position(table, names, training_file)
+        _require([*used, *options.keep], table)
+        copied = table.iloc[:, _tables.positions(keep, table.columns)]
+        if not has_names:
+            table = table[names].set_axis(range(len(names)), axis=1)
+        yield _Chunk(copied, table)
 
 
-def _by_position(table: pd.DataFrame, names: list[str], source: dict[str, Any]) -> pd.DataFrame:
-    width, whole = table.shape[1], source.get("names", names)
-    if width == len(whole) + 1 and (table.iloc[:, -1] == "").all():  # a delimiter ends each row
-        return table.iloc[:, :-1].set_axis(whole, axis=1)
-    for candidate in (names, whole):
+def _require(names: list[str], table: pd.DataFrame) -> None:
+    absent = _tables.absent(names, table.columns.tolist())
+    if absent:
+        more = f", and {len(absent) - 1} more" if len(absent) > 1 else ""
+        raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
+
+
+def _named_by_position(
+    table: pd.DataFrame, names: list[str], training_file: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Its width tells whether the table has the target's column too."""
+    width = table.shape[1]
+    with_targets = training_file.get("names", names)
+    if width == len(with_targets) + 1 and (table.iloc[:, -1] == "").all():
+        return table.iloc[:, :-1].set_axis(with_targets, axis=1)  # a delimiter ends each row
+    for candidate in (names, with_targets):
         if len(candidate) == width:
             return table.set_axis(candidate, axis=1)
     raise ValueError(

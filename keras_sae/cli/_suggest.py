@@ -8,24 +8,19 @@ import pandas as pd
 from keras_sae import _tables, labeling
 from keras_sae.cli import _options, _sheets, _training_data
 
+_ANY_FRACTION = 0.5  # `labeling.suggest` takes fractions for regression targets
+
 
 def run(options: Namespace) -> None:
-    _options.check_output("--out", options.out, options.data, *options.labels)
-    if options.out and options.out.is_file() and options.out.stat().st_size:
-        raise ValueError(
-            f"{options.out} exists, and may hold somebody's labels. Choose a new name."
-        )
+    _check_output(options)
     with (
         _options.printing_notes(sys.stderr),
         _tables.writer(options.out, options.verbatim) as write,
     ):
         data = _training_data.read(options, needs_labels=False)
-        y = data.y
-        if y is not None and data.task == "regression":  # only which rows have one matters
-            y = pd.DataFrame(y).notna().all(axis=1).map({True: 0.5, False: None})
         rows = labeling.suggest(
             data.x,
-            y,
+            _labels(data),
             options.count,
             seed=options.seed,
             unlabeled=None,
@@ -33,9 +28,25 @@ def run(options: Namespace) -> None:
             **data.arguments,
         )
         write(_sheets.to_fill_in(data.table, data.targets, rows))
-    flags = " ".join(f"--labels {sheet}" for sheet in (*options.labels, options.out or "SHEET"))
+    sheets = [*options.labels, options.out or "SHEET"]
+    flags = " ".join(f"--labels {sheet}" for sheet in sheets)
     print(
         f"Fill in {', '.join(data.targets)} in these {len(rows):,} rows, then give `fit` the same "
         f"table and {flags}",
         file=sys.stderr,
     )
+
+
+def _check_output(options: Namespace) -> None:
+    out = options.out
+    _options.check_output("--out", out, options.data, *options.labels)
+    if out and out.is_file() and out.stat().st_size:
+        raise ValueError(f"{out} exists, and may hold somebody's labels. Choose a new name.")
+
+
+def _labels(data: _training_data.Training) -> pd.Series | None:
+    """Of regression targets, it matters only which rows have them."""
+    if data.y is None or data.task != "regression":
+        return data.y
+    is_labeled = pd.DataFrame(data.y).notna().all(axis=1)
+    return is_labeled.map({True: _ANY_FRACTION, False: None})

@@ -4,7 +4,6 @@ from argparse import Namespace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from keras_sae import _tables
@@ -12,122 +11,117 @@ from keras_sae._embedding import Embedder
 from keras_sae._utils.warnings import warn
 from keras_sae.cli import _options, _sheets
 
+_MOST_NAMED = 12  # columns, in a message
+_TYPO_SIMILARITY = 0.8  # a rule of thumb: a name this much like a column's is a slip
+
 
 class Training(NamedTuple):
-    """`table` is as it was typed. `y` has None where a row has no label."""
+    """`table` is as it was typed. `y` is as `read_file_labels` gives it."""
 
     table: pd.DataFrame
     targets: list[str]
-    y: pd.Series | pd.DataFrame
+    y: pd.Series | pd.DataFrame | None
     task: str
     layout: _tables.Layout
-    arguments: dict[str, Any]  # how an estimator is to read the columns
+    arguments: dict[str, Any]  # keyword arguments: how an estimator is to read the columns
 
     @property
     def x(self) -> pd.DataFrame:
         return self.table.drop(columns=self.targets)
 
 
+class _Data(NamedTuple):
+    """A file or a folder of photos, and what is known of it before its cells are looked at."""
+
+    table: pd.DataFrame
+    targets: list[str]
+    kinds: dict[str, str]
+    task: str | None
+
+
 def read(options: Namespace, needs_labels: bool) -> Training:
-    layout, encoders, kinds = (
-        _options.layout(options),
-        _options.encoders(options),
-        dict(options.column),
-    )
+    """Read the table that the flags name, with the labels of any sheets."""
+    layout = _options.layout(options)
+    encoders = _options.encoders(options)
     if options.data.is_dir():
-        targets, layout.header = (options.target or ["label"])[:1], True
-        table = _tables.photos(options.data, Embedder.find("image", encoders.get("image")))
-        table, kinds = table.rename(columns={"label": targets[0]}), {"path": "image"}
-    elif not options.target:
-        raise ValueError(f"Say which column of {options.data} holds the labels: --target COLUMN")
+        layout.header = True
+        table, targets, kinds, task = _read_folder(options, encoders)
     else:
-        targets = list(dict.fromkeys(name.strip() for name in options.target))
-        table = _tables.read_whole(options.data, layout, targets, kinds)
-    for name in targets:
-        # Before the first labels there may be no such column yet, unless its name is mistyped.
-        if (
-            name not in table
-            and (options.labels or not needs_labels)
-            and not get_close_matches(name, [n for n in table if n[:1] == name[:1]], cutoff=0.8)
-        ):
-            table[name] = ""
-    for name in (*targets, *kinds):
-        _require(name, table, layout)
-    if len(table) < 2:
-        raise ValueError(f"The table has {len(table)} row(s).")
-    if table.shape[1] == len(targets):
-        raise ValueError("The table has no column but the target. Check --delimiter.")
+        table, targets, kinds, task = _read_file(options, layout)
+    if options.labels or not needs_labels:
+        _add_absent_targets(table, targets)
+    _check(table, targets, kinds, layout)
+
     for path in options.labels:
         table = _sheets.with_labels(table, targets, path)
     if _sheets.KEY in table and _sheets.KEY not in (*targets, *kinds):
         kinds[_sheets.KEY] = "ignore"
         warn("This is a sheet from `suggest`. To use all rows, give their table, and --labels.")
-    task = options.task or ("classification" if options.data.is_dir() else None)
-    marks = (*_tables.MISSING, *options.missing) if options.unlabeled is None else options.unlabeled
-    task, y = _labels(table[targets], task, marks, options.unlabeled is None, needs_labels)
+
+    labels = _tables.read_file_labels(
+        table[targets],
+        task=task,
+        unlabeled=options.unlabeled,
+        missing=options.missing,
+        needs_labels=needs_labels,
+    )
     arguments = {
         "column_types": kinds or None,
         "reading": _options.reading(options),
         "encoders": encoders or None,
     }
-    return Training(table, targets, y, task, layout, arguments)
+    return Training(table, targets, labels.y, labels.task, layout, arguments)
 
 
-def _require(name: str, table: pd.DataFrame, layout: _tables.Layout) -> None:
-    names = list(table.columns)
-    if not _tables.absent([name], names):
-        return
+def _read_folder(options: Namespace, encoders: _tables.Encoders) -> _Data:
+    target = options.target[0] if options.target else "label"
+    table = _tables.photos(options.data, Embedder.find("image", encoders.get("image")))
+    table = table.rename(columns={"label": target})
+    return _Data(table, [target], {"path": "image"}, options.task or "classification")
+
+
+def _read_file(options: Namespace, layout: _tables.Layout) -> _Data:
+    if not options.target:
+        raise ValueError(f"Say which column of {options.data} holds the labels: --target COLUMN")
+    targets = list(dict.fromkeys(name.strip() for name in options.target))
+    kinds = dict(options.column)
+    table = _tables.read_whole(options.data, layout, targets, kinds)
+    return _Data(table, targets, kinds, options.task)
+
+
+def _add_absent_targets(table: pd.DataFrame, targets: list[str]) -> None:
+    """Before the first labels there may be no such column yet, unless its name is mistyped."""
+    for target in targets:
+        if target in table:
+            continue
+        same_initial = [name for name in table if name[:1] == target[:1]]
+        if not get_close_matches(target, same_initial, cutoff=_TYPO_SIMILARITY):
+            table[target] = ""
+
+
+def _check(
+    table: pd.DataFrame, targets: list[str], kinds: dict[str, str], layout: _tables.Layout
+) -> None:
+    names = table.columns.tolist()
+    absent = _tables.absent([*targets, *kinds], names)
+    if absent:
+        hint = _hint(absent[0], names, layout)
+        raise ValueError(f"The table has no column {absent[0]!r}. {hint}")
+    if len(table) < 2:
+        raise ValueError(f"The table has {len(table)} row(s).")
+    if len(names) == len(targets):
+        raise ValueError("The table has no column but the target. Check --delimiter.")
+
+
+def _hint(absent: str, names: list[str], layout: _tables.Layout) -> str:
+    """What may be wrong, when a column is not found."""
     if not layout.header:
-        hint = f"With no header, the columns are 1 to {len(names)}. If it has one, say --header."
-    elif near := get_close_matches(name, names):
-        hint = f"Did you mean {near[0]!r}?"
-    else:
-        hint = f"Its columns are {_tables.listed(list(map(repr, names)), 12)}."
-        hint += " If those are not its names, say --skip-rows, --delimiter or --no-header."
-    raise ValueError(f"The table has no column {name!r}. {hint}")
-
-
-def _labels(
-    columns: pd.DataFrame, task: str | None, marks: Any, are_usual: bool, needed: bool
-) -> tuple[str, Any]:
-    cells = [_tables.Cells(values, marks) for _, values in columns.items()]
-    if empty := [own.name for own in cells if own.text.empty]:
-        if needed:
-            raise ValueError(f"No row has a label in column {empty[0]!r}.")
-        return task or "classification", None
-    task = task or ("regression" if len(cells) > 1 else _tables.labels.likely_task(cells[0]))
-    if task == "regression":
-        y = pd.concat([own.values.astype(object).where(own.codes >= 0) for own in cells], axis=1)
-        numbers = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna().tolist()
-        y = y.mask(y.apply(pd.to_numeric, errors="coerce").isin(numbers)) if numbers else y
-        return task, y if len(cells) > 1 else y.iloc[:, 0]
-    if len(cells) > 1:
-        raise ValueError("Classification takes one --target.")
-    labels, everything = cells[0], _tables.Cells(cells[0].values, ())
-    if are_usual and not labels.numbers.is_number.all():
-        labels = _with_doubtful_classes(labels, everything)
-    for mark in everything.text[~everything.text.isin(labels.text)]:
-        warn(f"{mark!r} marks a row with no label; --unlabeled overrules that.")
-    if (labels.text == "-1").any():
-        warn("-1 is read as a class. If it marks a row with no label, say --unlabeled=-1.")
-    # As integers where that loses nothing.
-    is_whole = labels.text.str.fullmatch(r"(?:0|-?[1-9]\d{0,14})(?:\.0)?").all()
-    names = [int(float(name)) for name in labels.text] if is_whole else labels.text.tolist()
-    return task, pd.Series(
-        labels.by_row(np.array(names, object), None), columns.index, object, labels.name
+        return f"With no header, the columns are 1 to {len(names)}. If it has one, say --header."
+    near = get_close_matches(absent, names)
+    if near:
+        return f"Did you mean {near[0]!r}?"
+    shown = _tables.listed([repr(name) for name in names], _MOST_NAMED)
+    return (
+        f"Its columns are {shown}. If those are not its names, say --skip-rows, --delimiter or "
+        "--no-header."
     )
-
-
-def _with_doubtful_classes(labels: _tables.Cells, everything: _tables.Cells) -> _tables.Cells:
-    """Beside "mild" and "severe", "none" may be a class. It is, if something else marks a gap."""
-    doubtful = everything.text.str.lower().isin(_tables.labels.MAY_BE_A_CLASS).to_numpy()
-    kept = _tables.Cells(
-        labels.values, [m for m in labels.missing if m not in _tables.labels.MAY_BE_A_CLASS]
-    )
-    if doubtful.any() and (kept.codes >= 0).all() and not (labels.text == "+").any():
-        raise ValueError(
-            f"{everything.first(doubtful)}, which may be a class or mark a row with no label. Say "
-            f"--unlabeled={everything.text[doubtful].iloc[0]} for a mark, or --unlabeled= for a "
-            "class."
-        )
-    return kept

@@ -1,12 +1,12 @@
-from collections.abc import Iterator
-from typing import Any
+"""Cross-validation for partly labeled data."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Iterator
+
+from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
+from keras_sae import _tables
 from keras_sae._numerics import folds
-from keras_sae._tables import Notation, labels
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -21,21 +21,19 @@ class LabeledKFold(BaseCrossValidator):
     """
 
     def __init__(
-        self, n_splits: int = 5, *, unlabeled: Any = "auto", random_state: int | None = 0
+        self, n_splits: int = 5, *, unlabeled: object = "auto", random_state: int | None = 0
     ) -> None:
-        self.n_splits, self.unlabeled, self.random_state = n_splits, unlabeled, random_state
+        self.n_splits = n_splits
+        self.unlabeled = unlabeled
+        self.random_state = random_state
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[folds.Fold]:
+    def split(
+        self, X: object, y: ArrayLike | None = None, groups: object = None
+    ) -> Iterator[folds.Fold]:
         if groups is not None:
             raise ValueError("LabeledKFold does not keep groups together, so it takes none.")
-        table, classes = labels.as_columns(y), None
-        if table.shape[1] > 1:
-            mark = None if self.unlabeled == "auto" else self.unlabeled
-            known = ~np.isnan(labels.regression_targets(table, mark, Notation())).any(1)
-        else:
-            found, known, _ = labels.class_labels(table.iloc[:, 0], self.unlabeled)
-            classes = pd.factorize(found)[0]
-        yield from folds.over_labeled_rows(known, classes, self.n_splits, self.random_state)
+        known, class_ids = _tables.rows_for_folds(_tables.as_columns(y), self.unlabeled)
+        yield from folds.over_labeled_rows(known, class_ids, self.n_splits, self.random_state)

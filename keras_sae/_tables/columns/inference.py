@@ -1,94 +1,230 @@
-"""What kind of values a column holds."""
+"""Which kind each column of a training table is, or why it is left out."""
 
 import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from keras_sae._embedding import SUFFIXES
-from keras_sae._tables.parsing import dates as _dates
+from keras_sae._tables.columns.base import Column, IgnoredColumn
+from keras_sae._tables.columns.categorical import MOST_CATEGORIES
+from keras_sae._tables.columns.kinds import CLASSES
+from keras_sae._tables.parsing import dates
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
 
-FREE_TEXT, IMAGE_PATHS = "free text", "paths of images"
+
+class _Guess(NamedTuple):
+    """A column's kind, and why, if it is left out."""
+
+    kind: str
+    reason: str = ""
+
+
+_NUMBER = _Guess("number")
+_CATEGORY = _Guess("category")
+_DATE = _Guess("date")
+_TEXT = _Guess("text")
+_IMAGE = _Guess("image")
+_EMPTY = _Guess("ignore", "empty")
+_ID = _Guess("ignore", "an id")
+_ROW_NUMBER = _Guess("ignore", "a row number")
+_NAMES = _Guess("ignore", "names or ids")
+_FREE_TEXT = _Guess("ignore", "free text")
+_IMAGE_PATHS = _Guess("ignore", "paths of images")
+_IF_EMBEDDED = {_FREE_TEXT: _TEXT, _IMAGE_PATHS: _IMAGE}
+
+# Like the limits in the functions below, these are rules of thumb.
+_MANY_VALUES = 20  # a column with no more distinct values than this holds no ids or names
+_NEARLY_ALL = 0.9  # of the rows, or of the distinct values
+_SAMPLE_SIZE = 2000  # distinct values, for the tests that are slow
+
 _THINGS = (
     "customer|cust|client|user|member|account|acct|order|invoice|ticket|case|patient|employee|emp|"
     "student|product|item|transaction|policy|contract|serial|record|row|person|kunden?"
 )
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|nb?r|no\.?|sku|ssn|mrn)$|^(key|index)$|^id[^a-z]|^unnamed|phone$|nummer$|#$"
-    rf"|(^|[^a-z])({_THINGS}|loan|claim)[^a-z]?(id|no\.?|nr\.?|num|number|code|key|ref)$|^({_THINGS})$)|[a-z]I[dD]$"
+    rf"""
+    (?i:
+        (^|[^a-z]) (id|uuid|guid|nb?r|no\.?|sku|ssn|mrn) $      # order_id, Item No.
+      | ^(key|index)$ | ^id[^a-z] | ^unnamed | phone$ | nummer$ | \#$
+      | (^|[^a-z]) ({_THINGS}|loan|claim) [^a-z]? (id|no\.?|nr\.?|num|number|code|key|ref) $
+      | ^({_THINGS})$
+    )
+    | [a-z]I[dD]$                                               # orderId
+    """,
+    re.VERBOSE,
 )
 _POSTAL_NAME = re.compile(r"(?i)(^|[^a-z])(zip|plz|post(al)?[^a-z]?code|zip[^a-z]?code)$")
-_WITH_UNIT = r"[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}"
+_WITH_UNIT = r"[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}"  # 12 kg, <5, $3K
+_FRACTION = r"-?\d+[.,]0*[1-9]\d*"
+_TWO_WORDS = r"\pL \pL|\p{Han}"
+# Where a script has no spaces, six signs count as three words.
+_THREE_WORDS = r"\pL\S*\s+\S+\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}"
 
 
-def infer(cells: Cells, is_named: bool) -> tuple[str, str]:
-    """A column's kind, and why, if it is left out."""
-    values, name = cells.values, str(cells.name) if is_named else ""
-    if values.isna().all() or (not (cells.is_numeric or cells.is_dated) and cells.text.empty):
-        return "ignore", "empty"
+def choose_columns(
+    table: Sequence[Cells], asked: Mapping[Hashable, str], is_named: bool
+) -> list[Column]:
+    """A column of the right class for each of the table's. They have yet to learn."""
+    guesses = [_kind_of(cells, asked, is_named) for cells in table]
+    guesses = _with_lone_embeddings(guesses, table, asked)
+    return [_column(str(cells.name), guess) for cells, guess in zip(table, guesses, strict=True)]
+
+
+def _column(name: str, guess: _Guess) -> Column:
+    if guess.kind == "ignore":
+        return IgnoredColumn(name, guess.reason)
+    return CLASSES[guess.kind](name)
+
+
+def _kind_of(cells: Cells, asked: Mapping[Hashable, str], is_named: bool) -> _Guess:
+    if cells.name in asked:
+        kind = asked[cells.name]
+        return _Guess(kind, "as asked") if kind == "ignore" else _Guess(kind)
+    guess = _by_dtype(cells, is_named)
+    if guess is None:
+        guess = _by_values(cells, is_named)
+    return guess
+
+
+def _by_dtype(cells: Cells, is_named: bool) -> _Guess | None:
+    """None for text, and for whole numbers under a name, which may be ids or codes."""
+    values = cells.values
+    is_typed = cells.is_numeric or cells.is_dated
+    if values.isna().all() or (not is_typed and cells.text.empty):
+        return _EMPTY
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind == "b":
-        return "category", ""
+        return _CATEGORY
     if cells.is_dated:
-        return "date", ""
-    if values.dtype.kind == "m" or (values.dtype.kind == "f" and (values % 1 > 0).any()):
-        return "number", ""
-    if cells.is_numeric and not is_named:
-        return "number", ""
-    text, distinct, rows = cells.text, len(cells.text), cells.counts.sum()
-    is_varied = distinct > 20 and distinct > 0.9 * rows
-    if (
-        is_varied
-        and _ID_NAME.search(name)
-        and not text.str.fullmatch(r"-?\d+[.,]0*[1-9]\d*").any()
-        and not _are_words(text)
-    ):
-        return "ignore", "an id"
-    is_code = text.str.fullmatch(r"\d+").all() and (
-        text.str.match(r"0\d").any() or _POSTAL_NAME.search(name)
-    )
-    if is_code:
-        return ("ignore", "an id") if is_varied else ("category", "")
-    if _is_mostly_numbers(cells):
-        return _of_numbers(cells) if is_varied and is_named else ("number", "")
-    if text.str.lower().str.endswith(SUFFIXES).mean() >= 0.9:
-        return ("ignore", IMAGE_PATHS) if distinct > rows / 2 else ("category", "")
-    sample = slice(None, None, max(1, distinct // 2000))
-    if (
-        np.average(_dates.looks_like(_dates.tidied(text[sample])), weights=cells.counts[sample])
-        >= 0.5
-    ):
-        return "date", ""
-    if distinct > 10 and text.str.fullmatch(_WITH_UNIT).mean() >= 0.9:
+        return _DATE
+    is_duration = values.dtype.kind == "m"
+    has_fractions = values.dtype.kind == "f" and (values % 1 > 0).any()
+    if is_duration or has_fractions or (cells.is_numeric and not is_named):
+        return _NUMBER
+    return None
+
+
+def _by_values(cells: Cells, is_named: bool) -> _Guess:
+    name = str(cells.name) if is_named else ""
+    distinct = len(cells.text)
+    is_varied = distinct > _MANY_VALUES and distinct > _NEARLY_ALL * cells.counts.sum()
+    if is_varied and _are_named_ids(cells.text, name):
+        return _ID
+    if _are_codes(cells.text, name):
+        return _ID if is_varied else _CATEGORY
+    if not _is_mostly_numbers(cells):
+        return _of_text(cells)
+    if is_varied and is_named:
+        return _of_varied_numbers(cells)
+    return _NUMBER
+
+
+def _of_varied_numbers(cells: Cells) -> _Guess:
+    """Nearly every row has a number of its own, so it may be an id under any name."""
+    text = cells.text
+    if not text.str.fullmatch(r"\+?\d{1,18}").all():
+        return _NUMBER
+    numbers = cells.numbers.values(".")
+    if numbers[0] in (0, 1) and (np.diff(cells.by_row(numbers)[cells.codes >= 0]) == 1).all():
+        return _ROW_NUMBER
+    widths = text.str.len()
+    is_unique = cells.counts.max() == 1
+    are_serials = is_unique and numbers.min() > 9999 and np.ptp(numbers) < 2 * len(numbers)
+    are_phone_numbers = text.str.startswith("+").all() and widths.min() > 8
+    if are_serials or are_phone_numbers:
+        return _ID
+    # Amounts differ in width, and many of them are round.
+    if is_unique and widths.min() == widths.max() > 5 and text.str.endswith("0").mean() < 0.4:
+        warn(
+            f"Column {cells.name!r} is read as a quantity, but may be an id or a date. If so, say "
+            f"--column '{cells.name}=ignore' or =date (`column_types` in Python)."
+        )
+    return _NUMBER
+
+
+def _of_text(cells: Cells) -> _Guess:
+    """Most of its values are not numbers."""
+    text = cells.text
+    distinct = len(text)
+    rows = cells.counts.sum()
+    seldom_repeats = distinct > rows / 2
+    if text.str.lower().str.endswith(SUFFIXES).mean() >= _NEARLY_ALL:
+        return _IMAGE_PATHS if seldom_repeats else _CATEGORY
+    if _is_mostly_dates(cells):
+        return _DATE
+    if distinct > 10 and text.str.fullmatch(_WITH_UNIT).mean() >= _NEARLY_ALL:
         raise ValueError(
             f"{cells.first(~cells.numbers.is_number)}, which looks like a number with a unit. "
             f"Remove the units, or say --column '{cells.name}=category' (`column_types` in Python)."
         )
-    if _are_words(text) and (distinct > 0.9 * rows > 4 or (distinct > 20 and distinct > rows / 2)):
-        return "ignore", FREE_TEXT
-    if distinct > 20 and distinct > rows / 2:
-        return "ignore", "names or ids"
-    return "category", ""
+    has_many_values = distinct > _MANY_VALUES and seldom_repeats
+    hardly_repeats = distinct > _NEARLY_ALL * rows > 4
+    if (has_many_values or hardly_repeats) and _are_words(text):
+        return _FREE_TEXT
+    return _NAMES if has_many_values else _CATEGORY
 
 
-def could_be_text(cells: Cells) -> bool:
+def _with_lone_embeddings(
+    guesses: list[_Guess], table: Sequence[Cells], asked: Mapping[Hashable, str]
+) -> list[_Guess]:
+    """Text and images need the extra and take time, so beside other columns they need a flag."""
+    varying = [
+        position
+        for position, guess in enumerate(guesses)
+        if guess.kind != "ignore" and table[position].values.nunique() > 1
+    ]
+    if not varying:
+        return [_embedded(guess, cells) for guess, cells in zip(guesses, table, strict=True)]
+
+    for guess, cells in zip(guesses, table, strict=True):
+        if guess in _IF_EMBEDDED:
+            name = str(cells.name)
+            warn(
+                f"Column {name!r} holds {guess.reason}, and is left out. To use it, say "
+                f"--column '{name}={_IF_EMBEDDED[guess].kind}' (`column_types` in Python)."
+            )
+    first = varying[0]
+    is_lone_category = len(varying) == 1 and guesses[first] == _CATEGORY
+    if is_lone_category and table[first].name not in asked and _could_be_text(table[first]):
+        return [*guesses[:first], _TEXT, *guesses[first + 1 :]]
+    return guesses
+
+
+def _embedded(guess: _Guess, cells: Cells) -> _Guess:
+    """The column as text or images if it can be, since there is nothing else to learn from."""
+    if guess == _NAMES and _could_be_text(cells):
+        return _TEXT
+    return _IF_EMBEDDED.get(guess, guess)
+
+
+def _could_be_text(cells: Cells) -> bool:
     """Even if it repeats, or its texts are short or few. As categories, few would say nothing."""
     return (
         not cells.is_numeric
-        and (len(cells.text) > 50 or cells.counts.max() == 1)
-        and cells.text.str.contains(r"\pL \pL|\p{Han}").mean() > 0.5
+        and (len(cells.text) > MOST_CATEGORIES or cells.counts.max() == 1)
+        and cells.text.str.contains(_TWO_WORDS).mean() > 0.5
     )
+
+
+def _are_named_ids(text: pd.Series, name: str) -> bool:
+    """Under a name like an id's, fractions and sentences are still data."""
+    if not _ID_NAME.search(name):
+        return False
+    return not text.str.fullmatch(_FRACTION).any() and not _are_words(text)
+
+
+def _are_codes(text: pd.Series, name: str) -> bool:
+    """Digits that are no quantity: some start with a zero, or they are postal codes."""
+    if not text.str.fullmatch(r"\d+").all():
+        return False
+    return bool(text.str.match(r"0\d").any() or _POSTAL_NAME.search(name))
 
 
 def _are_words(text: pd.Series) -> bool:
-    """Three words or more; or, where a script has no spaces, as many signs."""
-    return bool(
-        text[:2000]
-        .str.contains(r"\pL\S*\s+\S+\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}")
-        .mean()
-        > 0.5
-    )
+    return bool(text[:_SAMPLE_SIZE].str.contains(_THREE_WORDS).mean() > 0.5)
 
 
 def _is_mostly_numbers(cells: Cells) -> bool:
@@ -97,21 +233,7 @@ def _is_mostly_numbers(cells: Cells) -> bool:
     return cells.share(is_number) >= 0.5 or is_number.sum() >= max(5, 0.8 * len(is_number))
 
 
-def _of_numbers(cells: Cells) -> tuple[str, str]:
-    """Nearly every row has a number of its own."""
-    text = cells.text
-    if not text.str.fullmatch(r"\+?\d{1,18}").all():
-        return "number", ""
-    numbers = cells.numbers.values(".")
-    if numbers[0] in (0, 1) and (np.diff(cells.by_row(numbers)[cells.codes >= 0]) == 1).all():
-        return "ignore", "a row number"
-    widths, is_unique = text.str.len(), cells.counts.max() == 1
-    is_serial = is_unique and numbers.min() > 9999 and np.ptp(numbers) < 2 * len(numbers)
-    if is_serial or (text.str.startswith("+").all() and widths.min() > 8):
-        return "ignore", "an id"
-    if is_unique and widths.min() == widths.max() > 5 and text.str.endswith("0").mean() < 0.4:
-        warn(
-            f"Column {cells.name!r} is read as a quantity, but may be an id or a date. If so, say "
-            f"--column '{cells.name}=ignore' or =date (`column_types` in Python)."
-        )
-    return "number", ""
+def _is_mostly_dates(cells: Cells) -> bool:
+    sample = slice(None, None, max(1, len(cells.text) // _SAMPLE_SIZE))
+    is_date = dates.looks_like(dates.tidied(cells.text[sample]))
+    return bool(np.average(is_date, weights=cells.counts[sample]) >= 0.5)

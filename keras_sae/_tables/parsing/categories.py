@@ -1,6 +1,6 @@
 """One category under all its spellings."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,41 +8,83 @@ import pandas as pd
 from keras_sae._tables.parsing.cells import Cells, folded, shortened, spelt
 from keras_sae._utils.warnings import warn
 
-_TRUTHS = ({"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"})
+_TRUE_WORDS = {"true", "yes", "y", "t", "1"}
+_FALSE_WORDS = {"false", "no", "n", "f", "0"}
+_MOST_NAMED = 5  # merged categories, in a note
 
 
 def merged(cells: Cells, keeps_case: bool, names: Sequence[str] | None = None) -> np.ndarray:
-    """For each distinct value, the commonest spelling of its category. It says what it merged."""
-    names = [spelt(text) for text in cells.text] if names is None else names
+    """For each distinct value, the commonest spelling of its category. It notes what it merged.
+
+    `names` has each value's spelling, where that is not to be the standard one.
+    """
+    if names is None:
+        names = [spelt(text) for text in cells.text]
     groups: dict[str, list[int]] = {}
     for index, text in enumerate(cells.text):
         groups.setdefault(folded(spelt(text), keeps_case), []).append(index)
-    chosen, said = np.array(names, object), []
-    for group in (group for group in groups.values() if len(group) > 1):
+
+    chosen = np.array(names, object)
+    merges = []
+    for group in groups.values():
+        if len(group) == 1:
+            continue
         spellings = list(dict.fromkeys(chosen[group]))
-        chosen[group] = names[max(group, key=cells.counts.__getitem__)]
-        said += [" = ".join(map(shortened, spellings))] * (len(spellings) > 1)
-    if said:
-        whose = "the labels" if cells.name is None else f"column {cells.name!r}"
-        how = "" if keeps_case else " If case matters, say --keep-case (in Python, `reading`)."
-        more = f", and {len(said) - 5} more" * (len(said) > 5)
-        warn(f"Merged spellings in {whose}: {'; '.join(said[:5])}{more}.{how}")
+        commonest = group[cells.counts[group].argmax()]
+        chosen[group] = names[commonest]
+        if len(spellings) > 1:
+            merges.append(" = ".join(map(shortened, spellings)))
+    if merges:
+        _note_merges(merges, cells.name, keeps_case)
     return chosen
 
 
 def positions(cells: Cells, categories: Sequence[str], keeps_case: bool) -> np.ndarray:
     """For each row, its category's place, or -1 where it is none of them. A gap is ""."""
-    exact = {name: index for index, name in enumerate(categories)}
-    loose = {folded(name, keeps_case): index for name, index in exact.items()}
-    # `read_csv` turns the category 007 into 7, and None into a gap.
-    loose = {
-        name.lstrip("0"): i for name, i in loose.items() if name.isdigit() and name.strip("0")
-    } | loose
-    gap = exact.get("", exact.get("None", -1) if pd.isna(cells.values).any() else -1)
-    if all(any(name in words for words in _TRUTHS) for name in loose if name):
-        for words in _TRUTHS:
-            if len(known := words & set(loose)) == 1:
-                loose |= dict.fromkeys(words, loose[known.pop()])
-    names = map(spelt, cells.text)
-    found = [exact[n] if n in exact else loose.get(folded(n, keeps_case), -1) for n in names]
-    return cells.by_row(np.array(found, "int32"), gap).astype("int16")
+    exact = {name: place for place, name in enumerate(categories)}
+    loose = _loose_places(exact, keeps_case)
+    places = []
+    for name in map(spelt, cells.text):
+        if name in exact:
+            places.append(exact[name])
+        else:
+            places.append(loose.get(folded(name, keeps_case), -1))
+    return cells.by_row(np.array(places, "int32"), _place_of_gaps(cells, exact)).astype("int16")
+
+
+def _loose_places(exact: dict[str, int], keeps_case: bool) -> dict[str, int]:
+    """The categories' places, under the other spellings that a new table may have."""
+    loose = {folded(name, keeps_case): place for name, place in exact.items()}
+    # `read_csv` turns the category 007 into 7.
+    unpadded = {
+        name.lstrip("0"): place
+        for name, place in loose.items()
+        if name.isdigit() and name.strip("0")
+    }
+    loose = unpadded | loose
+    is_boolean = loose.keys() <= {"", *_TRUE_WORDS, *_FALSE_WORDS}
+    if is_boolean:
+        for words in (_TRUE_WORDS, _FALSE_WORDS):
+            seen = words & loose.keys()
+            if len(seen) == 1:
+                loose |= dict.fromkeys(words, loose[seen.pop()])
+    return loose
+
+
+def _place_of_gaps(cells: Cells, exact: dict[str, int]) -> int:
+    if "" in exact:
+        return exact[""]
+    if "None" in exact and pd.isna(cells.values).any():  # `read_csv` turns None into a gap
+        return exact["None"]
+    return -1
+
+
+def _note_merges(merges: list[str], column: Hashable, keeps_case: bool) -> None:
+    owner = "the labels" if column is None else f"column {column!r}"
+    note = f"Merged spellings in {owner}: {'; '.join(merges[:_MOST_NAMED])}"
+    if len(merges) > _MOST_NAMED:
+        note += f", and {len(merges) - _MOST_NAMED} more"
+    note += "."
+    if not keeps_case:
+        note += " If case matters, say --keep-case (in Python, `reading`)."
+    warn(note)

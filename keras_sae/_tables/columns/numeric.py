@@ -1,0 +1,192 @@
+"""Columns of numbers and of dates. Both are read as floats, with NaN for a gap."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from keras_sae._tables.columns import outliers, units
+from keras_sae._tables.columns.base import Encoders, Oddity, Source, UsedColumn
+from keras_sae._tables.parsing import dates
+from keras_sae._tables.parsing.cells import Cells
+from keras_sae._utils.warnings import warn
+
+UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
+_PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
+
+# Rules of thumb for how far beyond the training range a new value is still usual.
+_USUAL_RANGES = 1.5  # in lengths of that range
+_USUAL_TAILS = 8  # in lengths of the outer 5% on that side: a long tail may well go further
+_USUAL_DAYS = 7305  # 20 years more for dates, since later ones are usual
+
+
+@dataclass
+class Part:
+    """The scale of one feature. `index` is its place in the column's `all_features`."""
+
+    index: int
+    mean: float
+    spread: float
+    has_gaps: bool
+
+
+@dataclass(kw_only=True)
+class NumericColumn(UsedColumn):
+    """What numbers and dates have in common: a scale, a range and outliers.
+
+    Attributes:
+        parts: The features that varied in training.
+        span: The least and the greatest value, outliers aside.
+        usual: Values beyond these two are far outside the training range.
+        outliers_from: Values from these two outwards were outliers in training, and are clipped
+            to `span`.
+        unit: "%", a currency, or "" for none. None where it is not known, as in format 1.
+    """
+
+    parts: list[Part] = field(default_factory=list)
+    span: list[float] | None = None
+    usual: list[float] | None = None
+    outliers_from: list[float] | None = None
+    unit: str | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.parts) + sum(part.has_gaps for part in self.parts)
+
+    @abstractmethod
+    def all_features(self, values: np.ndarray) -> list[np.ndarray]:
+        """Every feature that this kind can make, unscaled."""
+
+    def features(self, values: np.ndarray) -> list[np.ndarray]:
+        """One for each of `parts`, unscaled: `bulk.Scaler` scales those of all columns at once."""
+        features = self.all_features(self._clipped(values))
+        return [features[part.index] for part in self.parts]
+
+    def learn(self, cells: Cells, source: Source, encoders: Encoders) -> np.ndarray:
+        values = self.read(cells, source)
+        known = values[~np.isnan(values)]
+        self.unit = self.unit or ""
+        self.rows = len(values)
+        self.gaps = 1 - len(known) / len(values)
+        if len(known) == 0:
+            return values
+        self._learn_outliers(values, known, cells)
+        values = self._clipped(values)
+        self._learn_parts(values)
+        if self.parts:
+            self._learn_range(values, known)
+        return values
+
+    def drift_note(self, oddity: Oddity, count: int, rows: int) -> str | None:
+        if oddity == "far":
+            return "a value far outside the training range"
+        if oddity == "unit":
+            return f"another unit than {self.unit}"
+        return super().drift_note(oddity, count, rows)
+
+    def _learn_outliers(self, values: np.ndarray, known: np.ndarray, cells: Cells) -> None:
+        is_outlier = outliers.find(values)
+        if not is_outlier.any():
+            return
+        found = cells.at(int(is_outlier.argmax()))
+        if is_outlier.sum() > 1:
+            found += f", and {is_outlier.sum() - 1} more like it"
+        warn(
+            f"{found}, far beyond its other values. That does not set the column's scale. If it "
+            "marks a missing value, name it with --missing."
+        )
+        low = float(np.nanmin(values[~is_outlier]))
+        high = float(np.nanmax(values[~is_outlier]))
+        self.span = [low, high]
+        self.outliers_from = [
+            float(np.max(known, initial=-UNBOUNDED, where=known < low)),
+            float(np.min(known, initial=UNBOUNDED, where=known > high)),
+        ]
+
+    def _learn_parts(self, values: np.ndarray) -> None:
+        """A constant feature is kept only beside gaps, whose flag may still tell rows apart."""
+        has_gaps = bool(self.gaps)
+        for index, feature in enumerate(self.all_features(values)):
+            known = feature[~np.isnan(feature)]
+            varies = np.ptp(known) != 0
+            if varies or has_gaps:
+                spread = float(known.std()) if varies else 1.0
+                self.parts.append(Part(index, float(known.mean()), spread, has_gaps))
+
+    def _learn_range(self, clipped: np.ndarray, known: np.ndarray) -> None:
+        """`known` still has its outliers: what training saw is never far outside its range."""
+        low, near_low, near_high, high = np.nanquantile(clipped, [0, 0.05, 0.95, 1]).tolist()
+        is_sparse = near_low == near_high and np.sum(known != near_low) < outliers.FEW_OTHERS
+        ranges = outliers.BEYOND_DOUBT if is_sparse else _USUAL_RANGES
+        reach = ranges * (high - low)
+        below = max(reach, _USUAL_TAILS * (near_low - low))
+        above = max(reach, _USUAL_TAILS * (high - near_high))
+        self.span = [low, high]
+        self.usual = [min(low - below, float(known.min())), max(high + above, float(known.max()))]
+
+    def _clipped(self, values: np.ndarray) -> np.ndarray:
+        """The values, with outliers moved to the edge of the others' range."""
+        if not (self.outliers_from and self.span):
+            return values
+        is_outlier = (values <= self.outliers_from[0]) | (values >= self.outliers_from[1])
+        return np.where(is_outlier, np.clip(values, self.span[0], self.span[1]), values)
+
+    def _is_far(self, values: np.ndarray, margin: float = 0) -> np.ndarray:
+        low, high = self.usual or (-np.inf, np.inf)
+        return (values < low - margin) | (values > high + margin)
+
+
+class NumberColumn(NumericColumn):
+    """A quantity, which is its own feature."""
+
+    kind = "number"
+    title = "Numbers"
+    most_listed = 60  # a wide table has thousands
+
+    def learn(self, cells: Cells, source: Source, encoders: Encoders) -> np.ndarray:
+        self.unit = units.unit_of(cells) or None  # with "", `read` would look for stray % signs
+        return super().learn(cells, source, encoders)
+
+    def read(self, cells: Cells, source: Source) -> np.ndarray:
+        numbers = source.notation.numbers(cells)
+        return units.in_training_units(numbers, cells, source.notation, self.unit, self.span)
+
+    def all_features(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values]
+
+    def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
+        is_gap = np.isnan(values)
+        found: dict[Oddity, np.ndarray] = {"gaps": is_gap, "far": self._is_far(values)}
+        if self.unit:
+            unit = units.unit_of(cells)
+            if unit and not units.are_alike(unit, self.unit):
+                found["unit"] = ~is_gap
+        return found
+
+
+class DateColumn(NumericColumn):
+    """Days since 1970. Its features are its age and its place in the year, the week and the day."""
+
+    kind = "date"
+    title = "Dates"
+
+    def read(self, cells: Cells, source: Source) -> np.ndarray:
+        return source.notation.days(cells, self._last_year())
+
+    def all_features(self, values: np.ndarray) -> list[np.ndarray]:
+        features = [values]
+        for period in _PERIODS_IN_DAYS:
+            angle = 2 * np.pi * (values % period).round(6) / period
+            features += [np.sin(angle), np.cos(angle)]
+        return features
+
+    def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
+        return {"gaps": np.isnan(values), "far": self._is_far(values, _USUAL_DAYS)}
+
+    def _last_year(self) -> int | None:
+        """Where two-digit years end, so that they lie about the training dates."""
+        if self.span:
+            return dates.last_year_about(*self.span)
+        if self.parts and self.parts[0].index == 0:  # format 1 kept the mean, but no span
+            return dates.last_year_about(self.parts[0].mean, self.parts[0].mean)
+        return None

@@ -1,0 +1,37 @@
+"""Whatever a user passes as `y`, as a DataFrame."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import column_or_1d
+
+
+def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
+    """A column for each target. Its `attrs["is_flat"]` tells whether `y` had one dimension."""
+    array = _checked(y)
+    if is_single:
+        array = column_or_1d(array, warn=True)
+    names = None
+    if isinstance(y, pd.DataFrame):
+        names = pd.Index(list(y.columns), object)
+    elif array.ndim == 1:
+        names = pd.Index([getattr(y, "name", None)], object)
+    index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
+    table = pd.DataFrame(array, index, names, array.dtype)
+    table.attrs["is_flat"] = array.ndim == 1
+    return table
+
+
+def _checked(y: ArrayLike | None) -> np.ndarray:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "toarray"):
+        raise TypeError("Sparse labels are not supported. Pass `y.toarray()`.")
+    array = np.asarray(y)
+    if array.dtype.kind == "U":  # NumPy would spell the NaN or -1 in a list of strings as text
+        array = np.array(y, object)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"`y` must have a row for each row of X. Received: shape={array.shape}")
+    return array

@@ -1,0 +1,73 @@
+"""Labels as an estimator trains on them, and as it is later scored against them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from keras_sae._tables.columns.preparation import Preparation, Reading
+from keras_sae._tables.labels import marks
+from keras_sae._tables.labels.arrays import as_columns
+from keras_sae._tables.labels.classes import class_labels, classes_of, places_among
+from keras_sae._tables.labels.targets import are_known, regression_targets
+from keras_sae._tables.parsing.notation import Notation
+
+
+class Labels(NamedTuple):
+    """`values` are one-hot rows or centred targets, for the rows that are `known`."""
+
+    known: np.ndarray
+    values: np.ndarray
+    target: dict[str, Any]  # JSON, stored with the model
+
+
+def read_training_classes(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
+    keeps_case = notation.keeps_case(columns.columns[0])
+    labels, known, mark = class_labels(columns.iloc[:, 0], unlabeled, keeps_case)
+    classes, indices = classes_of(labels)
+    names = classes.astype(str) if classes.dtype.kind in "mM" else classes  # JSON has no times
+    target = {
+        "classes": names.tolist(),
+        "dtype": classes.dtype.str,
+        "mark": mark,
+        "keeps_case": keeps_case,
+        "has_text_marks": marks.is_auto(unlabeled),
+    }
+    return Labels(known, np.eye(len(classes), dtype=bool)[indices], target)
+
+
+def read_training_targets(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
+    values = regression_targets(columns, unlabeled, notation, is_training=True)
+    known = are_known(values)
+    if known.sum() < 2:
+        raise ValueError(f"Fitting needs 2 labeled rows, but has {known.sum()} sample(s).")
+    # Added in float64, which keeps the digits of a large target with a small spread.
+    center = values[known].mean(0)
+    target = {
+        "is_flat": columns.attrs["is_flat"],
+        "center": center.tolist(),
+        "names": [str(name) for name in columns],
+    }
+    return Labels(known, values[known] - center, target)
+
+
+def read_test_classes(
+    y: ArrayLike, classes: np.ndarray, target: Mapping[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the labeled rows, and their labels' places among `classes`, or -1."""
+    given = as_columns(y, is_single=True).iloc[:, 0]
+    training_marks = [target["mark"]]
+    if target.get("has_text_marks", False):
+        training_marks += marks.CLEAR_MARKS
+    labels, known, _ = class_labels(given, training_marks, keeps_case=True)
+    return known, places_among(labels, classes, target.get("keeps_case", True))
+
+
+def read_test_targets(
+    y: ArrayLike, unlabeled: object, preparation: Preparation, reading: Reading | None
+) -> np.ndarray:
+    """A column for each regression target, with NaN where there is no label."""
+    columns = as_columns(y)
+    return regression_targets(columns, unlabeled, preparation.notation_for(columns, reading))
