@@ -31,15 +31,17 @@ def run(tmp_path, monkeypatch, capsys, small_forest):
 
 
 class Reading(NamedTuple):
+    """What `fit` made of a file, and the notes that it printed."""
+
     preparation: _tables.Preparation
     columns: dict
     matrix: np.ndarray
     labels: list
-    said: str
+    notes: str
 
     @property
     def kinds(self):
-        return {column.name: column.kind for column in self.preparation.columns}
+        return self.preparation.kinds
 
     def again(self, text, **reading):
         """The matrix that `predict` makes of another file."""
@@ -63,8 +65,8 @@ def read(tmp_path, monkeypatch):
             Path("data.csv").write_bytes(source.encode() if isinstance(source, str) else source)
             source = "data.csv"
         arguments = ["fit", str(source), "--target", target, "--out", "m.keras", *flags]
-        said = io.StringIO()
-        with _options.printing_notes(said):
+        notes = io.StringIO()
+        with _options.printing_notes(notes):
             data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
             classifies = data.task == "classification"
             table = _tables.read_training(
@@ -73,7 +75,7 @@ def read(tmp_path, monkeypatch):
         names = [column.name for column in table.preparation.used]
         columns = dict(zip(names, table.typed, strict=True))
         matrix = table.preparation.matrix(table.typed, slice(None))
-        return Reading(table.preparation, columns, matrix, by_row(table.labels), said.getvalue())
+        return Reading(table.preparation, columns, matrix, by_row(table.labels), notes.getvalue())
 
     return read
 

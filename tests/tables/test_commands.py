@@ -1,3 +1,5 @@
+"""The `fit` and `predict` commands, on files as people save them."""
+
 import csv
 import gzip
 import io
@@ -13,7 +15,7 @@ import pandas as pd
 import pytest
 
 from keras_sae import cli
-from keras_sae._tables.io import grid as _grid
+from keras_sae._tables.io import grid
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tests.helpers import ROOT
 from tests.tables.people import people
@@ -49,8 +51,9 @@ def test_fit_says_how_it_read_the_table_and_how_it_scores(run):
 def test_predict_matches_the_estimator_whatever_the_chunks_and_the_columns_order(
     run, model, monkeypatch
 ):
-    estimator, table = SAEClassifier.load(model), pd.concat([TABLE] * 3)
-    monkeypatch.setattr(_grid, "CHUNK_CELLS", 1)
+    estimator = SAEClassifier.load(model)
+    table = pd.concat([TABLE] * 3)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
     text = table.iloc[:, -2::-1].to_csv(index=False)
     out = frame(run(text, "predict", model, "data.csv", "--codes", "--keep", "id"))
     assert out["id"].tolist() == table["id"].astype(str).tolist()
@@ -83,7 +86,8 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
-    found, clean = read(SAVED_AS[form], "rank"), read(CLEAN, "rank")
+    found = read(SAVED_AS[form], "rank")
+    clean = read(CLEAN, "rank")
     np.testing.assert_array_equal(found.matrix, clean.matrix)
     np.testing.assert_array_equal(found.columns["height"], TABLE["height"])
     assert found.labels == LABELS.tolist()
@@ -137,7 +141,7 @@ def test_a_choice_of_sheets_is_not_guessed(read):
 def test_a_large_file_reads_as_a_small_one(read, monkeypatch):
     text = pd.concat([TABLE] * 4).to_csv(index=False)
     expected = read(text, "rank").matrix
-    monkeypatch.setattr(_grid, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
     monkeypatch.setattr("keras_sae._tables.io.whole._CELLS_KEPT_AS_TEXT", 1000)
     np.testing.assert_array_equal(read(text, "rank").matrix, expected)
     with pytest.raises(ValueError, match="'tall' in line 362"):
@@ -177,7 +181,8 @@ def test_predict_gives_a_row_for_each_and_keeps_ids_as_they_are(run, model):
 
 
 def test_out_follows_links_feeds_pipes_and_keeps_permissions(run, model):
-    predict, received = ("predict", model, "data.csv", "--out"), []
+    predict = ("predict", model, "data.csv", "--out")
+    received = []
     expected = run(CLEAN, *predict[:3])
     Path("private.csv").touch(0o600)
     Path("link.csv").symlink_to("private.csv")
@@ -232,36 +237,111 @@ def test_several_targets_are_a_regression(run):
     assert errors.abs().max() < 1
 
 
+def short_id(value):
+    return value[:20] if isinstance(value, str) else ""
+
+
 @pytest.mark.parametrize(
-    ("text", "message", "flags"),
+    ("text", "message"),
     [
-        (CLEAN.replace("rank", "ranks"), "no column 'rank'. Did you mean 'ranks'?", None),
-        (TABLE.assign(rank="").to_csv(), "No row has a label", None),
-        (TABLE.assign(rank="a").to_csv(), "one class only", None),
-        ("", "holds no table", None),
-        (CLEAN.replace("town", "id"), "Two columns are named 'id'", None),
-        (CLEAN + "7,5\n", "Line 92 has 2 cell(s)", None),
-        (CLEAN + '1,2,3,4,5,6,"low\n1,2,3,4,5,6,top\n', "line 92 is never closed", None),
-        ('a\trank\n"so\tx\n1\ty\n2\tx\n5"\ty\n', "takes in the rows below", None),
+        (CLEAN.replace("rank", "ranks"), "no column 'rank'. Did you mean 'ranks'?"),
+        (TABLE.assign(rank="").to_csv(), "No row has a label"),
+        (TABLE.assign(rank="a").to_csv(), "one class only"),
+        ("", "holds no table"),
+        (CLEAN.replace("town", "id"), "Two columns are named 'id'"),
+        (CLEAN + "7,5\n", "Line 92 has 2 cell(s)"),
+        (CLEAN + '1,2,3,4,5,6,"low\n1,2,3,4,5,6,top\n', "line 92 is never closed"),
+        ('a\trank\n"so\tx\n1\ty\n2\tx\n5"\ty\n', "takes in the rows below"),
+        ("rank" + ",x" * 10001, "the limit is 10,000"),
+    ],
+    ids=short_id,
+)
+def test_a_bad_file_gets_one_line(run, text, message):
+    assert message in run(text, *FIT, fails=True)
+    assert not Path("model.keras").exists()
+
+
+UNCLEAR_MARK = 'x,rank\n"1,500",a\n"2,250",b\n'
+UNCLEAR_ORDER = "x,rank\n01/02/2024,a\n03/04/2024,b\n"
+UNCLEAR_LABEL = "x,rank\n1,None\n2,mild\n3,bad\n"
+
+
+def days_since_1970(*dates):
+    return np.array(dates, "datetime64[D]").astype(float)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "flags", "column", "values", "labels"),
+    [
         (
             "x,rank\n" + "".join(f"{i},a\ntbd,b\ntbd,a\n" for i in range(8)),
             "'tbd'",
             ["--missing=tbd"],
+            "x",
+            np.ravel([[i, np.nan, np.nan] for i in range(8)]),
+            ["a", "b", "a"] * 8,
         ),
-        ("rank" + ",x" * 10001, "the limit is 10,000", None),
-        (CLEAN.encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
-        (CLEAN.replace(",,", ",n.d.,", 1), "'n.d.' in line 6", ["--missing", "n.d."]),
-        ('x,rank\n"1,500",a\n"2,250",b\n', "--decimal", ["--decimal", ","]),
-        ("x,rank\n01/02/2024,a\n03/04/2024,b\n", "--date-order", ["--date-order", "dmy"]),
-        ("x,rank\n1,None\n2,mild\n3,bad\n", "may be a class", ["--unlabeled="]),
+        (
+            "größe,rank\n1,früh\n2,5 €\n".encode("cp1252"),
+            "--encoding",
+            ["--encoding", "cp1252"],
+            "größe",
+            [1, 2],
+            ["früh", "5 €"],
+        ),
+        (
+            CLEAN.replace(",,", ",n.d.,", 1),
+            "'n.d.' in line 6",
+            ["--missing", "n.d."],
+            "height",
+            TABLE["height"],
+            LABELS.tolist(),
+        ),
+        (UNCLEAR_MARK, "--decimal", ["--decimal", ","], "x", [1.5, 2.25], ["a", "b"]),
+        (UNCLEAR_MARK, "--decimal", ["--decimal", "."], "x", [1500, 2250], ["a", "b"]),
+        (
+            UNCLEAR_ORDER,
+            "--date-order",
+            ["--date-order", "dmy"],
+            "x",
+            days_since_1970("2024-02-01", "2024-04-03"),
+            ["a", "b"],
+        ),
+        (
+            UNCLEAR_ORDER,
+            "--date-order",
+            ["--date-order", "mdy"],
+            "x",
+            days_since_1970("2024-01-02", "2024-03-04"),
+            ["a", "b"],
+        ),
+        (
+            UNCLEAR_LABEL,
+            "may be a class",
+            ["--unlabeled="],
+            "x",
+            [1, 2, 3],
+            ["None", "mild", "bad"],
+        ),
+        (
+            UNCLEAR_LABEL,
+            "may be a class",
+            ["--unlabeled=None"],
+            "x",
+            [1, 2, 3],
+            [None, "mild", "bad"],
+        ),
     ],
-    ids=lambda value: value[:20] if isinstance(value, str) else "",
+    ids=short_id,
 )
-def test_a_bad_or_unclear_file_gets_one_line_and_a_flag_settles_it(run, read, text, message, flags):
+def test_an_unclear_file_gets_one_line_and_a_flag_settles_it(
+    run, read, text, message, flags, column, values, labels
+):
     assert message in run(text, *FIT, fails=True)
     assert not Path("model.keras").exists()
-    if flags:
-        assert len(read(text, "rank", *flags).matrix) > 1
+    found = read(text, "rank", *flags)
+    np.testing.assert_array_equal(found.columns[column], values)
+    assert found.labels == labels
 
 
 def test_a_failure_leaves_existing_files_whole(run, model, monkeypatch):

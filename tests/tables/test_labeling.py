@@ -36,13 +36,8 @@ def test_later_rows_lie_where_the_classes_meet():
 
 
 def test_few_open_rows_duplicates_and_mistakes():
-    assert sorted(labeling.suggest(np.r_[X[:3], X[:3]], [0.5, *[np.nan] * 5], 20)) == [
-        1,
-        2,
-        3,
-        4,
-        5,
-    ]
+    chosen = labeling.suggest(np.r_[X[:3], X[:3]], [0.5, *[np.nan] * 5], 20)
+    assert sorted(chosen) == [1, 2, 3, 4, 5]
     for labels, count, message in (
         (CLUSTER, 1, "already"),
         ([0], 1, "800 rows"),
@@ -55,13 +50,17 @@ def test_few_open_rows_duplicates_and_mistakes():
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 def test_fit_takes_a_filled_sheet_back(run, read, name):
     table, _, truth = people()
-    text, suggest = table.to_csv(index=False), ("suggest", "data.csv", "--target", "rank")
+    text = table.to_csv(index=False)
+    suggest = ("suggest", "data.csv", "--target", "rank")
     run(text, *suggest, "--count", "12", "--out", name)
     assert "may hold somebody's labels" in run(text, *suggest, "--out", name, fails=True)
     sheet = pd.read_csv(name) if "csv" in name else pd.read_excel(name, engine="calamine")
     sheet["rank"] = sheet["id"].map(dict(zip(table["id"], truth, strict=True)))
     sheet = sheet.sort_values("height").assign(height="reformatted")
-    sheet.to_csv(name, index=False, sep=";") if "csv" in name else sheet.to_excel(name, index=False)
+    if "csv" in name:
+        sheet.to_csv(name, index=False, sep=";")
+    else:
+        sheet.to_excel(name, index=False)
     found = read(table[::-1].to_csv(index=False), "rank", "--labels", name).labels[::-1]
     assert found == np.where(table["id"].isin(sheet["id"]), truth, None).tolist()
     again = frame(run(text, *suggest, "--labels", name))
@@ -79,7 +78,7 @@ def test_a_sheet_is_utf_8_says_what_it_replaces_and_its_key_is_no_feature(run, r
     sheet.assign(rank=["früh", "spät"] * 9 + ["spät"] * 2).to_csv("b.csv", index=False)
     fit = ("fit", "data.csv", "--target", "rank", "--out", "m.keras", *flags)
     both = read(text, "rank", *flags, "--labels=a.csv", "--labels=b.csv")
-    assert both.labels.count("spät") == 11 and "b.csv replaces 1 label" in both.said
+    assert both.labels.count("spät") == 11 and "b.csv replaces 1 label" in both.notes
     assert read(Path("a.csv"), "rank").kinds["row_key"] == "ignore"
     sheet.to_csv("c.csv", index=False, encoding="cp1252")
     assert "c.csv is not UTF-8" in run(text, *fit, "--labels=c.csv", fails=True)
@@ -93,25 +92,12 @@ def test_the_report_stands_alone_and_users_text_stays_text(run, target):
     table = table.rename(columns={"town": hostile}).assign(
         rank=[hostile if v == "mid" else v for v in labels]
     )
-    said = run(
-        table.to_csv(index=False),
-        "fit",
-        "data.csv",
-        "--target",
-        target,
-        "--out",
-        "m.keras",
-        "--report",
-        "r.html",
-    )
+    fit = ("fit", "data.csv", "--target", target, "--out", "m.keras", "--report", "r.html")
+    printed = run(table.to_csv(index=False), *fit)
     page = Path("r.html").read_text("utf-8")
-    assert (
-        "<script" not in page
-        and html.escape(hostile) in page
-        and "http" not in page.replace("http-equiv", "")
-    )
-    assert f"<strong>{said.split('this model')[1].split()[0]}</strong>" in page
+    assert "<script" not in page and html.escape(hostile) in page
+    assert "http" not in page.replace("http-equiv", "")
+    assert f"<strong>{printed.split('this model')[1].split()[0]}</strong>" in page
     if target == "rank":
-        assert (
-            "in all):\n  line 5: labeled top, predicted low" in said and "<td>line 5</td>" in page
-        )
+        assert "in all):\n  line 5: labeled top, predicted low" in printed
+        assert "<td>line 5</td>" in page

@@ -9,7 +9,8 @@ import pytest
 from babel import dates, numbers
 
 RNG = np.random.default_rng(0)
-AGE, COST = RNG.integers(20, 70, 24), RNG.uniform(100, 2000, 24).round(2)
+AGE = RNG.integers(20, 70, 24)
+COST = RNG.uniform(100, 2000, 24).round(2)
 CLEAN = pd.DataFrame({"age": AGE, "smoker": ["yes", "no", "no"] * 8, "cost": COST})
 DAYS = [datetime.date(2023, 1, 13) + datetime.timedelta(29 * i) for i in range(24)]
 SINCE_1970 = [(day - datetime.date(1970, 1, 1)).days for day in DAYS]
@@ -24,14 +25,14 @@ LOCALES = ["en_US", "en_IN", "de_DE", "de_CH", "fr_FR", "es_ES", "it_IT", "pt_BR
 
 @pytest.mark.parametrize("seed", range(30))
 def test_one_table_in_many_locales_and_spellings_has_one_reading(read, seed):
-    rng, locale = np.random.default_rng(seed), LOCALES[seed % len(LOCALES)]
+    rng = np.random.default_rng(seed)
+    locale = LOCALES[seed % len(LOCALES)]
     amounts = (rng.normal(size=24) * 10.0 ** rng.integers(2, 7)).round(2)
-    shares, counts = rng.integers(2, 100, 24), rng.integers(1, 40, 24) * 1250
+    shares = rng.integers(2, 100, 24)
+    counts = rng.integers(1, 40, 24) * 1250
     currency = rng.choice(["EUR", "USD", "BRL", "CHF", "INR", "GBP"])
-    style, length = (
-        rng.choice(["standard", "accounting"]),
-        ["short", "medium", "long", "full"][seed % 4],
-    )
+    style = rng.choice(["standard", "accounting"])
+    length = ["short", "medium", "long", "full"][seed % 4]
     spellings = [str, str.upper, str.title, lambda word: f" {word} "]
     written = text(
         rng.choice([",", ";", "\t", "|"]),
@@ -111,7 +112,7 @@ def test_months_and_open_ends(read):
 def test_two_digit_years_lie_together_and_stay_so_at_predict(read):
     born = text(born=[f"13/01/{year}" for year in range(50, 98, 2)])
     found = read(born, "cost")
-    assert "read as 1950 to 1996" in found.said
+    assert "read as 1950 to 1996" in found.notes
     rows = found.again("age,smoker,born\n40,no,15/03/55\n40,no,15/03/1955\n")
     np.testing.assert_array_equal(rows[0], rows[1])
     assert read(born, "cost", "--last-year", "2099").columns["born"].min() > 365 * 79
@@ -181,7 +182,7 @@ def test_spellings_are_merged_and_said_unless_case_matters(read):
         member=[True, False] * 12,
     )
     found = read(written, "sex", "--keep-case", "gene")
-    assert set(found.labels) == {"male", "f"} and "'male' = 'MALE'" in found.said
+    assert set(found.labels) == {"male", "f"} and "'male' = 'MALE'" in found.notes
     assert len(set(found.columns["gene"])) == 3
     assert set(read(written, "sex", "--keep-case").labels) == {"male", "MALE", "f"}
     rows = found.again(
@@ -208,12 +209,10 @@ def test_spellings_are_merged_and_said_unless_case_matters(read):
     ],
 )
 def test_totals_and_notes_are_left_out_and_said(read, footer):
-    found, clean = (
-        read(text() + footer.replace("dollars", "dollars,,"), "cost"),
-        read(text(), "cost"),
-    )
+    found = read(text() + footer.replace("dollars", "dollars,,"), "cost")
+    clean = read(text(), "cost")
     np.testing.assert_array_equal(found.matrix, clean.matrix)
-    assert found.labels == clean.labels and "Left out line 26" in found.said
+    assert found.labels == clean.labels and "Left out line 26" in found.notes
     with pytest.warns(UserWarning, match="Left out line 26"):
         again = found.again(text() + footer.replace("dollars", "dollars,,"))
     np.testing.assert_array_equal(again, clean.matrix)
@@ -239,16 +238,16 @@ def test_subtotals_go_and_a_category_named_total_stays(read):
     assert len(read(text(smoker=["Shell", "BP", "Total"] * 8), "cost").labels) == 24
 
 
-def test_a_wild_cell_is_named_and_sets_no_scale(read):
+def test_an_outlier_is_named_and_sets_no_scale(read):
     found = read(text(age=[*AGE[:5], 999999999, *AGE[6:]], cost=[*COST[:-1], 1e12]), "cost")
-    assert "'999999999' in line 7" in found.said and "in line 25" in found.said
+    assert "'999999999' in line 7" in found.notes and "in line 25" in found.notes
     assert (
         found.matrix[:, 0].std() == pytest.approx(1) and np.median(np.abs(found.matrix[:, 0])) > 0.5
     )
     assert found.labels[-1] is None
 
 
-def test_the_few_values_of_a_sparse_column_are_not_wild_unless_beyond_doubt(read):
+def test_the_few_values_of_a_sparse_column_are_no_outliers_unless_beyond_doubt(read):
     amounts = np.r_[np.zeros(195, int), 1, 3, 90, 140, 255]
     table = pd.DataFrame({"amount": amounts, "y": ["a", "b"] * 100})
     reading = read(table.to_csv(index=False), "y")
@@ -259,10 +258,12 @@ def test_the_few_values_of_a_sparse_column_are_not_wild_unless_beyond_doubt(read
     assert read(table.to_csv(index=False), "y").columns["amount"].max() == 255
 
 
-def test_a_wild_value_in_many_rows_sets_no_scale(read):
+def test_an_outlier_in_many_rows_sets_no_scale(read):
     found = read(table := text(age=np.where(np.arange(24) % 4, AGE, 999999)), "cost")
     np.testing.assert_array_equal(found.again(table), found.matrix)
-    assert "and 5 more like it" in found.said and found.matrix[np.arange(24) % 4 > 0, 0].std() > 0.5
+    assert (
+        "and 5 more like it" in found.notes and found.matrix[np.arange(24) % 4 > 0, 0].std() > 0.5
+    )
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(read, tmp_path):
@@ -301,4 +302,4 @@ def test_a_file_like_the_training_file_gets_no_report(read, seed):
 
 def test_free_text_beside_other_columns_names_its_flag(read):
     found = read(text(note=[f"please call back on line {i}" for i in range(24)]), "cost")
-    assert found.kinds["note"] == "ignore" and "--column 'note=text'" in found.said
+    assert found.kinds["note"] == "ignore" and "--column 'note=text'" in found.notes
