@@ -55,16 +55,12 @@ class Reading(NamedTuple):
         return self.preparation.matrix(typed, slice(None))
 
 
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    """Reads a text or a file as `keras-sae fit` does with these flags, and trains nothing."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="session")
+def read_file():
+    """Reads a file as `keras-sae fit` does with these flags, and trains nothing."""
 
-    def read(source, target, *flags):
-        if not isinstance(source, Path):
-            Path("data.csv").write_bytes(source.encode() if isinstance(source, str) else source)
-            source = "data.csv"
-        arguments = ["fit", str(source), "--target", target, "--out", "m.keras", *flags]
+    def read_file(path, target, *flags):
+        arguments = ["fit", str(path), "--target", target, "--out", "m.keras", *flags]
         notes = io.StringIO()
         with _options.printing_notes(notes):
             data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
@@ -76,6 +72,20 @@ def read(tmp_path, monkeypatch):
         columns = dict(zip(names, table.typed, strict=True))
         matrix = table.preparation.matrix(table.typed, slice(None))
         return Reading(table.preparation, columns, matrix, by_row(table.labels), notes.getvalue())
+
+    return read_file
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch, read_file):
+    """The same for a text or a file, in a folder of its own."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(source, target, *flags):
+        if not isinstance(source, Path):
+            Path("data.csv").write_bytes(source.encode() if isinstance(source, str) else source)
+            source = "data.csv"
+        return read_file(source, target, *flags)
 
     return read
 

@@ -36,6 +36,13 @@ def model(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def clean_matrix(tmp_path_factory, read_file):
+    path = tmp_path_factory.mktemp("clean") / "data.csv"
+    path.write_text(CLEAN, "utf-8")
+    return read_file(path, "rank").matrix
+
+
 def frame(text):
     return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
 
@@ -85,10 +92,9 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, clean_matrix, form):
     found = read(SAVED_AS[form], "rank")
-    clean = read(CLEAN, "rank")
-    np.testing.assert_array_equal(found.matrix, clean.matrix)
+    np.testing.assert_array_equal(found.matrix, clean_matrix)
     np.testing.assert_array_equal(found.columns["height"], TABLE["height"])
     assert found.labels == LABELS.tolist()
 
@@ -122,10 +128,10 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_every_kind_of_file_reads_as_csv(read, name):
+def test_every_kind_of_file_reads_as_csv(read, clean_matrix, name):
     WRITERS[name](Path(name), TABLE)
     found = read(Path(name), "rank")
-    np.testing.assert_array_equal(found.matrix, read(CLEAN, "rank").matrix)
+    np.testing.assert_array_equal(found.matrix, clean_matrix)
     assert found.labels == LABELS.tolist()
 
 
@@ -163,6 +169,7 @@ def test_limits_and_damage_get_a_clear_refusal(read, monkeypatch):
         read(CLEAN, "rank")
 
 
+@pytest.mark.slow
 def test_predict_gives_a_row_for_each_and_keeps_ids_as_they_are(run, model):
     ids = ["+44 20 7946-0001", "", "=cmd()", "007"]
     table = TABLE[:4].assign(Phone=ids, a=1, b=2).rename(columns={"a": "twice", "b": "twice"})
@@ -180,6 +187,7 @@ def test_predict_gives_a_row_for_each_and_keeps_ids_as_they_are(run, model):
     assert "appears twice" in run(text, *predict[:4], "twice", fails=True)
 
 
+@pytest.mark.slow
 def test_out_follows_links_feeds_pipes_and_keeps_permissions(run, model):
     predict = ("predict", model, "data.csv", "--out")
     received = []
@@ -213,6 +221,7 @@ def test_parquet_gives_what_csv_does(run, model):
     assert run("", "predict", model, "data.parquet") == run(CLEAN, "predict", model, "data.csv")
 
 
+@pytest.mark.slow
 def test_a_table_with_no_header_is_matched_by_position(run):
     table = TABLE[["height", "rank", "town"]]
     whole, bare = (t.to_csv(index=False, header=False) for t in (table, table.iloc[:, ::2]))
@@ -222,6 +231,7 @@ def test_a_table_with_no_header_is_matched_by_position(run):
     assert (frame(run(bare, *predict))["prediction"] == TRUTH).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_labels_stay_as_typed_and_never_become_formulas(run):
     text = CLEAN.replace(",low", ",=1+1").replace(",mid", ",007").replace(",top", ",-2")
     run(text, *FIT)
@@ -369,6 +379,7 @@ def test_a_search_sets_the_network(run):
     assert f"noise={chosen['noise']}" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "rows", "classes", "kinds"),
     [
@@ -394,6 +405,7 @@ def test_published_tables_are_read_as_they_stand(name, target, rows, classes, ki
     assert isinstance(found.labels[0], float) == (classes is None)
 
 
+@pytest.mark.slow
 def test_the_estimator_reads_a_table_as_the_command_did(run):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -417,6 +429,7 @@ def test_the_estimator_reads_a_table_as_the_command_did(run):
     assert means == pytest.approx([25, 1570], rel=0.1)
 
 
+@pytest.mark.slow
 def test_an_empty_last_column_shifts_nothing(run):
     run(TABLE[["rank", "height", "town"]].to_csv(index=False), *FIT)
     predict = ("predict", "model.keras", "data.csv")

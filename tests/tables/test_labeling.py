@@ -84,7 +84,7 @@ def test_a_sheet_is_utf_8_says_what_it_replaces_and_its_key_is_no_feature(run, r
     assert "c.csv is not UTF-8" in run(text, *fit, "--labels=c.csv", fails=True)
 
 
-@pytest.mark.parametrize("target", ["rank", "height"])
+@pytest.mark.parametrize("target", ["rank", pytest.param("height", marks=pytest.mark.slow)])
 def test_the_report_stands_alone_and_users_text_stays_text(run, target):
     table, labels, _ = people()
     hostile = "<script>alert(1)</script>"

@@ -21,9 +21,10 @@ def text(sep=",", **columns):
 
 
 LOCALES = ["en_US", "en_IN", "de_DE", "de_CH", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "en_GB"]
+MORE_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(len(LOCALES), 30)]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(len(LOCALES)), *MORE_SEEDS])
 def test_one_table_in_many_locales_and_spellings_has_one_reading(read, seed):
     rng = np.random.default_rng(seed)
     locale = LOCALES[seed % len(LOCALES)]
