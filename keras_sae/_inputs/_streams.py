@@ -2,21 +2,30 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 
-Check = Callable[[Any], tuple[Any, ...]]
+from keras_sae._inputs._rows import Batch, UserData
+
+Stream: TypeAlias = Any  # of any of those kinds
+Check: TypeAlias = Callable[[UserData], Batch]
+
+_INFINITE_CARDINALITY = -1  # as in `tf.data`, which may not be installed
+_PREFETCHED_BATCHES = 2  # so that checking a batch overlaps with training on the one before
 
 
-def unpack(batch: Any) -> tuple[Any, Any, Any]:
+def unpack(batch: UserData) -> tuple[UserData, UserData, UserData]:
+    """Inputs, targets and sample weights, with None for what the batch lacks."""
     return keras.utils.unpack_x_y_sample_weight(batch)
 
 
-def iterate(stream: Any) -> Iterator[Any]:
+def iterate(stream: Stream) -> Iterator[UserData]:
     if isinstance(stream, keras.utils.PyDataset):
         count = stream.num_batches
-        return map(stream.__getitem__, itertools.count() if count is None else range(count))
+        positions = itertools.count() if count is None else range(count)
+        return map(stream.__getitem__, positions)
     if not isinstance(stream, Iterable) or isinstance(stream, (str, tuple)):
         raise ValueError(
             "`x` must be an array, a dict of them, a tf.data.Dataset, a keras.utils.PyDataset, "
@@ -25,34 +34,37 @@ def iterate(stream: Any) -> Iterator[Any]:
     return iter(stream)
 
 
-def is_endless(stream: Any) -> bool:
+def is_endless(stream: Stream) -> bool:
+    """Whether it is known never to end. Of a generator, nobody can tell."""
     if isinstance(stream, keras.utils.PyDataset):
         return stream.num_batches is None
-    return _is_tf_data(stream) and int(stream.cardinality()) == -1
+    return _is_tf_data(stream) and int(stream.cardinality()) == _INFINITE_CARDINALITY
 
 
-def peek(stream: Any) -> tuple[Any, Any]:
+def peek(stream: Stream) -> tuple[UserData, Stream]:
     """Return the first batch, and a stream that still begins with it."""
     first = next(iterate(stream), None)
     if first is None:
         raise ValueError("The stream has no batches.")
     if not is_repeatable(stream):
+        # Keras takes a generator, but no other iterator.
         stream = (batch for batch in itertools.chain([first], stream))
     return first, stream
 
 
-def is_repeatable(stream: Any) -> bool:
+def is_repeatable(stream: Stream) -> bool:
+    """Whether it starts again each time that it is read."""
     return not isinstance(stream, Iterator)
 
 
-def can_be_read_through(stream: Any) -> bool:
+def can_be_read_through(stream: Stream) -> bool:
     return is_repeatable(stream) and not is_endless(stream)
 
 
-def checked(stream: Any, check: Check) -> Any:
+def checked(stream: Stream, check: Check) -> Stream:
     """The same kind of stream, with every batch put through `check` as it arrives."""
     if _is_tf_data(stream):
-        return _checked_tf_data(stream, check, check(peek(stream)[0]))
+        return _checked_tf_data(stream, check)
     if isinstance(stream, keras.utils.PyDataset):
         return _CheckedPyDataset(stream, check)
     if hasattr(stream, "collate_fn"):
@@ -61,15 +73,18 @@ def checked(stream: Any, check: Check) -> Any:
 
 
 class _CheckedPyDataset(keras.utils.PyDataset):
+    """Checks the batches of another, with the same workers."""
+
     def __init__(self, source: keras.utils.PyDataset, check: Check) -> None:
         super().__init__(source.workers, source.use_multiprocessing, source.max_queue_size)
-        self.source, self.check = source, check
+        self.source = source
+        self.check = check
 
     @property
     def num_batches(self) -> int | None:
         return self.source.num_batches
 
-    def __getitem__(self, index: int) -> tuple[Any, ...]:
+    def __getitem__(self, index: int) -> Batch:
         return self.check(self.source[index])
 
     def on_epoch_begin(self) -> None:
@@ -79,34 +94,43 @@ class _CheckedPyDataset(keras.utils.PyDataset):
         self.source.on_epoch_end()
 
 
-def _is_tf_data(stream: Any) -> bool:
+def _is_tf_data(stream: Stream) -> bool:
     return hasattr(stream, "as_numpy_iterator")  # TensorFlow may not be installed
 
 
-def _checked_tf_data(dataset: Any, check: Check, example: tuple[Any, ...]) -> Any:
+def _checked_tf_data(dataset: Stream, check: Check) -> Stream:
+    """The check runs in NumPy, so the first batch must show the graph its dtypes and shapes."""
     import tensorflow as tf
 
-    wanted = tf.nest.flatten(example)
+    first, _ = peek(dataset)
+    example = check(first)
+    expected = tf.nest.flatten(example)
+    dtypes = [array.dtype for array in expected]
 
-    def in_graph(*batch: Any) -> Any:
-        def in_numpy(*arrays: Any) -> list[Any]:
+    def in_graph(*batch: UserData) -> Batch:
+        def in_numpy(*arrays: np.ndarray) -> list[np.ndarray]:
             return tf.nest.flatten(check(tf.nest.pack_sequence_as(batch, arrays)))
 
-        found = tf.numpy_function(in_numpy, tf.nest.flatten(batch), [a.dtype for a in wanted])
-        pairs = zip(tf.nest.flatten(found), wanted, strict=True)
+        found = tf.numpy_function(in_numpy, tf.nest.flatten(batch), dtypes)
+        pairs = zip(tf.nest.flatten(found), expected, strict=True)
         shaped = [tf.ensure_shape(tensor, (None, *array.shape[1:])) for tensor, array in pairs]
         return tf.nest.pack_sequence_as(example, shaped)
 
-    return dataset.map(tf.autograph.experimental.do_not_convert(in_graph)).prefetch(2)
+    mapped = dataset.map(tf.autograph.experimental.do_not_convert(in_graph))
+    return mapped.prefetch(_PREFETCHED_BATCHES)
 
 
-def _checked_loader(loader: Any, check: Check) -> Any:
+def _checked_loader(loader: Stream, check: Check) -> Stream:
+    """The classes are made here, since torch may not be installed."""
     from torch.utils import data
 
     class Checked(data.IterableDataset):
-        def __iter__(self) -> Iterator[Any]:
+        def __iter__(self) -> Iterator[Batch]:
             return map(check, loader)
 
-    if isinstance(loader.dataset, Sized):
-        Checked.__len__ = lambda self: len(loader)
-    return data.DataLoader(Checked(), batch_size=None)
+    class SizedChecked(Checked):
+        def __len__(self) -> int:
+            return len(loader)
+
+    dataset = SizedChecked() if isinstance(loader.dataset, Sized) else Checked()
+    return data.DataLoader(dataset, batch_size=None)

@@ -1,10 +1,10 @@
 """The supervised autoencoder, and builders that return it built and compiled."""
 
 from keras_sae.models._builders import conv_sae, dense_sae, kernel_sae, two_layer_sae
-from keras_sae.models._copies import lean_copy as lean_copy  # for the zoo alone
 from keras_sae.models._pretraining import pretrain_layerwise
 from keras_sae.models._semi_supervised import semi_supervised_sae
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+from keras_sae.models._supervised_autoencoder import lean_copy as lean_copy  # for the zoo alone
 
 __all__ = [
     "SupervisedAutoencoder",

@@ -7,17 +7,23 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_sae._utils.arguments import one_of, shape_of
+from keras_sae._utils.arguments import Activation, one_of, shape_of
 from keras_sae.layers import GaussianKernel, TransformedTanh
-from keras_sae.models._options import BuilderOptions, one_shape, row_shapes
+from keras_sae.models import _assembly
+from keras_sae.models._convolutions import mirrored_convolutions
+from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+
+# Whitened features can fit any labels, so it takes a penalty to prefer a smooth fit.
+_WHITENED_DEFAULTS = {"l2": 1e-2, "learning_rate": 1e-2}
+_CENTERS_A_UNIT = 10  # of a kernel model's default code
 
 
 def dense_sae(
-    input_shape: int | Sequence[int] | dict[str, Any],
+    input_shape: InputShape,
     *,
     units: int | Sequence[int] = (512,),
-    activation: Any = "relu",
+    activation: Activation = "relu",
     tied: bool = False,
     **options: Any,
 ) -> SupervisedAutoencoder:
@@ -34,12 +40,17 @@ def dense_sae(
             `labeled_share`, `learning_rate`, `augmentation`, `categories`, `task`, `terms` and
             `name`. See docs/models.md.
     """
-    widths, recipe = shape_of("units", units), BuilderOptions(**options)
-    shape = one_shape(input_shape, recipe) if tied else row_shapes(input_shape)
-    decoder = recipe.tied_decoder() if tied else recipe.dense_decoder(widths, activation, shape)
-    return recipe.assemble(
-        shape, recipe.encoder(shape, recipe.dense_stack(widths, activation)), decoder
-    )
+    widths = shape_of("units", units)
+    recipe = BuilderOptions(**options)
+    decoder: _assembly.Decoder
+    if tied:
+        shapes = one_shape(input_shape, recipe)
+        decoder = _assembly.tied_decoder(recipe)
+    else:
+        shapes = row_shapes(input_shape)
+        decoder = _assembly.dense_decoder(recipe, widths, activation, shapes)
+    encoder = _assembly.encoder(recipe, shapes, recipe.dense_stack(widths, activation))
+    return _assembly.assemble(recipe, shapes, encoder, decoder)
 
 
 def two_layer_sae(
@@ -67,18 +78,13 @@ def two_layer_sae(
     recipe = BuilderOptions(**options)
     shape = one_shape(input_shape, recipe)
     hidden, code = widths
-
-    def block(units: int, activation: Any) -> TransformedTanh:
-        return TransformedTanh(
-            hidden, units, activation=activation, kernel_regularizer=recipe.regularizer()
-        )
-
     if tied:
-        decoder = recipe.tied_decoder()
+        decoder = _assembly.tied_decoder(recipe)
     else:
-        output = block(math.prod(shape), recipe.output_activation())
+        output = _transformed_block(recipe, hidden, math.prod(shape), recipe.output_activation())
         decoder = keras.Sequential([output, layers.Reshape(shape)], name="decoder")
-    return recipe.assemble(shape, recipe.encoder(shape, [block(code, "tanh")]), decoder)
+    encoder = _assembly.encoder(recipe, shape, [_transformed_block(recipe, hidden, code, "tanh")])
+    return _assembly.assemble(recipe, shape, encoder, decoder)
 
 
 def kernel_sae(
@@ -103,19 +109,22 @@ def kernel_sae(
         units: The code's width. By default a tenth of `centers`, and no fewer than the outputs.
         **options: As in `dense_sae`. `noise` and `contraction` act on the kernel features.
     """
-    # Whitened features can fit any labels, so it takes a penalty to prefer a smooth fit.
-    defaults = {"l2": 1e-2, "learning_rate": 1e-2} if whiten else {}
-    recipe = BuilderOptions(**{**defaults, **options})
+    if whiten:
+        options = _WHITENED_DEFAULTS | options
+    recipe = BuilderOptions(**options)
     shape = one_shape(input_shape, recipe)
     if recipe.output_activation():
         raise ValueError("Kernel features are centred, so cross-entropy cannot reconstruct them.")
     kernel = GaussianKernel(
         centers, bandwidth=bandwidth, neighbors=neighbors, whiten=whiten, name="kernel"
     )
-    widths = shape_of("units", max(centers // 10, recipe.output()[1]) if units is None else units)
-    decoder = recipe.dense_decoder(widths, None, (centers,))
-    encoder = recipe.encoder((centers,), recipe.dense_stack(widths, None))
-    return recipe.assemble(shape, encoder, decoder, kernel=kernel)
+    if units is None:
+        _, output_width = recipe.output()
+        units = max(centers // _CENTERS_A_UNIT, output_width)
+    widths = shape_of("units", units)
+    decoder = _assembly.dense_decoder(recipe, widths, None, (centers,))
+    encoder = _assembly.encoder(recipe, (centers,), recipe.dense_stack(widths, None))
+    return _assembly.assemble(recipe, shape, encoder, decoder, kernel=kernel)
 
 
 def conv_sae(
@@ -124,7 +133,7 @@ def conv_sae(
     filters: int | Sequence[int] = (32, 64),
     units: int | Sequence[int] = (2048, 512, 128, 32),
     kernel_size: int = 3,
-    activation: Any = "relu",
+    activation: Activation = "relu",
     dimensions: int | None = None,
     **options: Any,
 ) -> SupervisedAutoencoder:
@@ -144,38 +153,27 @@ def conv_sae(
     shape = one_shape(input_shape, recipe)
     rank = one_of("dimensions", dimensions or min(len(shape), 2), (1, 2))
     if len(shape) not in (rank, rank + 1):
-        sides = ("steps", "height, width")[rank - 1]
+        sides = "steps" if rank == 1 else "height, width"
         raise ValueError(
             f"`input_shape` must be ({sides}) or ({sides}, channels). "
             f"Received: input_shape={input_shape!r}"
         )
-    filters, widths = shape_of("filters", filters), shape_of("units", units)
-    convolution, pooling, transposed = (
-        getattr(layers, name.format(rank)) for name in ("Conv{}D", "MaxPool{}D", "Conv{}DTranspose")
+    filters = shape_of("filters", filters)
+    widths = shape_of("units", units)
+    down, up, inner_shape = mirrored_convolutions(
+        recipe, shape, rank, filters, kernel_size, activation
     )
-    *size, channels = (*shape, 1)[: rank + 1]
-    layout = {"padding": "same", "data_format": "channels_last"}
-    style = {**layout, "kernel_size": kernel_size, "kernel_regularizer": recipe.regularizer()}
-    # TensorFlow has no second gradient of max pooling in 16 bits under XLA.
-    precision = {"dtype": keras.config.dtype_policy().variable_dtype} if recipe.contraction else {}
-    down: list[keras.Layer] = [layers.Reshape((*size, channels))]
-    up: list[keras.Layer] = [layers.Reshape(shape)]
-    for depth, count in enumerate(filters):
-        down += [
-            convolution(count, activation=activation, **style),
-            pooling(2, **layout, **precision),
-        ]
-        last = activation if depth else recipe.output_activation()
-        mirror = [transposed(channels, strides=2, activation=last, **style)]
-        if any(side % 2 for side in size):
-            crop = [(0, side % 2) for side in size]
-            mirror.append(
-                layers.Cropping2D(crop, "channels_last") if rank == 2 else layers.Cropping1D(*crop)
-            )
-        up = mirror + up
-        size, channels = [math.ceil(side / 2) for side in size], count
     down += [layers.Flatten(data_format="channels_last"), *recipe.dropouts()]
-    dense_up = [recipe.dense(n, activation) for n in (*widths[-2::-1], math.prod(size) * channels)]
-    decoder = keras.Sequential([*dense_up, layers.Reshape((*size, channels)), *up], name="decoder")
-    encoder = recipe.encoder(shape, down + recipe.dense_stack(widths, activation), flatten=False)
-    return recipe.assemble(shape, encoder, decoder)
+    up_widths = [*reversed(widths[:-1]), math.prod(inner_shape)]
+    dense_up = [recipe.dense(width, activation) for width in up_widths]
+    decoder = keras.Sequential([*dense_up, layers.Reshape(inner_shape), *up], name="decoder")
+    down += recipe.dense_stack(widths, activation)
+    encoder = _assembly.encoder(recipe, shape, down, flatten=False)
+    return _assembly.assemble(recipe, shape, encoder, decoder)
+
+
+def _transformed_block(
+    recipe: BuilderOptions, hidden: int, units: int, activation: Activation
+) -> TransformedTanh:
+    regularizer = recipe.regularizer()
+    return TransformedTanh(hidden, units, activation=activation, kernel_regularizer=regularizer)

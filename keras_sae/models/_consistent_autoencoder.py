@@ -8,21 +8,40 @@ import keras
 import numpy as np
 
 from keras_sae._backend import structure
-from keras_sae._inputs import Rows
-from keras_sae._utils.arguments import non_negative, one_of
+from keras_sae._inputs import Shapes, TrainingFeed
+from keras_sae._training import Callbacks
+from keras_sae._utils.arguments import Config, non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
-from keras_sae.models import _inputs, _shares, _traits
+from keras_sae.models import _class_shares
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 from keras_sae.objective import Balance, Consistency, Entropy, Term
 
-_SPACING_ROWS = 2048
-_FEATURES_A_FLOW, _LEAST_FLOWS = 8, 6
+# Rules of thumb. The balance term wants large batches; a small data set needs its steps.
+_WANTED_STEPS = 40  # in an epoch
+_LEAST_BATCH_SIZE = 32
+_MOST_BATCH_SIZE = 256
+
+# The neighbour noise needs far more principal axes than flows, and is left out of narrow rows.
+_MOST_COMPONENTS = 100
+_FEATURES_A_FLOW = 8
+_LEAST_FLOWS = 6
+
+# Bounds on the time and memory of adapting.
+_SPACING_ROWS = 2048  # which is also the least sample
+_MOST_SAMPLE_ROWS = 16384
+_MOST_SAMPLE_VALUES = 2**24
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
 class ConsistentAutoencoder(SupervisedAutoencoder):
-    """See `semi_supervised_sae` for the arguments."""
+    """See `semi_supervised_sae` for the arguments.
+
+    Attributes:
+        clusters: Counts the classes, for the balance term.
+        spacing: The usual distance between neighbouring scaled rows.
+        noise: What perturbs rows for the consistency term, if they are wide enough for it.
+    """
 
     def __init__(
         self,
@@ -46,28 +65,31 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         self.spacing = self.add_weight((), "ones", trainable=False, autocast=False, name="spacing")
         self.noise: NeighborNoise | None = None
         self._seed_generator = keras.random.SeedGenerator()
-        self._running = _traits.Untracked(annealing=None)
+        self._annealing: Annealing | None = None  # while a `fit` runs
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Shapes) -> None:
         super().build(input_shape)
-        if not self.clusters.built:
-            self.clusters.build((None, max(1, self._width)))
-            size = _inputs.packed_size(self._ports)
-            flows = min(100, size) // _FEATURES_A_FLOW
-            if self.neighbor_noise and flows >= _LEAST_FLOWS:
-                shape = {"flows": flows, "components": min(100, size)}
-                self.noise = NeighborNoise(self.neighbor_noise, **shape, dtype=self.dtype_policy)
-                self.noise.build((None, size))
+        if self.clusters.built:
+            return
+        self.clusters.build((None, max(1, self._pipeline.output_width)))
+        size = self._pipeline.inputs.packed_size
+        components = min(_MOST_COMPONENTS, size)
+        flows = components // _FEATURES_A_FLOW
+        if self.neighbor_noise and flows >= _LEAST_FLOWS:
+            self.noise = NeighborNoise(
+                self.neighbor_noise, flows=flows, components=components, dtype=self.dtype_policy
+            )
+            self.noise.build((None, size))
 
-    def save(self, *args: Any, **kwargs: Any) -> Any:
+    def save(self, *args: Any, **kwargs: Any) -> None:
         with self._at_the_full_rate():
             return super().save(*args, **kwargs)
 
-    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
+    def save_weights(self, *args: Any, **kwargs: Any) -> None:
         with self._at_the_full_rate():
             return super().save_weights(*args, **kwargs)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {
             **super().get_config(),
             "adversarial": self.adversarial,
@@ -80,41 +102,47 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         }
 
     def _recipe_terms(self) -> list[Term]:
-        state = self.spacing, self.noise, self._seed_generator
-        terms: list[Term] = [Consistency(self.adversarial, self.radius, *state)]
-        if self._task and self._task.outputs == "classification":
+        terms: list[Term] = [
+            Consistency(
+                self.adversarial, self.radius, self.spacing, self.noise, self._seed_generator
+            )
+        ]
+        task = self._pipeline.task
+        if task and task.outputs == "classification":
             terms += [Entropy(self.clusters.entropy), Balance(self.clusters)]
         return terms
 
+    def _head_layers(self) -> list[keras.Layer]:
+        return [*super()._head_layers(), self.clusters]
+
     def _default_batch_size(self, rows: int) -> int:
-        """The balance term wants large batches; a small data set needs its steps."""
-        return int(np.clip(rows // 40, 32, 256))
+        return int(np.clip(rows // _WANTED_STEPS, _LEAST_BATCH_SIZE, _MOST_BATCH_SIZE))
 
     @contextlib.contextmanager
     def _callbacks(
-        self, given: Any, epochs: int, sample: Iterator[Any], rows: Rows | None
-    ) -> Iterator[list[Any]]:
-        own: list[Any] = [FreshStatistics(list(sample))] if structure.batch_norms(self) else []
-        is_balanced = self.task == "classification" and self.clusters.balance
-        if is_balanced and self.class_shares == "auto" and rows:
-            own += _shares.prepare(self, rows)
-        runs_own_list = isinstance(given, keras.callbacks.CallbackList)
-        if not self.anneal or runs_own_list or not Annealing.suits(self.optimizer, given):
+        self, given: Callbacks, epochs: int, training: TrainingFeed
+    ) -> Iterator[list[keras.callbacks.Callback]]:
+        own: list[keras.callbacks.Callback] = []
+        if structure.batch_norms(self):
+            own.append(FreshStatistics(list(training.sample())))
+        if self._estimates_class_shares() and training.data.is_whole:
+            tracker = _class_shares.prepare(self._network, self.clusters.counts, training.data.rows)
+            if tracker:
+                own.append(tracker)
+        if not (self.anneal and Annealing.suits(self.optimizer, given)):
             yield own
             return
-        annealing = self._running.annealing = Annealing(self.optimizer, epochs)
+        annealing = Annealing(self.optimizer, epochs)
+        self._annealing = annealing
         try:
             yield [annealing, *own]
         finally:
-            self._running.annealing = None
+            self._annealing = None
             annealing.restore()
 
-    def _at_the_full_rate(self) -> Any:
-        annealing = self._running.annealing
-        return annealing.paused() if annealing else contextlib.nullcontext()
-
     def _sample_size(self) -> int:
-        return int(np.clip(2**24 // max(1, _inputs.packed_size(self._ports)), _SPACING_ROWS, 16384))
+        rows = _MOST_SAMPLE_VALUES // max(1, self._pipeline.inputs.packed_size)
+        return int(np.clip(rows, _SPACING_ROWS, _MOST_SAMPLE_ROWS))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
         first = next((link for link in structure.chain(self.encoder) if link.weights), None)
@@ -124,12 +152,19 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             self.noise.adapt(scaled)
         self.spacing.assign(_spacing(scaled[:_SPACING_ROWS]))
 
+    def _estimates_class_shares(self) -> bool:
+        has_balance_term = self.task == "classification" and bool(self.clusters.balance)
+        return has_balance_term and self.class_shares == "auto"
+
+    def _at_the_full_rate(self) -> contextlib.AbstractContextManager[None]:
+        return self._annealing.paused() if self._annealing else contextlib.nullcontext()
+
 
 def _spacing(x: np.ndarray) -> float:
     """The median distance from a row to the nearest other one."""
     from keras_sae._numerics.neighbors import nearest_others  # needs scikit-learn
 
-    x = np.array(list({row.tobytes(): row.ravel() for row in x}.values()))
-    if len(x) < 2:
+    distinct = np.array(list({row.tobytes(): row.ravel() for row in x}.values()))
+    if len(distinct) < 2:
         return 1.0
-    return float(np.median(nearest_others(x - x.mean(0), 1).distances))
+    return float(np.median(nearest_others(distinct - distinct.mean(0), 1).distances))

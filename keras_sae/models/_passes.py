@@ -1,58 +1,64 @@
 """The further passes through a model that terms of its loss ask for. None leaves a trace."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from keras_sae._backend import structure
-from keras_sae._utils import arrays
+from keras_sae._inputs import Converter, Inputs
 from keras_sae._utils.arguments import Tensor
-from keras_sae.models import _inputs
+from keras_sae.models._network import Network
+from keras_sae.objective import View
 
-_SWAPPED_IDS = 0.1  # ids cannot move a little, so this share of them is taken from another row
-
-
-class View(NamedTuple):
-    """The values of a batch that can move, and the prediction as a function of them."""
-
-    x: Tensor
-    predict: Callable[[Tensor], Tensor]
+_SWAPPED_IDS = 0.1  # ids cannot move a little, so this fraction of them is taken from another row
 
 
-class Passes:
-    def __init__(self, model: keras.Model, x: Any, centered: bool) -> None:
-        self._model, self._x, self._centered = model, x, centered
+class BatchPasses:
+    """What a `Step` has as its `passes`, for the batch whose raw inputs are `x`."""
+
+    def __init__(self, network: Network, x: Inputs, centered: bool) -> None:
+        self._model = network.model
+        self._pipeline = network.pipeline
+        self._x = x
+        self._centered = centered
 
     def codes(self) -> Tensor:
-        return self._pure(self._model.encoder)(self._model._features(self._x, self._centered))
+        encode = _pure(self._model.encoder)
+        return encode(self._pipeline.features(self._x, self._centered))
 
     def clean(self) -> View:
-        return self._view(self._model._scaled(self._x, self._centered))
+        return self._view(self._pipeline.scaled(self._x, self._centered))
 
-    def perturbed(self, seed: Any) -> View:
-        def swapped(port: _inputs.Port, ids: Tensor) -> Tensor:
-            if port.feed != "ids":
-                return ids
-            swaps = keras.random.uniform(ops.shape(ids), seed=seed) < _SWAPPED_IDS
-            return ops.where(swaps, ops.roll(ids, 1, axis=0), ids)
+    def perturbed(self, seed: keras.random.SeedGenerator) -> View:
+        scaled = self._pipeline.scaled(self._pipeline.augmented(self._x), self._centered)
+        swap_ids = functools.partial(_with_swapped_ids, seed=seed)
+        return self._view(self._pipeline.inputs.apply(swap_ids, scaled))
 
-        scaled = self._model._scaled(self._model._augmented(self._x), self._centered)
-        return self._view(arrays.each(swapped, self._model._ports, scaled))
-
-    def _view(self, scaled: Any) -> View:
-        model = self._model
-        encode, classify = self._pure(model.encoder), self._pure(model.head)
+    def _view(self, scaled: Inputs) -> View:
+        pipeline = self._pipeline
+        task = pipeline.task
+        assert task is not None, "a plain autoencoder has no prediction"
+        encode = _pure(self._model.encoder)
+        classify = _pure(self._model.head)
 
         def predict(x: Tensor) -> Tensor:
-            features = model._fed(_inputs.unpacked(model._ports, x, scaled))
-            return model._task.probabilities(classify(encode(features)))
+            features = pipeline.for_encoder(pipeline.inputs.unpacked(x, scaled))
+            return task.probabilities(classify(encode(features)))
 
-        return View(_inputs.packed(model._ports, scaled), predict)
+        return View(pipeline.inputs.packed(scaled), predict)
 
-    @staticmethod
-    def _pure(part: keras.Layer) -> Callable[[Tensor], Tensor]:
-        # Moving statistics lag behind the weights. A term that saw only those would be satisfied
-        # by a network that is constant under them, and the supervised loss would never notice.
-        return structure.without_effects(part, training=bool(structure.batch_norms(part)))
+
+def _with_swapped_ids(converter: Converter, x: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
+    if converter.feed != "ids":
+        return x
+    is_swapped = keras.random.uniform(ops.shape(x), seed=seed) < _SWAPPED_IDS
+    return ops.where(is_swapped, ops.roll(x, 1, axis=0), x)
+
+
+def _pure(part: keras.Layer) -> Callable[[Tensor], Tensor]:
+    """The part as a function without effects, which normalises by the batch's own statistics."""
+    # Moving statistics lag behind the weights. A term that saw only those would be satisfied
+    # by a network that is constant under them, and the supervised loss would never notice.
+    return structure.without_effects(part, training=bool(structure.batch_norms(part)))

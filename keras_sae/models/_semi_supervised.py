@@ -3,22 +3,38 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import keras
 from keras import layers
 
+from keras_sae._inputs import Shapes
 from keras_sae._utils.arguments import Shape, Tensor, shape_of
 from keras_sae.layers import PrincipalComponents, RandomWarp
-from keras_sae.models import _own_encoders
+from keras_sae.models import _assembly, _own_encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
-from keras_sae.models._options import BuilderOptions, one_shape, row_shapes
+from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+
+# The defaults. docs/semi_supervised.md has what they score.
+_LEARNING_RATE = 5e-3
+_DENSE_UNITS = (512, 256)
+_DENSE_ENTROPY = 0.3
+_CONV_UNITS = 192
+_CONV_ENTROPY = 0.5
+_DECODER_UNITS = 64
+
+# The convolutional encoder.
+_FIRST_FILTERS = 24  # each further convolution has twice as many
+_MOST_FILTERS = 192
+_FIRST_KERNEL_SIZE = 5
+_KERNEL_SIZE = 3
+_LEAST_CONVOLUTIONS = 2
+_LONGEST_SIDE = 4  # after the last of them
 
 
 def semi_supervised_sae(
-    input_shape: int | Sequence[int] | dict[str, Any],
+    input_shape: InputShape,
     *,
     encoder: keras.Layer | str | None = None,
     decoder: keras.Layer | None = None,
@@ -48,7 +64,7 @@ def semi_supervised_sae(
         units: The widths of the encoder's dense layers: by default (512, 256), or 192 in `"conv"`.
         components: The default encoder first projects wider rows on so many principal axes.
         adversarial: The weight of the consistency term.
-        radius: The adversarial step, as a share of the usual distance between neighbouring rows.
+        radius: The adversarial step, as a fraction of the usual distance between neighbouring rows.
         neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
             Rows of fewer than 48 features get none.
         entropy: The weight of the predictions' entropy: by default 0.3, or 0.5 with `"conv"`.
@@ -62,37 +78,39 @@ def semi_supervised_sae(
             epochs. It never does under a schedule, or a Keras callback that sets the rate.
         **options: As in `dense_sae`.
     """
-    shape, recipe = row_shapes(input_shape), BuilderOptions(**{"learning_rate": 5e-3, **options})
+    shapes = row_shapes(input_shape)
+    options.setdefault("learning_rate", _LEARNING_RATE)
+    recipe = BuilderOptions(**options)
     is_conv = isinstance(encoder, str) and encoder == "conv"
-    widths = shape_of("units", (192 if is_conv else (512, 256)) if units is None else units)
+    if units is None:
+        units = _CONV_UNITS if is_conv else _DENSE_UNITS
+    if entropy is None:
+        entropy = _CONV_ENTROPY if is_conv else _DENSE_ENTROPY
+    widths = shape_of("units", units)
     if is_conv:
-        body = _conv_encoder(recipe, one_shape(input_shape, recipe), widths)
-        encoder = recipe.encoder(shape, body, flatten=False)
+        encoder = _conv_encoder(recipe, one_shape(input_shape, recipe), widths)
         if recipe.augmentation is None:
             recipe = replace(recipe, augmentation=RandomWarp())
     elif encoder is None:
-        is_plain = not (isinstance(shape, dict) or recipe.categories)
-        features = math.prod(shape) if is_plain else 0
-        body = _default_encoder(recipe, features, widths, components)
-        encoder = recipe.encoder(shape, body)
+        encoder = _dense_encoder(recipe, shapes, widths, components)
     else:
-        encoder, recipe = _own_encoders.taken_in(encoder, recipe, shape, decoder is None)
-    if decoder is None:
-        hidden = [layers.Flatten(data_format="channels_last"), recipe.dense(64, None)]
-        decoder = recipe.decoder(hidden, shape, always_reshapes=True)
-    elif not isinstance(decoder, keras.Layer):
-        raise ValueError(f"`decoder` must be a Keras layer or model. Received: {decoder!r}")
-    kind = partial(
-        ConsistentAutoencoder,
+        encoder, recipe = _own_encoders.taken_in(
+            encoder, recipe, shapes, infers_categories=decoder is None
+        )
+    return _assembly.assemble(
+        recipe,
+        shapes,
+        encoder,
+        _decoder(recipe, shapes, decoder),
+        model_class=ConsistentAutoencoder,
         adversarial=adversarial,
         radius=radius,
         neighbor_noise=neighbor_noise,
-        entropy=(0.5 if is_conv else 0.3) if entropy is None else entropy,
+        entropy=entropy,
         balance=balance,
         class_shares=class_shares,
         anneal=anneal,
     )
-    return recipe.assemble(shape, encoder, decoder, kind=kind)
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -101,30 +119,54 @@ def gelu(x: Tensor) -> Tensor:
     return 0.5 * x * (1 + keras.ops.erf(x * 0.5**0.5))
 
 
-def _default_encoder(
-    recipe: BuilderOptions, features: int, widths: Sequence[int], components: int | None
-) -> list[keras.Layer]:
-    projection = None if components is None else PrincipalComponents(components)
-    body = [projection] if projection and features > projection.units else []
+def _dense_encoder(
+    recipe: BuilderOptions, shapes: Shapes, widths: Sequence[int], components: int | None
+) -> keras.Layer:
+    """Normalised GELU layers, behind a projection if the one input is wider than that."""
+    body: list[keras.Layer] = []
+    if components is not None:
+        projection = PrincipalComponents(components)
+        is_one_array = not (isinstance(shapes, dict) or recipe.categories)
+        if is_one_array and math.prod(shapes) > projection.units:
+            body.append(projection)
     for depth, width in enumerate(widths):
-        body += recipe.dropouts() if depth else []
+        if depth > 0:
+            body += recipe.dropouts()
         body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation(gelu)]
-    return body
+    return _assembly.encoder(recipe, shapes, body)
 
 
-def _conv_encoder(recipe: BuilderOptions, shape: Shape, widths: Sequence[int]) -> list[keras.Layer]:
-    """Strided convolutions, until no side is longer than 4. On a CPU, pooling is far slower."""
+def _conv_encoder(recipe: BuilderOptions, shape: Shape, widths: Sequence[int]) -> keras.Layer:
+    """Strided convolutions, until the image is small. On a CPU, pooling is far slower."""
     if len(shape) not in (2, 3):
         raise ValueError(
             "encoder='conv' takes images: (height, width) or (height, width, channels). "
             f"Received: input_shape={shape}"
         )
-    style = {"strides": 2, "padding": "same", "data_format": "channels_last", "activation": "relu"}
-    body = [layers.Reshape((*shape, 1)[:3])]
-    for depth in range(max(2, math.ceil(math.log2(max(shape[:2]) / 4)))):
-        body.append(layers.Conv2D(min(24 * 2**depth, 192), 3 if depth else 5, **style))
+    with_channels = shape if len(shape) == 3 else (*shape, 1)
+    body = [layers.Reshape(with_channels)]
+    halvings = math.ceil(math.log2(max(shape[:2]) / _LONGEST_SIDE))
+    body += [_strided_convolution(depth) for depth in range(max(_LEAST_CONVOLUTIONS, halvings))]
     body.append(layers.Flatten(data_format="channels_last"))
     for width in widths:
         body += [*recipe.dropouts(), recipe.dense(width, None)]
         body += [layers.LayerNormalization(), layers.ReLU()]
-    return body
+    return _assembly.encoder(recipe, shape, body, flatten=False)
+
+
+def _strided_convolution(depth: int) -> layers.Conv2D:
+    filters = min(_FIRST_FILTERS * 2**depth, _MOST_FILTERS)
+    size = _FIRST_KERNEL_SIZE if depth == 0 else _KERNEL_SIZE
+    return layers.Conv2D(
+        filters, size, strides=2, padding="same", data_format="channels_last", activation="relu"
+    )
+
+
+def _decoder(recipe: BuilderOptions, shapes: Shapes, given: object) -> _assembly.Decoder:
+    """The user's, or a small linear one that takes codes of any shape."""
+    if given is None:
+        hidden = [layers.Flatten(data_format="channels_last"), recipe.dense(_DECODER_UNITS, None)]
+        return _assembly.decoder(recipe, hidden, shapes, always_reshapes=True)
+    if not isinstance(given, keras.Layer):
+        raise ValueError(f"`decoder` must be a Keras layer or model. Received: {given!r}")
+    return given

@@ -1,35 +1,52 @@
-"""A model's configuration, and its notes: what it has learnt that is not a weight."""
+"""A model's configuration, as files hold it."""
 
-import dataclasses
 import json
-from typing import Any
 
 import keras
+import numpy as np
 
 from keras_sae._backend import structure
-from keras_sae._utils import arrays
+from keras_sae._inputs import Notes
+from keras_sae._utils.arguments import Config
+from keras_sae.models._interface import Autoencoder
+from keras_sae.objective import Task
 
-_OBJECTS = ("encoder", "head", "decoder", "kernel", "reconstruction_loss")
+# The key of a model's notes, in its configuration and among its own variables. They are JSON in
+# one string, so that Keras never interprets users' column names.
 NOTES = "notes"
+_SERIALIZED = (
+    "encoder",
+    "head",
+    "decoder",
+    "kernel",
+    "reconstruction_loss",
+    "task",
+    "augmentation",
+    "terms",
+)
 
 
-def get_config(model: keras.Model) -> dict[str, Any]:
+def config_of(model: Autoencoder, task: Task | None, notes: Notes | None) -> Config:
+    """The constructor's arguments, and the notes of a built model."""
     serialize = keras.saving.serialize_keras_object
-    is_named = not model._task or type(model._task).__module__.startswith("keras_sae.")
     optional = {
         "augmentation": serialize(model.augmentation),
         "categories": model.categories,
         "l2": model.l2,
         "terms": serialize(list(model.terms)),
-        NOTES: model._ports is not None and get_notes(model),
+        NOTES: json.dumps(notes) if notes else None,
     }
     return {
         "name": model.name,
         "trainable": model.trainable,
         "dtype": keras.dtype_policies.serialize(model.dtype_policy),
-        **{name: serialize(getattr(model, name)) for name in _OBJECTS},
+        "encoder": serialize(model.encoder),
+        "head": serialize(model.head),
+        "decoder": serialize(model.decoder),
+        "kernel": serialize(model.kernel),
+        "reconstruction_loss": serialize(model.reconstruction_loss),
         "shared_layers": structure.shared_names(model.encoder, model.decoder),
-        "task": model.task if is_named else serialize(model._task),
+        "task": _serialized_task(task),
         "scaling": model.scaling,
         "reconstruction_weight": model.reconstruction_weight,
         "labeled_share": model.labeled_share,
@@ -37,52 +54,39 @@ def get_config(model: keras.Model) -> dict[str, Any]:
     }
 
 
-def from_config(cls: Any, config: dict[str, Any], custom_objects: Any) -> Any:
-    objects = {
-        name: keras.saving.deserialize_keras_object(config[name], custom_objects)
-        for name in (*_OBJECTS, "task", "augmentation", "terms")
-        if isinstance(config.get(name), dict | list)
-    }
-    config = {**config, **objects}
-    if names := config.pop("shared_layers"):
-        config["decoder"] = structure.with_layers_of(config["encoder"], config["decoder"], names)
-    notes = config.pop(NOTES, None)
-    model = cls(**config)
-    if notes:
-        notes = json.loads(notes)
-        model._inner_shape = notes["inner_shape"] and tuple(notes["inner_shape"])
-        model.build(notes["input_shape"])
-        set_notes(model, notes)
-    return model
+def read_config(
+    config: Config, custom_objects: dict[str, object] | None
+) -> tuple[Config, Notes | None]:
+    """The inverse of `config_of`: the constructor's arguments, and the notes."""
+    arguments = dict(config)
+    for name in _SERIALIZED:
+        if isinstance(config.get(name), dict | list):
+            arguments[name] = keras.saving.deserialize_keras_object(config[name], custom_objects)
+    shared = arguments.pop("shared_layers")
+    if shared:
+        encoder = arguments["encoder"]
+        arguments["decoder"] = structure.with_layers_of(encoder, arguments["decoder"], shared)
+    text = arguments.pop(NOTES, None)
+    notes = json.loads(text) if text else None
+    return arguments, notes
 
 
-def get_notes(model: keras.Model) -> str:
-    """As JSON in one string, so that Keras never interprets users' column names."""
-    return json.dumps(
-        {
-            **(model.get_build_config() or {}),
-            "inner_shape": model._inner_shape,
-            "inputs": [port.get_notes() for port in arrays.parts(model._ports)],
-            "target": model._target.get_notes() if model._target else {},
-            "temperature": model._temperature,
-            "gives_logits": bool(model._task and model._task.gives_logits),
-            "embedder": model._embedder and dataclasses.asdict(model._embedder),
-        }
-    )
+def notes_as_array(notes: Notes) -> np.ndarray:
+    """For a weights file, which holds nothing but arrays."""
+    return np.frombuffer(json.dumps(notes).encode(), "uint8")
 
 
-def set_notes(model: keras.Model, notes: dict[str, Any]) -> None:
-    ports = arrays.parts(model._ports)
-    for port, own in zip(ports, notes.get("inputs", [{}] * len(ports)), strict=True):
-        port.set_notes(own)
-    if model._target:
-        model._target.set_notes(notes.get("target", {}))
-    if model._task:
-        model._task.gives_logits = notes.get("gives_logits", False)
-    if notes.get("embedder"):
-        from keras_sae._embedding import Embedder
+def notes_from_array(array: np.typing.ArrayLike | None) -> Notes:
+    """A file of format 1 has no such array, and its notes are empty."""
+    if array is None:
+        return {}
+    return json.loads(np.asarray(array).tobytes())
 
-        model._embedder = Embedder(**notes["embedder"])
-    if model._temperature != (temperature := notes.get("temperature", 1.0)) or not notes:
-        model._temperature = temperature
-        model._trainer.forget_traces()
+
+def _serialized_task(task: Task | None) -> str | Config | None:
+    """Our own tasks go by their names."""
+    if task is None:
+        return None
+    if type(task).__module__.startswith("keras_sae."):
+        return task.name
+    return keras.saving.serialize_keras_object(task)

@@ -1,25 +1,64 @@
+"""The model: Keras's interface, over the plain objects that do its work.
+
+Its `InputPipeline` holds what it knows of its data, and its `Network` runs its parts. Its `Reader`
+checks the user's data, and its `Trainer` runs loops over that. Keras has no types, so mypy checks
+these classes far better than the model: logic belongs in them.
+"""
+
 import contextlib
 import itertools
-import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
-from keras import ops
 
-from keras_sae import _training
+from keras_sae._backend import keras_compat
 from keras_sae._backend.tensors import cast, to_numpy
-from keras_sae._inputs import Field, Rows, Schema, by_output, streams
+from keras_sae._inputs import (
+    DEFAULT_BATCH_SIZE,
+    MODES,
+    ClassWeight,
+    InputPipeline,
+    Inputs,
+    Notes,
+    Rows,
+    ScalingArgument,
+    Schema,
+    ScoringFeed,
+    Shapes,
+    TrainingFeed,
+    UserData,
+    are_user_arrays,
+    split_augmentation,
+    streams,
+    unwrap,
+)
+from keras_sae._training import Callbacks, Epochs, Logs, Trainer, Verbosity, with_decayed_offsets
 from keras_sae._utils import arrays
-from keras_sae._utils.arguments import Tensor, non_negative, one_of
+from keras_sae._utils.arguments import Config, FilePath, Tensor, non_negative, one_of, positive_int
+from keras_sae._utils.arrays import PerInput
 from keras_sae.layers import GaussianKernel, TiedDecoder
-from keras_sae.models import _adaptation, _building, _copies, _inputs, _steps, _storage, _traits
-from keras_sae.models._inputs import Port
-from keras_sae.models._scaler import MODES, Scaler
-from keras_sae.models._training import Trainer
-from keras_sae.objective import Objective, Task, Term, get_task
+from keras_sae.models import _copies, _storage
+from keras_sae.models._interface import CompileArguments
+from keras_sae.models._loss import batch_loss
+from keras_sae.models._network import Network
+from keras_sae.models._reader import Reader
+from keras_sae.models._scaler import Scaler
+from keras_sae.objective import (
+    LossArgument,
+    MetricsArgument,
+    Objective,
+    Task,
+    Term,
+    WeightsArgument,
+    by_output,
+    get_task,
+    task_of,
+)
+
+_LEAST_KERNEL_SAMPLE = 2048  # a rule of thumb: rows from which a kernel is adapted
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -63,11 +102,11 @@ class SupervisedAutoencoder(keras.Model):
         head: keras.Layer | None,
         decoder: keras.Layer,
         *,
-        task: str | Task = "classification",
-        scaling: str | dict[str, str | None] | None = None,
+        task: str | Task | None = "classification",
+        scaling: ScalingArgument = None,
         kernel: GaussianKernel | None = None,
         reconstruction_weight: float = 1.0,
-        reconstruction_loss: Any = "mse",
+        reconstruction_loss: LossArgument = "mse",
         labeled_share: float = 0.25,
         augmentation: keras.Layer | None = None,
         categories: int | dict[str, int] | None = None,
@@ -75,102 +114,80 @@ class SupervisedAutoencoder(keras.Model):
         terms: Sequence[Term] = (),
         **kwargs: Any,
     ) -> None:
-        optional = {"head": head, "augmentation": augmentation}
-        for name, part in {"encoder": encoder, "decoder": decoder, **optional}.items():
-            if not (isinstance(part, keras.Layer) or (part is None and name in optional)):
-                raise ValueError(f"`{name}` must be a Keras layer or model. Received: {part!r}")
-        if not all(isinstance(term, Term) for term in terms):
-            raise ValueError(f"`terms` must hold `objective.Term`s. Received: {terms!r}")
+        _check_parts(encoder, decoder, head, augmentation, terms)
         modes = [one_of("scaling", mode, (*MODES, None)) for mode in arrays.parts(scaling)]
         if scaling == "auto":
-            encoder, augmentation = _inputs.split_augmentation(encoder, augmentation)
+            encoder, augmentation = split_augmentation(encoder, augmentation)
         # Raw inputs must reach the scaler before anything rounds them to 16 bits.
         super().__init__(autocast=False, **kwargs)
-        self._task: Any = None if head is None else get_task(task)
-        self.scaling, self.categories, self.terms = scaling, categories, list(terms)
+        own_task = None if head is None else get_task(task)
+        self.scaling = scaling
+        self.categories = categories
+        self.terms: Sequence[Term] = list(terms)
         self.reconstruction_weight = non_negative("reconstruction_weight", reconstruction_weight)
         self.reconstruction_loss = reconstruction_loss
         self.labeled_share = non_negative("labeled_share", labeled_share, below=1)
         self.l2 = non_negative("l2", l2)
 
-        # Files hold the scalers by their order here.
-        self.scaler: Any = self._new_scaler(modes[0] or "auto", "scaler")
+        # Keras tracks layers in their order here, which is how files find the scalers.
+        self.scaler: PerInput = self._new_scaler(modes[0], "scaler")  # of several inputs, a dict
         self.kernel = kernel
-        self._feature_scaler: Any = self._new_scaler("global", "feature_scaler") if kernel else None
+        self._feature_scaler = self._new_scaler("global", "feature_scaler") if kernel else None
         self.encoder = encoder
-        self.head: Any = head
+        self.head: keras.Layer = head  # None in a plain autoencoder
         self.decoder = decoder
-        scales_targets = scaling and self._task and self._task.standardizes
-        self._target_scaler = (
-            self._new_scaler("columns", "target_scaler") if scales_targets else None
-        )
+        self._target_scaler = None
+        if scaling and own_task and own_task.standardizes:
+            self._target_scaler = self._new_scaler("columns", "target_scaler")
         self.augmentation = augmentation
         if isinstance(decoder, TiedDecoder):
             decoder.tie_to(encoder)
 
-        # What is stored but is no weight: see `_storage`.
-        self._temperature = 1.0
-        self._embedder: Any = None
-        self._inner_shape: Any = None
-        self._ports: Any = None  # set by `build`, like the next three
-        self._decoded_ports: Any = None
-        self._target: Port | None = None
-        self._width = 0
-        self._objective: Any = None  # set by `compile`, like the next
-        self._compile_arguments = _traits.Untracked()
+        self._pipeline = InputPipeline(self, own_task, self._feature_scaler, self._target_scaler)
+        self._network = Network(self, self._pipeline)
         self._trainer = Trainer(self)
+        self._reader = Reader(self._network, self._trainer)
+        self._objective: Objective | None = None  # set by `compile`, like the next
+        self._compile_arguments: CompileArguments | None = None
 
     @property
     def task(self) -> str | None:
         """The task's name, or None in a plain autoencoder."""
-        return self._task and self._task.name
+        return self._pipeline.task.name if self._pipeline.task else None
 
     @property
     def schema(self) -> Schema:
-        fields = arrays.each(lambda port: port.field, self._ports)
-        target = self._target.field if self._target else Field((self._width,))
-        sparse = self.compiled and self._objective.takes_class_ids
-        return Schema(fields, self._task, target, sparse, self._embedder)
+        sparse_loss = self._objective is not None and self._objective.takes_class_ids
+        return self._pipeline.schema(sparse_loss)
 
-    def build(self, input_shape: Any) -> None:
-        _building.build(self, input_shape)
+    def build(self, input_shape: Shapes) -> None:
+        if self._pipeline.is_built:  # KerasTuner builds a built model again
+            return
+        shapes = arrays.each(lambda shape: tuple(shape[1:]) or (1,), input_shape)
+        output_width = self._network.build(shapes)
+        # The rest comes last, so that a failed build leaves no wrong shape behind.
+        modes = self._pipeline.scaling_modes(shapes)
+        if isinstance(shapes, dict):
+            self._add_scalers(modes)
+        self._pipeline.build(shapes, self.scaler, self.encoder, output_width)
 
-    def call(self, inputs: Any, training: bool | None = None) -> dict[str, Any]:
-        x, centered = _inputs.opened(inputs)
-        features = self._features(self._augmented(x) if training else x, centered)
-        codes, outputs = self.encoder(features, training=training), {}
-        if self.head is not None:
-            prediction = self._full_precision(self.head(codes, training=training))
-            if self._temperature != 1 and not training:
-                prediction = self._task.tempered(prediction, self._temperature)
-            outputs["prediction"] = (
-                self._target.unscaled(prediction, centered) if self._target else prediction
-            )
-        decoded = self._decoded(codes, centered, training)
-        outputs["reconstruction"] = (
-            decoded if self.kernel else arrays.each(Port.shaped_like, self._ports, decoded, x)
-        )
-        return outputs
+    def call(self, inputs: Inputs, training: bool | None = None) -> dict[str, Inputs]:
+        return self._network.outputs(inputs, training)
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        parts = arrays.parts(inputs)
-        is_users = not _inputs.opened(inputs)[1] and not any(map(ops.is_tensor, parts))
-        if (
-            not is_users
-            or not all(map(arrays.is_array, parts))
-            or isinstance(parts[0], keras.KerasTensor)
-        ):
+    def __call__(self, inputs: UserData, *args: Any, **kwargs: Any) -> dict[str, Inputs]:
+        if not are_user_arrays(inputs):
             return super().__call__(inputs, *args, **kwargs)
-        rows = self._trainer.inputs(inputs).rows.take(slice(None))
-        return self._restored(super().__call__(self.schema.batch(rows)[0], *args, **kwargs))
+        data = self._reader.inputs(inputs)
+        batch = data.schema.input_batch(data.rows.dense())
+        return self._pipeline.restored(super().__call__(batch, *args, **kwargs))
 
     def compile(
         self,
-        optimizer: Any = "adam",
-        loss: Any = None,
-        loss_weights: Any = None,
-        metrics: Any = None,
-        weighted_metrics: Any = None,
+        optimizer: str | keras.Optimizer = "adam",
+        loss: LossArgument = None,
+        loss_weights: WeightsArgument = None,
+        metrics: MetricsArgument = None,
+        weighted_metrics: MetricsArgument = None,
         run_eagerly: bool = False,
         steps_per_execution: int = 1,
         jit_compile: bool | str = "auto",
@@ -181,48 +198,54 @@ class SupervisedAutoencoder(keras.Model):
         A bare loss or metric applies to the prediction and skips unlabeled rows; a dict names
         the outputs. What is left out takes the task's default.
         """
-        scoring = {
-            "loss": loss,
-            "loss_weights": loss_weights,
-            "metrics": metrics,
-            "weighted_metrics": weighted_metrics,
-        }
-        # "auto" is saved as it is, since the file may be opened on another backend.
-        running = {
-            "run_eagerly": run_eagerly,
-            "steps_per_execution": steps_per_execution,
-            "auto_scale_loss": auto_scale_loss,
-            "jit_compile": jit_compile,
-        }
         objective = Objective(
-            self._task,
+            self._pipeline.task,
             [*self._recipe_terms(), *self.terms],
+            loss=loss,
+            loss_weights=loss_weights,
+            metrics=metrics,
+            weighted_metrics=weighted_metrics,
             reconstruction_loss=self.reconstruction_loss,
             reconstruction_weight=self.reconstruction_weight,
-            **scoring,
         )
-        super().compile(optimizer, **running)
-        self._objective, self.loss = objective, loss
-        self._compile_arguments = _traits.Untracked(**scoring, **running)
-        self._trainer.forget_traces()
-        on_tensorflow = keras.backend.backend() == "tensorflow" and not run_eagerly
-        if jit_compile == "auto" and on_tensorflow and _traits.is_dense(self):
+        super().compile(
+            optimizer,
+            run_eagerly=run_eagerly,
+            steps_per_execution=steps_per_execution,
+            jit_compile=jit_compile,
+            auto_scale_loss=auto_scale_loss,
+        )
+        self.loss = loss
+        self._objective = objective
+        self._compile_arguments = CompileArguments(
+            loss,
+            loss_weights,
+            metrics,
+            weighted_metrics,
+            run_eagerly,
+            steps_per_execution,
+            auto_scale_loss,
+            jit_compile,
+        )
+        self._trainer.use(objective)
+        is_tensorflow_graph = keras.backend.backend() == "tensorflow" and not run_eagerly
+        if jit_compile == "auto" and is_tensorflow_graph and self._trainer.suits_xla():
             with warnings.catch_warnings(action="ignore"):  # Keras declines where XLA cannot run
                 self.jit_compile = True
 
     def fit(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: UserData = None,
+        y: UserData = None,
         batch_size: int | None = None,
         epochs: int = 1,
-        verbose: Any = "auto",
-        callbacks: Any = None,
+        verbose: Verbosity = "auto",
+        callbacks: Callbacks = None,
         validation_split: float = 0.0,
-        validation_data: Any = None,
+        validation_data: UserData = None,
         shuffle: bool = True,
-        class_weight: dict[int, float] | str | None = None,
-        sample_weight: Any = None,
+        class_weight: ClassWeight = None,
+        sample_weight: UserData = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
         validation_steps: int | None = None,
@@ -235,60 +258,107 @@ class SupervisedAutoencoder(keras.Model):
         weights, which may be `"balanced"`, weigh the prediction only. `validation_split` takes the
         last labeled rows and the last unlabeled ones. The first fit on arrays also calls `adapt`.
         """
-        arguments = {name: value for name, value in locals().items() if name != "self"}
-        return self._trainer.fit(**arguments)
+        if batch_size is not None:
+            positive_int("batch_size", batch_size)
+        data, held_out = self._reader.for_fit(
+            self._objective_for("fit"),
+            x,
+            y,
+            sample_weight,
+            validation_data=validation_data,
+            validation_split=validation_split,
+            validation_steps=validation_steps,
+        )
+        data = data.weighted(class_weight)
+        self._adapt_once(data.rows, is_whole=data.is_whole)
+        if data.is_whole and not (batch_size or steps_per_epoch):
+            batch_size = self._default_batch_size(data.rows.size)
+        training = TrainingFeed(
+            data, batch_size, steps_per_epoch, shuffle=shuffle, labeled_share=self.labeled_share
+        )
+        validation = None
+        if held_out:
+            validation = ScoringFeed(
+                held_out, validation_batch_size or batch_size, validation_steps
+            )
+        with self._callbacks(callbacks, epochs, training) as own_callbacks:
+            return self._trainer.fit(
+                training,
+                validation,
+                Epochs(initial_epoch, epochs, validation_freq),
+                own_callbacks=own_callbacks,
+                callbacks=callbacks,
+                verbose=verbose,
+            )
 
     def evaluate(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: UserData = None,
+        y: UserData = None,
         batch_size: int | None = None,
-        verbose: Any = "auto",
-        sample_weight: Any = None,
+        verbose: Verbosity = "auto",
+        sample_weight: UserData = None,
         steps: int | None = None,
-        callbacks: Any = None,
+        callbacks: Callbacks = None,
         return_dict: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Score as `keras.Model.evaluate` does. The list is in the order of `metrics_names`."""
-        options = {"verbose": verbose, "callbacks": callbacks, **kwargs}
-        logs = self._trainer.evaluate(x, y, sample_weight, batch_size, steps, **options)
+        if kwargs.get(keras_compat.VALIDATION_FLAG):  # Keras's own `fit`, with checked data
+            logs = self._trainer.validate_for_keras(
+                x, callbacks=callbacks, verbose=verbose, **kwargs
+            )
+        else:
+            data = self._reader.for_scoring(self._objective_for("evaluate"), x, y, sample_weight)
+            if data.has_y:
+                data.require_a_label(steps, "evaluation")
+            feed = ScoringFeed(data, batch_size, steps)
+            logs = self._trainer.evaluate(feed, callbacks, verbose, **kwargs)
         return logs if return_dict else list(logs.values())
 
     def predict(
         self,
-        x: Any,
+        x: UserData,
         batch_size: int | None = None,
-        verbose: Any = "auto",
+        verbose: Verbosity = "auto",
         steps: int | None = None,
-        callbacks: Any = None,
-    ) -> dict[str, Any]:
+        callbacks: Callbacks = None,
+    ) -> dict[str, Inputs]:
         """Return a dict of the arrays `prediction` and `reconstruction`."""
-        return self._trainer.predict(
-            x, batch_size, verbose=verbose, steps=steps, callbacks=callbacks
+        outputs = self._trainer.predict(
+            self._reader.inputs(x), batch_size, verbose=verbose, steps=steps, callbacks=callbacks
         )
+        return self._pipeline.restored(outputs)
 
     def train_on_batch(
         self,
-        x: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        x: UserData,
+        y: UserData = None,
+        sample_weight: UserData = None,
         class_weight: dict[int, float] | None = None,
         return_dict: bool = False,
     ) -> Any:
-        logs = self._trainer.on_batch("train", x, y, sample_weight, class_weight)
-        return logs if return_dict else self._objective.listed(logs)
+        objective = self._objective_for("train_on_batch")
+        data = self._reader.for_scoring(objective, x, y, sample_weight).weighted(class_weight)
+        self._adapt_once(data.rows, is_whole=False)
+        logs = self._trainer.on_batch("train", data)
+        return logs if return_dict else objective.listed(logs)
 
     def test_on_batch(
-        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+        self,
+        x: UserData,
+        y: UserData = None,
+        sample_weight: UserData = None,
+        return_dict: bool = False,
     ) -> Any:
-        logs = self._trainer.on_batch("test", x, y, sample_weight)
+        data = self._reader.for_scoring(self._objective_for("test_on_batch"), x, y, sample_weight)
+        logs = self._trainer.on_batch("test", data)
         return logs if return_dict else list(logs.values())
 
-    def predict_on_batch(self, x: Any) -> dict[str, Any]:
-        return self._trainer.predict_on_batch(x)
+    def predict_on_batch(self, x: UserData) -> dict[str, Inputs]:
+        return self._pipeline.restored(self._trainer.predict_on_batch(self._reader.inputs(x)))
 
-    def adapt(self, x: Any, y: Any = None, *, steps: int | None = None) -> None:
+    def adapt(self, x: UserData, y: UserData = None, *, steps: int | None = None) -> None:
         """Set the scaling and the kernel's centres from training rows.
 
         Args:
@@ -298,39 +368,42 @@ class SupervisedAutoencoder(keras.Model):
         """
         if steps is None and streams.is_endless(x):
             raise ValueError("This stream never ends. Tell `adapt` how many `steps` to read.")
-        _, stream = self._trainer.inputs(x, check_range=False)
-        if stream is None:
-            _adaptation.note_columns(self, x)
-        batches = [(x, y)] if stream is None else itertools.islice(streams.iterate(stream), steps)
-        parts = map(streams.unpack, batches)
-        _adaptation.adapt(
-            self, (self.schema.rows(x, y if self._target else None) for x, y, _ in parts)
-        )
+        data = self._reader.inputs(x, check_range=False)
+        batches: Iterable[UserData] = [(x, y)]
+        if data.is_whole:
+            self._pipeline.note_columns(x)
+        else:
+            batches = itertools.islice(streams.iterate(data.stream), steps)
+        self._adapt(map(self._pipeline.rows_to_adapt_to, batches))
 
-    def encode(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
+    def encode(self, x: UserData, *, batch_size: int | None = None) -> np.ndarray:
         """Return the codes of raw inputs, given as arrays or as a finite stream of batches."""
-        codes = map(self._encoded, self._trainer.batches(x, batch_size))
-        return np.concatenate([to_numpy(self._full_precision(h)) for h in codes])
+        codes = map(self._network.encoded, self._reader.inputs(x).input_batches(batch_size))
+        return np.concatenate([to_numpy(cast(part, self.variable_dtype)) for part in codes])
 
-    def decode(self, codes: Any) -> Any:
+    def decode(self, codes: UserData) -> Inputs:
         """Return the rows that these codes stand for, in the input's own shape and units.
 
         Categories come as their likeliest ids. A kernel model gives its kernel's features.
         """
-        return _steps.decode(self, codes)
+        if not self.built:
+            raise ValueError("Fit or build the model before you decode with it.")
+        return self._network.decode(codes)
 
-    def reconstruction_error(self, x: Any) -> np.ndarray:
+    def reconstruction_error(self, x: UserData) -> np.ndarray:
         """Return each row's mean squared error in scaled units, which is high for unusual rows.
 
-        Categories are scored by cross-entropy. Of several inputs, each has an equal say.
+        Categories are scored by cross-entropy. Of several inputs, each weighs the same.
         """
-        batches = self._trainer.batches(x, check_range=False)
-        return np.concatenate([_steps.reconstruction_error(self, batch) for batch in batches])
+        batches = self._reader.inputs(x, check_range=False).input_batches()
+        return np.concatenate([self._network.reconstruction_error(batch) for batch in batches])
 
-    def calibrate(self, x: Any, y: Any, *, folds: int | None = 3, **fit_options: Any) -> float:
-        """Make a fitted classifier as sure as it is right, and return the temperature that does.
+    def calibrate(
+        self, x: UserData, y: UserData, *, folds: int | None = 3, **fit_options: Any
+    ) -> float:
+        """Match a fitted classifier's confidence to its accuracy, and return the temperature.
 
-        A network is sure of every row that it trained on. So this trains fresh copies, each
+        A network is confident of every row that it trained on. So this trains fresh copies, each
         without some labeled rows, and scales the model's logits by what suits those. The likeliest
         class of a row never changes. The temperature is saved with the model.
 
@@ -340,9 +413,16 @@ class SupervisedAutoencoder(keras.Model):
             folds: How many copies. `None` trains none, and is for rows that `fit` has not seen.
             **fit_options: As `fit` was given them. By default its number of epochs is used.
         """
-        from keras_sae.models import _calibration  # needs scikit-learn
+        from keras_sae.models._calibration import Calibration  # needs scikit-learn
 
-        return _calibration.calibrate(self, x, y, folds, fit_options)
+        calibration = Calibration(self._network, x, y, fit_options.pop("sample_weight", None))
+        if folds is None:
+            temperature = calibration.on_unseen_rows()
+        else:
+            temperature = calibration.by_copies(folds, self._untrained_copy, fit_options)
+        self._pipeline.set_temperature(temperature)
+        self._trainer.forget_traces()
+        return temperature
 
     def with_head(
         self,
@@ -355,14 +435,24 @@ class SupervisedAutoencoder(keras.Model):
 
         Give one of the arguments, as to a builder. With none, it is a plain autoencoder.
         """
-        sizes = {"num_classes": num_classes, "num_labels": num_labels, "num_targets": num_targets}
-        return _copies.with_head(self, sizes)
+        self._require_weights()
+        task, width = task_of(
+            {"num_classes": num_classes, "num_labels": num_labels, "num_targets": num_targets}
+        )
+        head = None
+        if task:
+            head = task.head(width, flatten=len(self._network.code_shape()) > 1)
+        copy = _copies.rebuilt(self, self._pipeline.notes_for_new_head(), head=head, task=task)
+        copy._take_body_of(self)
+        copy.compile(_copies.fresh_optimizer(self))
+        return copy
 
     def with_input_shape(self, input_shape: Sequence[int]) -> "SupervisedAutoencoder":
         """Return a compiled copy that takes images of another size, in grey or in colour."""
-        return _copies.with_input_shape(self, input_shape)
+        self._require_weights()
+        return self._copy(self._pipeline.notes_for_image_shape(input_shape))
 
-    def use_encoder(self, kind: str, *, preset: Any = None) -> None:
+    def use_encoder(self, kind: str, *, preset: FilePath | None = None) -> None:
         """Take raw texts or images from now on, beside their vectors of length 1.
 
         The model saves the encoder's name, revision and checksum, but not its weights.
@@ -370,181 +460,243 @@ class SupervisedAutoencoder(keras.Model):
         Args:
             kind: `"text"` or `"image"`.
             preset: As in `pretrained.embed_text` and `embed_images`. If the model has an encoder
-                already, this says where it is now.
+                already, this is where to find it.
         """
-        from keras_sae._embedding import PRESETS, Embedder
-
-        one_of("kind", kind, PRESETS)
-        known = self._embedder
-        self._embedder = (
-            known.moved_to(preset or known.preset) if known else Embedder.find(kind, preset)
-        )
+        self._pipeline.use_embedder(kind, preset)
 
     def export(
         self,
-        filepath: Any,
+        filepath: FilePath,
         format: str = "tf_saved_model",
         verbose: bool | None = None,
-        input_signature: Any = None,
+        input_signature: Sequence[object] | None = None,
         **kwargs: Any,
     ) -> None:
         """As `keras.Model.export`. By default the input, `x`, is a float batch of any size."""
-
-        def spec(port: Port, name: str) -> keras.InputSpec:
-            return keras.InputSpec(self.variable_dtype, (None, *port.field.shape), name=name)
-
         if input_signature is None and self.built:
-            names = {n: n for n in self._ports} if isinstance(self._ports, dict) else "x"
-            input_signature = [arrays.each(spec, self._ports, names)]
+            input_signature = [self._pipeline.input_spec()]
         super().export(filepath, format, verbose, input_signature, **kwargs)
 
+    # What Keras's steps call.
+
     def train_step(self, *args: Any) -> Any:
-        return _training.with_decayed_offsets(self, super().train_step, *args)
+        return with_decayed_offsets(self, super().train_step, *args)
 
     def compute_loss(
         self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
+        x: Inputs = None,
+        y: Inputs = None,
+        y_pred: Inputs = None,
+        sample_weight: Inputs = None,
         training: bool = True,
     ) -> Tensor:
         if x is None:
             raise ValueError("`compute_loss` needs `x`, which is the reconstruction's target.")
-        return _steps.loss(self, x, by_output(y), y_pred, by_output(sample_weight), training)
+        objective = self._objective_for("compute_loss")
+        weights = by_output(sample_weight)
+        return batch_loss(self._network, objective, x, by_output(y), y_pred, weights, training)
 
     def compute_metrics(
-        self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
-    ) -> dict[str, Tensor]:
-        if (labels := by_output(y).get("prediction")) is not None:
-            self._objective.metrics.update(
-                "prediction", labels, y_pred["prediction"], by_output(sample_weight)
-            )
+        self, x: Inputs, y: Inputs, y_pred: Inputs, sample_weight: Inputs = None
+    ) -> Logs:
+        labels = by_output(y).get("prediction")
+        if labels is not None:
+            metrics = self._objective_for("compute_metrics").metrics
+            metrics.update("prediction", labels, y_pred["prediction"], by_output(sample_weight))
         return {} if self._trainer.is_in_own_step else self.get_metrics_result()
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
-        own = [self._objective.totals, *self._objective.metrics.objects] if self._objective else []
-        return [*super().metrics, *own]
+        if self._objective is None:
+            return super().metrics
+        return [*super().metrics, self._objective.totals, *self._objective.metrics.objects]
 
     @property
     def metrics_names(self) -> list[str]:
-        return self._objective.names if self.compiled else []
+        return self._objective.names if self._objective else []
 
-    def get_metrics_result(self) -> dict[str, Tensor]:
-        logs = self._objective.logs()
+    def get_metrics_result(self) -> Logs:
+        objective = self._objective_for("get_metrics_result")
+        logs = objective.logs()
         for metric in super().metrics:
             if metric.name != "loss":
                 result = metric.result()
                 logs |= result if isinstance(result, dict) else {metric.name: result}
             elif type(self).compute_loss is not SupervisedAutoencoder.compute_loss:
                 # Keras tracks what the subclass returned. Add whatever it added.
-                logs["loss"] += metric.result() - self._objective.totals.result()["batch"]
+                logs["loss"] += metric.result() - objective.mean_batch_loss()
         return logs
 
-    def get_config(self) -> dict[str, Any]:
-        return _storage.get_config(self)
+    # What Keras's saving calls.
+
+    def get_config(self) -> Config:
+        notes = self._pipeline.get_notes() if self._pipeline.is_built else None
+        return _storage.config_of(self, self._pipeline.task, notes)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return _storage.from_config(cls, config, custom_objects)
+    def from_config(cls, config: Config, custom_objects: dict[str, object] | None = None) -> Self:
+        arguments, notes = _storage.read_config(config, custom_objects)
+        model = cls(**arguments)
+        if notes:
+            model._pipeline.resize_to(notes["inner_shape"])
+            model.build(notes["input_shape"])
+            model._set_notes(notes)
+        return model
 
     def get_build_config(self) -> Any:
-        if self._ports is None:
+        if not self._pipeline.is_built:
             return None
-        return {"input_shape": arrays.each(lambda port: (None, *port.field.shape), self._ports)}
+        return {"input_shape": self._pipeline.batch_shape()}
 
-    def get_compile_config(self) -> dict[str, Any]:
+    def get_compile_config(self) -> Config:
         if not self.compiled:
             return {}
         arguments = {"optimizer": self.optimizer, **vars(self._compile_arguments)}
-        trained = bool(self.optimizer and self.optimizer.built)
-        return {**keras.saving.serialize_keras_object(arguments), "optimizer_built": trained}
+        is_built = bool(self.optimizer and self.optimizer.built)
+        return {**keras.saving.serialize_keras_object(arguments), "optimizer_built": is_built}
 
-    def compile_from_config(self, config: dict[str, Any]) -> None:
+    def compile_from_config(self, config: Config) -> None:
         arguments = keras.saving.deserialize_keras_object(config)
         optimizer_built = arguments.pop("optimizer_built")
         self.compile(**arguments)
         if optimizer_built:
             self.optimizer.build(self.trainable_variables)
 
-    def save_own_variables(self, store: Any) -> None:
+    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
         super().save_own_variables(store)
-        if self._ports is not None:  # here too, since KerasTuner keeps only the weights
-            store[_storage.NOTES] = np.frombuffer(_storage.get_notes(self).encode(), "uint8")
+        if self._pipeline.is_built:  # here too, since KerasTuner keeps only the weights
+            store[_storage.NOTES] = _storage.notes_as_array(self._pipeline.get_notes())
 
-    def load_own_variables(self, store: Any) -> None:
-        stored = {key: store[key] for key in store.keys()}  # noqa: SIM118 (it is no dict)
+    def load_own_variables(self, store: MutableMapping[str, Any]) -> None:
+        stored = {key: store[key] for key in store.keys()}  # noqa: SIM118 (it may be no dict)
         notes = stored.pop(_storage.NOTES, None)
         super().load_own_variables(stored)
-        if self._ports is not None:
-            _storage.set_notes(
-                self, {} if notes is None else json.loads(np.asarray(notes).tobytes())
-            )
+        if self._pipeline.is_built:
+            self._set_notes(_storage.notes_from_array(notes))
 
-    # A recipe may override these five.
+    # A recipe may override these six.
 
     def _recipe_terms(self) -> list[Term]:
         return []
 
-    def _default_batch_size(self, rows: int) -> int:
-        return 32
+    def _head_layers(self) -> list[keras.Layer]:
+        """The layers that a new head replaces. `with_head` copies every other weight."""
+        return [layer for layer in (self.head, self._target_scaler) if layer is not None]
 
-    def _callbacks(self, given: Any, epochs: int, sample: Iterator[Any], rows: Rows | None) -> Any:
-        """A context that yields callbacks to run before the user's. A stream has no `rows`."""
+    def _default_batch_size(self, rows: int) -> int:
+        return DEFAULT_BATCH_SIZE
+
+    def _callbacks(
+        self, given: Callbacks, epochs: int, training: TrainingFeed
+    ) -> contextlib.AbstractContextManager[list[keras.callbacks.Callback]]:
+        """A context around a `fit`, which yields callbacks to run before the user's."""
         return contextlib.nullcontext([])
 
     def _sample_size(self) -> int:
         """How many training rows `_adapt_to_sample` wants."""
-        return max(2048, 2 * self.kernel.units) if self.kernel else 0
+        return max(_LEAST_KERNEL_SAMPLE, 2 * self.kernel.units) if self.kernel else 0
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
-        _adaptation.adapt_kernel(self, scaled)
+        self._pipeline.adapt_kernel(scaled)
 
-    # From raw inputs to codes, and back.
+    # Steps that the methods above have in common.
 
-    def _augmented(self, x: Any) -> Any:
-        return (
-            x if self.augmentation is None else _inputs.augmented(self._ports, self.augmentation, x)
-        )
+    def _objective_for(self, method: str) -> Objective:
+        if self._objective is None:
+            raise ValueError(f"You must call `compile()` before `{method}()`.")
+        return self._objective
 
-    def _scaled(self, x: Any, centered: bool = False) -> Any:
-        return arrays.each(lambda port, part: port.scaled(part, centered), self._ports, x)
+    def _new_scaler(self, mode: str | None, name: str) -> Scaler:
+        return Scaler(mode or "auto", dtype=self.variable_dtype, name=name)
 
-    def _fed(self, scaled: Any) -> Any:
-        if self.kernel:
-            return self._feature_scaler.call(self.kernel(scaled))
-        return arrays.each(Port.fed, self._ports, scaled)
+    def _add_scalers(self, modes: dict[str, str | None]) -> None:
+        """Make `scaler` a dict by input. The first input keeps the one that is already tracked."""
+        first, *others = sorted(modes)
+        self.scaler.mode = modes[first] or "auto"
+        scalers = {first: self.scaler}
+        for name in others:
+            scalers[name] = self._new_scaler(modes[name], f"scaler_{name}")
+        del self.scaler  # torch refuses a dict where a layer was
+        self.scaler = scalers
 
-    def _features(self, x: Any, centered: bool = False) -> Any:
-        """What the encoder sees."""
-        return self._fed(self._scaled(x, centered))
+    def _adapt(self, parts: Iterable[Rows]) -> None:
+        sample = self._pipeline.adapt(parts, self._sample_size())
+        if sample is not None:
+            self._adapt_to_sample(sample)
 
-    def _encoded(self, batch: Any) -> Tensor:
-        return self.encoder(self._features(*_inputs.opened(batch)), training=False)
+    def _adapt_once(self, rows: Rows, *, is_whole: bool) -> None:
+        """Adapt what is not adapted yet, if `rows` are all the training rows."""
+        if (self.scaling or self._sample_size()) and not self._pipeline.is_adapted():
+            if not is_whole:
+                raise ValueError(
+                    "This model sets its scaling or kernel centres from the training rows, and "
+                    "cannot see them all in a stream or a batch. Call `model.adapt(data)` first."
+                )
+            self._adapt([rows])
+        self._pipeline.adapt_target_once(rows, is_whole=is_whole)
 
-    def _decoded(self, codes: Tensor, centered: bool, training: bool | None = False) -> Any:
-        decoded = self.decoder(codes, training=training)
-        return arrays.each(
-            lambda port, part: port.unscaled(part, centered), self._decoded_ports, decoded
-        )
+    def _set_notes(self, notes: Notes) -> None:
+        temperature = self._pipeline.temperature
+        self._pipeline.set_notes(notes)
+        if not notes or self._pipeline.temperature != temperature:
+            self._trainer.forget_traces()
 
-    def _restored(self, outputs: dict[str, Any]) -> dict[str, Any]:
-        """The outputs for a centred batch, in the user's units."""
-        ports = {"prediction": self._target, "reconstruction": self._decoded_ports}
-        return {
-            n: arrays.each(Port.restored, ports[n], v) if ports[n] else v
-            for n, v in outputs.items()
-        }
+    # Copying.
 
-    def _full_precision(self, tensor: Tensor) -> Tensor:
-        return cast(tensor, self.variable_dtype)
+    def _require_weights(self) -> None:
+        if not self.built:
+            raise ValueError("Fit or build the model before you copy its weights.")
 
-    def _all_ports(self) -> list[Port]:
-        return [*arrays.parts(self._ports), *filter(None, [self._target])]
+    def _copy(self, notes: Notes) -> Self:
+        """With all the weights, these notes, and the default `compile`."""
+        copy = _copies.rebuilt(self, notes)
+        copy._take_body_of(self)
+        head_weights = _copies.weights_of(self._head_layers())
+        _copies.assign(head_weights, _copies.weights_of(copy._head_layers()))
+        copy.compile(_copies.fresh_optimizer(self))
+        return copy
 
-    def _new_scaler(self, mode: str, name: str) -> Scaler:
-        return Scaler(mode, dtype=self.variable_dtype, name=name)
+    def _take_body_of(self, original: Self) -> None:
+        """Take all its weights but those of its `_head_layers`."""
+        weights = _copies.body_weights(original, original._head_layers())
+        if len(_copies.body_weights(self, self._head_layers())) < len(weights):
+            _copies.build_late_layers(self)
+        _copies.assign(weights, _copies.body_weights(self, self._head_layers()))
 
-    def _scalings(self, inputs: Any) -> Any:
-        return _inputs.by_input("scaling", self.scaling, inputs, "auto")
+    def _untrained_copy(self) -> Self:
+        if self._compile_arguments is None:
+            raise ValueError("You must call `compile()` before `calibrate()`.")
+        return _copies.untrained_copy(self, self._pipeline.get_notes(), self._compile_arguments)
+
+
+def lean_copy(model: SupervisedAutoencoder) -> SupervisedAutoencoder:
+    """The same model, compiled alike, with an optimizer that has not run."""
+    model._require_weights()
+    copy = model._copy(model._pipeline.get_notes())
+    if model.compiled:
+        copy.compile(copy.optimizer, **vars(model._compile_arguments))
+    return copy
+
+
+def checked_inputs(model: SupervisedAutoencoder, x: UserData) -> Rows:
+    """Raw inputs as the model takes them. It is built for them, if it was not."""
+    return model._reader.inputs(x).rows
+
+
+def encoder_inputs(model: SupervisedAutoencoder, rows: Rows) -> np.ndarray:
+    """What the encoder sees of these training rows, to which the model is adapted if need be."""
+    model._adapt_once(rows, is_whole=True)
+    batches = model._reader.inputs(rows.x).input_batches()
+    return np.concatenate([to_numpy(model._pipeline.features(*unwrap(x))) for x in batches])
+
+
+def _check_parts(
+    encoder: object, decoder: object, head: object, augmentation: object, terms: Sequence[object]
+) -> None:
+    parts = {"encoder": encoder, "decoder": decoder, "head": head, "augmentation": augmentation}
+    for name, part in parts.items():
+        is_left_out = part is None and name in ("head", "augmentation")
+        if not (is_left_out or isinstance(part, keras.Layer)):
+            raise ValueError(f"`{name}` must be a Keras layer or model. Received: {part!r}")
+    if not all(isinstance(term, Term) for term in terms):
+        raise ValueError(f"`terms` must hold `objective.Term`s. Received: {terms!r}")

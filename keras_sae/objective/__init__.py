@@ -1,6 +1,8 @@
 """What a model is trained for: a task, and a loss that is a sum of named terms."""
 
 from keras_sae.objective._objective import Objective
+from keras_sae.objective._outputs import OUTPUTS, ROW_WEIGHT, by_output, known_keys
+from keras_sae.objective._scorers import LossArgument, MetricsArgument, WeightsArgument
 from keras_sae.objective._semi_supervised import Balance, Consistency, Entropy
 from keras_sae.objective._tasks import (
     Classification,
@@ -8,10 +10,29 @@ from keras_sae.objective._tasks import (
     Regression,
     Task,
     get_task,
+    has_classes,
     task_of,
 )
-from keras_sae.objective._terms import Pair, Step, Term
+from keras_sae.objective._terms import Pair, Step, Term, View
 
-# The others are for `keras_sae.models` alone.
 __all__ = ["Classification", "Multilabel", "Regression", "Step", "Task", "Term"]
-_INTERNAL = (Balance, Consistency, Entropy, Objective, Pair, get_task, task_of)
+
+# These are for the rest of this package alone.
+_INTERNAL = (
+    OUTPUTS,
+    ROW_WEIGHT,
+    Balance,
+    Consistency,
+    Entropy,
+    LossArgument,
+    MetricsArgument,
+    Objective,
+    Pair,
+    View,
+    WeightsArgument,
+    by_output,
+    get_task,
+    has_classes,
+    known_keys,
+    task_of,
+)

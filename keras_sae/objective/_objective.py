@@ -2,17 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 from keras import ops
 
 from keras_sae._backend import keras_compat, replicas
 from keras_sae._backend.tensors import cast
-from keras_sae._inputs import OUTPUTS
 from keras_sae._utils.arguments import Tensor, non_negative
 from keras_sae.objective import _scorers
 from keras_sae.objective._metrics import Bookkeeping, Metrics
+from keras_sae.objective._outputs import OUTPUTS, ByOutput, for_outputs
+from keras_sae.objective._scorers import LossArgument, MetricsArgument, Scorer, WeightsArgument
 from keras_sae.objective._tasks import Task
 from keras_sae.objective._terms import (
     Penalty,
@@ -24,6 +25,8 @@ from keras_sae.objective._terms import (
     Total,
 )
 
+_BATCH = "batch"  # among the totals, the whole loss as a mean of the batches' losses
+
 
 class _Totals(Bookkeeping):
     """Sums behind the logged losses. A mean of batch means would count unlabeled batches as 0."""
@@ -34,12 +37,16 @@ class _Totals(Bookkeeping):
         self.totals = self.add_variable((len(names), 2), "zeros", name="totals")
 
     def update_state(self, totals: dict[str, Total]) -> None:
-        nothing = Total(*[ops.zeros((), self.dtype)] * 2)
-        values = [cast(v, self.dtype) for n in self.names for v in totals.get(n, nothing)]
+        zero = ops.zeros((), self.dtype)
+        values = []
+        for name in self.names:
+            total = totals.get(name, Total(zero, zero))
+            values += [cast(total.sum, self.dtype), cast(total.count, self.dtype)]
         self.totals.assign_add(ops.stop_gradient(ops.reshape(ops.stack(values), (-1, 2))))
 
     def result(self) -> dict[str, Tensor]:
-        means = ops.divide_no_nan(*ops.unstack(self.totals.value, axis=1))
+        sums, counts = ops.unstack(self.totals.value, axis=1)
+        means = ops.divide_no_nan(sums, counts)
         return dict(zip(self.names, ops.unstack(means), strict=True))
 
 
@@ -58,67 +65,62 @@ class Objective:
         task: Task | None,
         training_terms: Sequence[Term],
         *,
-        loss: Any,
-        loss_weights: Any,
-        metrics: Any,
-        weighted_metrics: Any,
-        reconstruction_loss: Any,
+        loss: LossArgument,
+        loss_weights: WeightsArgument,
+        metrics: MetricsArgument,
+        weighted_metrics: MetricsArgument,
+        reconstruction_loss: LossArgument,
         reconstruction_weight: float,
     ) -> None:
-        given = _scorers.for_outputs("loss", loss)
+        given = for_outputs("loss", loss)
         self.has_default_loss = "prediction" not in given
-        given = {"prediction": task and task.loss, "reconstruction": reconstruction_loss, **given}
-        weights = {"prediction": 1.0, "reconstruction": reconstruction_weight}
-        weights |= _scorers.for_outputs("loss_weights", loss_weights)
-        self.weights = {
-            name: 0.0 if given[name] is None else non_negative("loss_weights", weights[name])
-            for name in OUTPUTS
+        task_loss = task.loss if task else None
+        chosen = {"prediction": task_loss, "reconstruction": reconstruction_loss, **given}
+        self.weights = _output_weights(chosen, loss_weights, reconstruction_weight)
+        # An output with no loss does not train, but is still logged.
+        self.losses: dict[str, Scorer] = {
+            "prediction": keras.losses.get(chosen["prediction"] or task_loss or "mse"),
+            "reconstruction": keras.losses.get(chosen["reconstruction"] or "mse"),
         }
-        given["prediction"] = given["prediction"] or (task and task.loss)
-        self.losses = {name: keras.losses.get(given[name] or "mse") for name in OUTPUTS}
-        self.terms: list[Term] = [
-            *(
-                [Prediction(self.weights["prediction"], self.losses["prediction"], task)]
-                if task
-                else []
-            ),
-            Reconstruction(self.weights["reconstruction"], self.losses["reconstruction"]),
-            Penalty(),
-            Regularization(),
-        ]
-        predicts = self.weights["prediction"]
-        self.training_terms = [
-            t for t in training_terms if t.weight and (predicts or not t.needs_labels)
-        ]
-        names = [*(term.name for term in self.terms + self.training_terms), "batch"]
-        if len(set(names)) < len(names):
-            raise ValueError(f"Each term needs a name of its own. Received: {names[:-1]}")
-        self.totals = _Totals(names)
+        self.terms = self._basic_terms(task)
+        self.training_terms = [term for term in training_terms if self._has_an_effect(term)]
+        self.totals = _Totals(_names_of(self.terms + self.training_terms))
         self.metrics = Metrics(task, metrics, weighted_metrics)
         self._shown = _Shown()
         self._ever_ran = set(OUTPUTS)
 
     def loss(self, step: Step, training: bool) -> Tensor:
         """This replica's part of Σ weight · term."""
-        loss, totals = ops.zeros((), step.share.dtype), {}
+        loss = ops.zeros((), step.row_weights.dtype)
+        totals = {}
         for term in self._applicable(step.labels is not None, training):
-            if (value := term(step)) is not None:
-                total = totals[term.name] = _as_total(value, step.share)
+            value = term(step)
+            if value is not None:
+                total = _as_total(value, step.row_weights)
+                totals[term.name] = total
                 if term.weight:
                     loss += term.weight * ops.divide_no_nan(total.sum, replicas.total(total.count))
         self._ever_ran |= set(totals)
-        rows = cast(ops.shape(step.share)[0], loss.dtype)
-        self.totals.update_state(totals | {"batch": Total(loss * replicas.count() * rows, rows)})
+        rows = cast(ops.shape(step.row_weights)[0], loss.dtype)
+        self.totals.update_state(totals | {_BATCH: Total(loss * replicas.count() * rows, rows)})
         return loss
 
     def logs(self) -> dict[str, Tensor]:
-        means, (has_labels, training) = self.totals.result(), self._shown
+        """The loss, the metrics and the terms, over the batches since the last reset."""
+        means = self.totals.result()
+        has_labels, training = self._shown
         terms = [t for t in self._applicable(has_labels, training) if t.name in self._ever_ran]
+        outputs = OUTPUTS if has_labels else ("reconstruction",)
+        zero = 0 * means[_BATCH]
         return {
-            "loss": sum((t.weight * means[t.name] for t in terms if t.weight), 0 * means["batch"]),
-            **self.metrics.results(OUTPUTS if has_labels else OUTPUTS[1:]),
+            "loss": sum((t.weight * means[t.name] for t in terms if t.weight), zero),
+            **self.metrics.results(outputs),
             **{f"{t.name}_loss": means[t.name] for t in terms if training or t.name in OUTPUTS},
         }
+
+    def mean_batch_loss(self) -> Tensor:
+        """The mean of what `loss` returned, which is how Keras itself would log it."""
+        return self.totals.result()[_BATCH]
 
     @property
     def names(self) -> list[str]:
@@ -126,14 +128,16 @@ class Objective:
         outputs = [f"{term.name}_loss" for term in self.terms if term.name in OUTPUTS]
         return ["loss", *self.metrics.tracked, *outputs]
 
-    def listed(self, logs: dict[str, Any]) -> list[Any]:
+    def listed(self, logs: dict[str, Tensor]) -> list[Tensor]:
         """A training step's logs, as long a list as `evaluate` would give."""
         further = {f"{name}_loss" for name in self.totals.names if name not in OUTPUTS}
         return [value for name, value in logs.items() if name not in further]
 
     @contextlib.contextmanager
     def showing(self, *, prediction: bool, training: bool) -> Iterator[None]:
-        before, self._shown = self._shown, _Shown(prediction, training)
+        """Within it, the logs have the prediction's entries, and the training terms, or not."""
+        before = self._shown
+        self._shown = _Shown(prediction, training)
         try:
             yield
         finally:
@@ -146,22 +150,59 @@ class Objective:
     def is_built_in(self) -> bool:
         """Whether nothing in it is the user's own, which may call Python or miss the padding."""
         scorers = [*self.losses.values(), *(t.scorer for t in self.metrics.tracked.values())]
-        return all(_scorers.is_from_keras(keras_compat.unwrap(s)) for s in scorers) and all(
+        has_keras_scorers = all(_scorers.is_from_keras(keras_compat.unwrap(s)) for s in scorers)
+        has_our_terms = all(
             type(term).__module__.startswith("keras_sae.") for term in self.training_terms
         )
+        return has_keras_scorers and has_our_terms
+
+    def _basic_terms(self, task: Task | None) -> list[Term]:
+        """Those that count in evaluation too."""
+        terms: list[Term] = []
+        if task:
+            terms.append(Prediction(self.weights["prediction"], self.losses["prediction"], task))
+        terms.append(Reconstruction(self.weights["reconstruction"], self.losses["reconstruction"]))
+        return [*terms, Penalty(), Regularization()]
+
+    def _has_an_effect(self, term: Term) -> bool:
+        if term.needs_labels and not self.weights["prediction"]:
+            return False
+        return bool(term.weight)
 
     def _applicable(self, has_labels: bool, training: bool) -> list[Term]:
         terms = self.terms + self.training_terms if training else self.terms
         return [term for term in terms if has_labels or not term.needs_labels]
 
 
-def _as_total(value: Any, share: Tensor) -> Total:
+def _output_weights(
+    losses: ByOutput, loss_weights: WeightsArgument, reconstruction_weight: float
+) -> dict[str, float]:
+    """Each output's factor in the loss, which is 0 if its loss is None."""
+    chosen = {"prediction": 1.0, "reconstruction": reconstruction_weight}
+    chosen |= for_outputs("loss_weights", loss_weights)
+    weights = dict.fromkeys(OUTPUTS, 0.0)
+    for name in OUTPUTS:
+        if losses[name] is not None:
+            weights[name] = non_negative("loss_weights", chosen[name])
+    return weights
+
+
+def _names_of(terms: Sequence[Term]) -> list[str]:
+    """The names under which totals are kept."""
+    names = [*(term.name for term in terms), _BATCH]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Each term needs a name of its own. Received: {names[:-1]}")
+    return names
+
+
+def _as_total(value: Total | Tensor, row_weights: Tensor) -> Total:
+    """A term's value, in any of the forms that it may take, as a sum and a count."""
+    dtype = row_weights.dtype
     if isinstance(value, Total):
-        return Total(*(cast(part, share.dtype) for part in value))
-    value, rows = cast(value, share.dtype), ops.sum(share)
-    if len(value.shape) == 0:  # the replicas' values are averaged, whatever their rows
+        return Total(cast(value.sum, dtype), cast(value.count, dtype))
+    values = cast(value, dtype)
+    rows = ops.sum(row_weights)
+    if len(values.shape) == 0:  # the replicas' values are averaged, whatever their rows
         rows = replicas.total(rows) / replicas.count()
-        return Total(value * rows, rows)
-    if len(value.shape) > 1:
-        value = ops.mean(value, axis=tuple(range(1, len(value.shape))))
-    return Total(ops.sum(value * share), rows)
+        return Total(values * rows, rows)
+    return Total(ops.sum(_scorers.mean_of_each_row(values) * row_weights), rows)

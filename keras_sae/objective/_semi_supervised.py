@@ -3,15 +3,16 @@
 They need no label of their own, but without any there are no classes to be consistent about.
 """
 
-from typing import Any
-
 import keras
 from keras import ops
 
 from keras_sae._backend import adversary
 from keras_sae._utils.arguments import Tensor
 from keras_sae.layers import ClusterPenalty, NeighborNoise
+from keras_sae.objective._tasks import Task
 from keras_sae.objective._terms import Step, Term
+
+_TINY = 1e-20  # keeps the logarithm of a probability of 0, and its gradient, finite
 
 
 class Consistency(Term):
@@ -22,7 +23,8 @@ class Consistency(Term):
     The unit vector r is the worst direction at x (Miyato et al. 2018), and f(x) takes no gradient.
     """
 
-    name, needs_labels = "consistency", True
+    name = "consistency"
+    needs_labels = True
 
     def __init__(
         self,
@@ -30,14 +32,19 @@ class Consistency(Term):
         radius: float,
         spacing: keras.Variable,
         noise: NeighborNoise | None,
-        seed: Any,
+        seed: keras.random.SeedGenerator,
     ) -> None:
-        self.weight, self.radius, self.spacing = weight, radius, spacing
-        self.noise, self.seed = noise, seed
+        self.weight = weight
+        self.radius = radius
+        self.spacing = spacing
+        self.noise = noise
+        self.seed = seed
 
     def __call__(self, step: Step) -> Tensor:
-        clean, perturbed = step.passes.clean(), step.passes.perturbed(self.seed)
-        outputs, x = step.task.outputs, perturbed.x
+        clean = step.passes.clean()
+        perturbed = step.passes.perturbed(self.seed)
+        outputs = _task(step).outputs
+        x = perturbed.x
         if self.noise:
             x = ops.cast(self.noise(x, training=True), x.dtype)
         if self.radius and x.shape[-1]:
@@ -51,21 +58,30 @@ class Consistency(Term):
 class Entropy(Term):
     """Entropy minimisation (Grandvalet and Bengio 2004), which moves borders away from rows."""
 
-    name, needs_labels = "entropy", True
+    name = "entropy"
+    needs_labels = True
 
     def __call__(self, step: Step) -> Tensor:
-        p = step.task.probabilities(step.prediction)
-        return -ops.sum(p * ops.log(p + 1e-20), axis=1)
+        p = _task(step).probabilities(step.prediction)
+        return -ops.sum(p * ops.log(p + _TINY), axis=1)
 
 
 class Balance(Term):
     """Keeps the predicted classes near their shares, so that none swallows another."""
 
-    name, needs_labels = "balance", True
+    name = "balance"
+    needs_labels = True
 
     def __init__(self, clusters: ClusterPenalty) -> None:
-        self.weight, self.clusters = clusters.balance, clusters
+        self.weight = clusters.balance
+        self.clusters = clusters
 
     def __call__(self, step: Step) -> Tensor:
-        self.clusters.observe(step.labels, step.share)
-        return self.clusters.imbalance(step.task.probabilities(step.prediction), step.share)
+        self.clusters.observe(step.labels, step.row_weights)
+        probabilities = _task(step).probabilities(step.prediction)
+        return self.clusters.imbalance(probabilities, step.row_weights)
+
+
+def _task(step: Step) -> Task:
+    assert step.task is not None, "a term that needs labels never runs in a plain autoencoder"
+    return step.task

@@ -1,16 +1,16 @@
 """The terms of the loss that every model has, and what a term is given to work on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import keras
 from keras import ops
 
 from keras_sae._backend import replicas
 from keras_sae._backend.tensors import cast
-from keras_sae._utils.arguments import Tensor, non_negative
-from keras_sae.objective._scorers import weigh
+from keras_sae._utils.arguments import Config, Tensor, non_negative
+from keras_sae.objective._scorers import Scorer, mean_of_each_row, weigh
 from keras_sae.objective._tasks import Aligned, Task, whole_rows
 
 
@@ -29,6 +29,26 @@ class Pair(NamedTuple):
     is_categorical: bool = False
 
 
+class View(NamedTuple):
+    """The values of a batch that can move, and the prediction as a function of them."""
+
+    x: Tensor
+    predict: Callable[[Tensor], Tensor]
+
+
+class Passes(Protocol):
+    """Further passes of a batch through the network. None updates a variable or adds a loss."""
+
+    def codes(self) -> Tensor:
+        """The encoder's output."""
+
+    def clean(self) -> View:
+        """The batch as it came."""
+
+    def perturbed(self, seed: keras.random.SeedGenerator) -> View:
+        """The batch after augmentation, with some of its ids swapped between rows."""
+
+
 @dataclass(frozen=True)
 class Step:
     """One batch, as a `Term` sees it.
@@ -36,18 +56,25 @@ class Step:
     Attributes:
         labels: The batch's labels, unlabeled rows' marks included, or None if it came with none.
         prediction: The model's. Both are standardised in a regression under its default loss.
-        task: The model's `Task`.
+        task: The model's `Task`, or None in a plain autoencoder.
+        row_weights: How much each row counts: 0 for one that only pads the batch. The user's
+            sample weights are not in it.
     """
 
     labels: Tensor | None
     prediction: Tensor | None
-    task: Any
+    task: Task | None
     reconstructions: Sequence[Pair]
     sample_weights: dict[str, Tensor]
-    share: Tensor  # of each row: 0 for padding
+    row_weights: Tensor
     added_losses: Sequence[Tensor]
     regularizers: Sequence[Tensor]
-    passes: Any  # runs the network again
+    passes: Passes
+
+    @property
+    def share(self) -> Tensor:
+        """Another name for `row_weights`."""
+        return self.row_weights
 
     @property
     def codes(self) -> Tensor:
@@ -75,21 +102,24 @@ class Term:
         """Return a value for each row, or one for the whole batch, or None to sit this one out."""
         raise NotImplementedError
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {"weight": self.weight}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Term":
+    def from_config(cls, config: Config) -> "Term":
         return cls(**config)
 
 
 class Prediction(Term):
     """The supervised loss, a mean over the labeled rows."""
 
-    name, needs_labels = "prediction", True
+    name = "prediction"
+    needs_labels = True
 
-    def __init__(self, weight: float, loss: Any, task: Task) -> None:
-        self.weight, self.loss, self.task = weight, loss, task
+    def __init__(self, weight: float, loss: Scorer, task: Task) -> None:
+        self.weight = weight
+        self.loss = loss
+        self.task = task
 
     def __call__(self, step: Step) -> Total:
         aligned = self.task.align(self.loss, step.labels, step.prediction)
@@ -97,12 +127,13 @@ class Prediction(Term):
 
 
 class Reconstruction(Term):
-    """A mean over all rows and features. Several inputs each have an equal say."""
+    """A mean over all rows and features. Several inputs each weigh the same."""
 
     name = "reconstruction"
 
-    def __init__(self, weight: float, loss: Any) -> None:
-        self.weight, self.loss = weight, loss
+    def __init__(self, weight: float, loss: Scorer) -> None:
+        self.weight = weight
+        self.loss = loss
 
     def __call__(self, step: Step) -> Total:
         totals = []
@@ -130,25 +161,41 @@ class Regularization(Term):
         return _sum(step.regularizers, step)
 
 
-def _sum(losses: Sequence[Tensor], step: Step) -> Tensor:
-    return sum(ops.sum(cast(loss, step.share.dtype)) for loss in losses) if losses else None
+def _sum(losses: Sequence[Tensor], step: Step) -> Tensor | None:
+    if not losses:
+        return None
+    return sum(ops.sum(cast(loss, step.row_weights.dtype)) for loss in losses)
 
 
-def _total(output: str, loss: Any, aligned: Aligned, step: Step) -> Total:
-    y_true, y_pred, present = aligned
-    is_sparse = isinstance(loss, keras.losses.SparseCategoricalCrossentropy)
-    if is_sparse and (ignored := loss.get_config()["ignore_class"]) is not None:
-        present = weigh(present, y_true != ignored)
-    values = (loss.call if isinstance(loss, keras.Loss) else loss)(y_true, y_pred)
-    if len(values.shape) == 0:
-        raise ValueError(f"The {output} loss must return a value for each row, not one in all.")
-    if len(values.shape) > 1:
-        values = ops.mean(values, axis=tuple(range(1, len(values.shape))))
-    present = weigh(present, step.share)
+def _total(output: str, loss: Scorer, aligned: Aligned, step: Step) -> Total:
+    """An output's loss over the entries that are present, under the loss's own reduction."""
+    present = _without_ignored_class(loss, aligned)
+    values = _unreduced(output, loss, aligned)
+    present = weigh(present, step.row_weights)
     weighted = weigh(present, step.sample_weights.get(output))
     flat = ops.reshape(weighted, (-1,))
+    # A missing entry's loss may be infinite, which a weight of 0 would not cancel.
     total = ops.sum(ops.where(flat != 0, cast(values, flat.dtype), 0.0) * flat)
     reduction = getattr(loss, "reduction", None)
     if reduction == "sum":
         return Total(total, ops.convert_to_tensor(1 / replicas.count(), total.dtype))
-    return Total(total, ops.sum(weighted if reduction == "mean_with_sample_weight" else present))
+    if reduction == "mean_with_sample_weight":
+        return Total(total, ops.sum(weighted))
+    return Total(total, ops.sum(present))
+
+
+def _without_ignored_class(loss: Scorer, aligned: Aligned) -> Tensor:
+    if isinstance(loss, keras.losses.SparseCategoricalCrossentropy):
+        ignored = loss.get_config()["ignore_class"]
+        if ignored is not None:
+            return weigh(aligned.present, aligned.y_true != ignored)
+    return aligned.present
+
+
+def _unreduced(output: str, loss: Scorer, aligned: Aligned) -> Tensor:
+    """The loss of each entry."""
+    function = loss.call if isinstance(loss, keras.Loss) else loss
+    values = function(aligned.y_true, aligned.y_pred)
+    if len(values.shape) == 0:
+        raise ValueError(f"The {output} loss must return a value for each row, not one in all.")
+    return mean_of_each_row(values)

@@ -22,10 +22,24 @@ TASKS = {
     "multilabel": ({"num_labels": 2}, np.stack([Y == 0, Y != 2], axis=1)),
     "regression": ({"num_targets": 2}, np.stack([Y * 1000.0 + 5000, Y == 1], axis=1)),
 }
+# A quick run tries each builder on one task.
+QUICK_TASKS = {
+    "dense": "regression",
+    "two_layer": "multilabel",
+    "kernel": "binary",
+    "conv": "regression",
+    "semi_supervised": "multilabel",
+}
 
 
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("kind", BUILDERS)
+def builders_and_tasks():
+    for kind in BUILDERS:
+        for task in TASKS:
+            marks = [] if task == QUICK_TASKS[kind] else [pytest.mark.slow]
+            yield pytest.param(kind, task, marks=marks)
+
+
+@pytest.mark.parametrize(("kind", "task"), list(builders_and_tasks()))
 def test_every_builder_learns_every_task(kind, task):
     output, y = TASKS[task]
     extras = {"contraction": 0.01, "reconstruction_loss": "huber", "l2": 1e-5, "noise": 0.05}
@@ -39,6 +53,7 @@ def test_every_builder_learns_every_task(kind, task):
         assert ((prediction.argmax(1) if task == "binary" else prediction > 0.5) == y).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_linear_sae_without_labels_finds_the_principal_subspace():
     x = normal(256, 8) * [6, 5, 4, 1, 1, 1, 1, 1] @ np.linalg.qr(normal(8, 8, seed=1))[0]
     model = models.dense_sae(
@@ -101,6 +116,7 @@ def test_contraction_is_divided_by_the_features_and_taken_on_scaled_inputs():
     assert to_numpy(sum(model.losses)) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_kernel_sae_takes_centres_from_training_rows_and_reconstructs_their_features():
     model = models.kernel_sae(15, num_classes=3, centers=100, units=16, learning_rate=0.01)
     model.fit(X, Y, epochs=30, validation_split=0.5, verbose=0)
@@ -123,6 +139,7 @@ def test_tied_decoder_is_the_transposed_encoder():
         models.SupervisedAutoencoder(keras.layers.Conv2D(1, 1), model.head, TiedDecoder())
 
 
+@pytest.mark.slow
 def test_tied_decoder_trains_on_while_the_encoder_is_frozen():
     model = BUILDERS["two_layer"](num_classes=3, contraction=0.1)
     model.encoder.trainable = False
@@ -133,6 +150,7 @@ def test_tied_decoder_trains_on_while_the_encoder_is_frozen():
     assert_same_weights(model.encoder, encoder)
 
 
+@pytest.mark.slow
 def test_layerwise_pretraining_is_greedy_and_contractive():
     def pretrained(contraction, units=(10, 4)):
         keras.utils.set_random_seed(0)
@@ -153,6 +171,7 @@ def test_layerwise_pretraining_is_greedy_and_contractive():
         models.pretrain_layerwise(BUILDERS["two_layer"](num_classes=3), IMAGES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["two_layer", "kernel"])
 def test_trains_in_mixed_precision(kind, mixed_precision):
     model = BUILDERS[kind](num_classes=3, contraction=0.1, learning_rate=0.02)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_sae import _training, datasets, models
-from tests.helpers import assert_same_weights, blobs, quick, to_numpy
+from tests.helpers import BACKEND, assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(len(Y)) < 12, Y, -1)
@@ -56,6 +56,7 @@ def test_learns_both_outputs_from_raw_data_and_few_labels():
     np.testing.assert_allclose(to_numpy(model.head(model.encode(x))), out["prediction"], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:Gradients do not exist")
 def test_without_labels_only_the_reconstruction_trains_and_is_logged():
     model = small(l2=0.01)  # which must not erase the idle head
@@ -68,6 +69,7 @@ def test_without_labels_only_the_reconstruction_trains_and_is_logged():
     assert "accuracy" in model.fit(X, Y, verbose=0).history
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [as_tf_data, Slices, as_generator])
 def test_streams_and_dict_targets_train_as_arrays_do(stream):
     reference, model = adapted(), adapted()
@@ -79,7 +81,7 @@ def test_streams_and_dict_targets_train_as_arrays_do(stream):
         np.testing.assert_allclose(history[name], values, rtol=1e-4)
 
 
-@pytest.mark.parametrize("stream", [as_tf_data, Slices])
+@pytest.mark.parametrize("stream", [pytest.param(as_tf_data, marks=pytest.mark.slow), Slices])
 def test_streams_adapt_validate_and_predict(stream):
     model = small()
     with pytest.raises(ValueError, match=r"model\.adapt"):
@@ -100,6 +102,7 @@ def test_a_given_reconstruction_target_is_used():
     assert logs["loss"] == pytest.approx(np.square((out - X[::-1]) / X.std(0)).mean(), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_logs_are_true_over_labeled_rows_though_most_batches_have_none():
     model, weights = adapted(learning_rate=0.0, l2=0.01), np.linspace(0.1, 3, 96)
     model.compile(model.optimizer, None, {"reconstruction": 2}, "accuracy", ["accuracy"])
@@ -130,6 +133,7 @@ def test_a_batch_with_no_label_is_finite_and_leaves_the_head_alone():
     assert_same_weights(model.head, head)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:Gradients do not exist")
 @pytest.mark.parametrize("through_compile", [False, True])
 def test_reconstruction_weight_zero_is_the_plain_network(through_compile):
@@ -148,6 +152,7 @@ def test_reconstruction_weight_zero_is_the_plain_network(through_compile):
     assert_same_weights(model.encoder.get_weights() + model.head.get_weights(), plain, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_first_fit_adapts_on_its_training_rows_and_no_later_fit_does(tmp_path):
     model = small()
     model.fit(X, Y, validation_split=0.5, verbose=0)
@@ -158,6 +163,7 @@ def test_first_fit_adapts_on_its_training_rows_and_no_later_fit_does(tmp_path):
         np.testing.assert_allclose(again.scaler.center.numpy(), X[:48].mean(0), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_seeds_repeat_a_run_and_batch_callbacks_do_not_change_it():
     steps, runs = [], []
     listener = keras.callbacks.LambdaCallback(on_train_batch_end=lambda i, logs: steps.append(i))
@@ -169,6 +175,7 @@ def test_seeds_repeat_a_run_and_batch_callbacks_do_not_change_it():
     assert runs[0].history.epoch == [2, 3]
 
 
+@pytest.mark.slow
 def test_a_callback_may_predict_on_rows_of_another_shape():
     model, shapes = adapted(), []
 
@@ -197,6 +204,7 @@ def test_stock_callbacks(tmp_path):
     assert len((tmp_path / "log.csv").read_text().splitlines()) == len(history.epoch) + 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_resumes_from_its_backup(tmp_path):
     def interrupt(epoch, logs):
         if epoch == 2:
@@ -211,6 +219,7 @@ def test_an_interrupted_fit_resumes_from_its_backup(tmp_path):
     assert fit().epoch == [2, 3]
 
 
+@pytest.mark.slow
 def test_steps_per_epoch_and_validation_freq():
     model = small()
     options = {"steps_per_epoch": 7, "validation_data": (X, Y), "validation_freq": 2, "verbose": 0}
@@ -219,6 +228,7 @@ def test_steps_per_epoch_and_validation_freq():
     assert len(history["val_loss"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", [{"steps_per_execution": 2}, {"run_eagerly": True}])
 def test_keras_own_loop_gives_the_same_run(option):
     histories = []
@@ -230,6 +240,7 @@ def test_keras_own_loop_gives_the_same_run(option):
         np.testing.assert_allclose(histories[1][name], values, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.tensorflow
 def test_mix_keeps_a_fixed_share_of_labels_in_every_batch():
     import tensorflow as tf
@@ -242,20 +253,22 @@ def test_mix_keeps_a_fixed_share_of_labels_in_every_batch():
     assert adapted().fit(stream, epochs=10, verbose=0).history["accuracy"][-1] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.tensorflow
 def test_no_data_is_baked_into_the_graph():
     model = small()
     model.fit(X, Y, verbose=0)
-    traces = dict(model._trainer._runner("train").traces)
+    traces = dict(model._trainer._runner("train", model.schema).traces)
     before = model.evaluate(X, (Y + 1) % 3, verbose=0)[0]
     assert model.fit(X, (Y + 1) % 3, epochs=20, verbose=0).history["loss"][-1] < before / 2
-    assert model._trainer._runner("train").traces == traces
+    assert model._trainer._runner("train", model.schema).traces == traces
 
 
+@pytest.mark.skipif(BACKEND == "torch", reason="Keras's own loop runs there")
 def test_the_loop_reads_no_more_from_the_device_in_many_steps_than_in_few(monkeypatch):
     model, reads, blocks = adapted(), [], []
     model.fit(X, Y, 2, verbose=0)
-    runner, read = _training.backend().Runner, keras.ops.convert_to_numpy
+    runner, read = _training.backend_runner(), keras.ops.convert_to_numpy
     block = runner.block
     monkeypatch.setattr(keras.ops, "convert_to_numpy", lambda x: reads.append(x) or read(x))
     monkeypatch.setattr(runner, "block", lambda *args: blocks.append(args[-1]) or block(*args))

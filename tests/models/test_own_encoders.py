@@ -121,7 +121,7 @@ def test_an_application_gets_raw_pixels():
     )
     x = RNG.integers(0, 256, (4, 32, 32, 3))
     model.adapt(x)
-    np.testing.assert_allclose(to_numpy(model._features(x)), x, atol=1e-3)
+    np.testing.assert_allclose(to_numpy(model._pipeline.features(x)), x, atol=1e-3)
 
 
 def test_channels_in_different_units_get_a_scale_each_but_an_images_columns_do_not():
@@ -163,6 +163,7 @@ def test_a_head_may_give_logits(loss):
     )
 
 
+@pytest.mark.slow
 def test_l2_reaches_the_users_encoder():
     model = models.semi_supervised_sae(
         6, num_classes=3, encoder=layers.Dense(4), l2=0.1, adversarial=0
@@ -173,6 +174,7 @@ def test_l2_reaches_the_users_encoder():
     assert logs["regularization_loss"] == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_float64_keeps_its_digits_and_what_float32_cannot_hold_is_refused(tmp_path):
     x, y = normal(192, 6).astype(float) + 1e9, normal(192, 6)[:, 0].astype(float) - 1e10
     model = quick(models.dense_sae(6, num_targets=1, units=8, activation=None, learning_rate=0.05))
@@ -189,6 +191,7 @@ def test_float64_keeps_its_digits_and_what_float32_cannot_hold_is_refused(tmp_pa
         model.fit(x, y)
 
 
+@pytest.mark.slow
 def test_a_model_that_works_in_training_only_is_named():
     encoder = keras.Sequential([layers.BatchNormalization(), layers.Dense(8, "tanh")])
     model = models.SupervisedAutoencoder(
@@ -243,6 +246,7 @@ def test_several_inputs_each_have_their_scale_and_their_loss(builder, tmp_path):
         model.encode(x | {"town": towns + 1})
 
 
+@pytest.mark.slow
 def test_augmentation_sees_raw_rows_in_training_only_and_drives_the_consistency():
     class Shift(keras.Layer):
         def call(self, x):
@@ -261,7 +265,7 @@ def test_augmentation_sees_raw_rows_in_training_only_and_drives_the_consistency(
 def test_a_batch_of_grey_images_is_not_taken_for_one_image():
     model = models.dense_sae((8, 8), units=2, augmentation=layers.RandomFlip("horizontal"))
     x = DIGITS.images[:16].astype("float32")
-    found = to_numpy(model._augmented(x))[..., 0]
+    found = to_numpy(model._pipeline.augmented(x))[..., 0]
     assert all((a == b).all() or (a == b[:, ::-1]).all() for a, b in zip(found, x, strict=True))
 
 
@@ -278,6 +282,7 @@ def test_convolutions_in_one_dimension_tell_frequencies_apart():
     assert accuracy(model, x, Y) > 0.95 and model.decode(model.encode(x)).shape == x.shape
 
 
+@pytest.mark.slow
 def test_sparse_rows_and_balanced_weights_train_as_their_plain_forms():
     x, y = np.where(X > 50, X, 0), np.where(np.arange(192) < 96, 0, Y)
     weights = dict(enumerate(len(y) / (3 * np.bincount(y))))
@@ -291,6 +296,7 @@ def test_sparse_rows_and_balanced_weights_train_as_their_plain_forms():
     np.testing.assert_allclose(found, runs[1].predict_on_batch(x)["prediction"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_plain_autoencoder_finds_odd_rows_and_takes_a_head_later():
     model = quick(models.dense_sae(6, units=2, activation=None, learning_rate=0.05))
     assert set(model.fit(X, epochs=10, verbose=0).history) == {"loss", "reconstruction_loss"}
@@ -308,6 +314,7 @@ def test_a_plain_autoencoder_finds_odd_rows_and_takes_a_head_later():
     assert_same_weights(model, before)
 
 
+@pytest.mark.slow
 def test_a_data_loader_is_checked_and_weighted_as_arrays_are():
     data = pytest.importorskip("torch.utils.data")
 

@@ -27,6 +27,7 @@ def test_saved_and_cloned_models_are_whole_and_independent(kind, tmp_path):
             np.testing.assert_allclose(to_numpy(value), to_numpy(expected[name]), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_training_goes_on_after_a_reload_with_the_users_own_compile(tmp_path):
     model = BUILDERS["two_layer"](num_classes=3)
     top_2 = keras.metrics.SparseTopKCategoricalAccuracy(2, name="top_2")
@@ -39,6 +40,7 @@ def test_training_goes_on_after_a_reload_with_the_users_own_compile(tmp_path):
     assert_same_weights(model, loaded, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_hand_assembled_model_builds_at_first_fit_and_does_not_scale(tmp_path, capsys):
     encoder = keras.Sequential([layers.Dense(8), layers.BatchNormalization()], name="my_encoder")
     model = models.SupervisedAutoencoder(encoder, layers.Dense(3, "softmax"), layers.Dense(15))

@@ -64,6 +64,7 @@ def test_regression_masks_nan_and_keeps_the_users_units():
     assert logs["r2_score"] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_nested_lists_name_the_outputs_and_metrics_can_be_compiled_again():
     logs, _ = scored(blobs()[1], {"metrics": [["accuracy"], ["mse"]]}, num_classes=3)
     assert {"prediction_accuracy", "reconstruction_mse"} < set(logs)
@@ -73,6 +74,7 @@ def test_nested_lists_name_the_outputs_and_metrics_can_be_compiled_again():
     assert model.evaluate(*blobs(), 128, 0, return_dict=True) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_wrapped_and_subclassed_metrics_get_the_labels_they_expect():
     class F1(keras.metrics.F1Score):
         pass
@@ -106,6 +108,7 @@ def test_a_metric_that_cannot_skip_rows_is_refused_only_where_some_are_unlabeled
             scored(np.where(y == 1, -1, y), {"metrics": [metric]}, num_classes=3)
 
 
+@pytest.mark.slow
 def test_metrics_that_build_late_are_reset_after_pretraining():
     (x, y), model = blobs(), models.dense_sae(6, num_classes=3, units=8)
     model.compile(keras.optimizers.Adam(0.05), metrics=["accuracy", keras.metrics.F1Score("micro")])

@@ -19,6 +19,7 @@ def accuracy(model, x, y):
     return (to_numpy(model(x)["prediction"]).argmax(1) == y).mean()
 
 
+@pytest.mark.slow
 def test_unlabeled_digits_are_worth_several_points():
     digits = load_digits()
     x, y = digits.images, digits.target
@@ -31,6 +32,7 @@ def test_unlabeled_digits_are_worth_several_points():
     assert_same_weights(fresh.noise, model.noise)
 
 
+@pytest.mark.slow
 def test_unequal_classes_keep_their_shares():
     x, y = blobs(rows=600, features=16, classes=10)
     y = (y == 0).astype(int)
@@ -41,6 +43,7 @@ def test_unequal_classes_keep_their_shares():
     assert counts[1] / counts.sum() == pytest.approx(0.1, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_rare_class_with_as_many_labels_gets_its_own_share():
     x, y = blobs(rows=800, features=16, classes=10)
     y = np.where(y < 2, y + 1, 0)
@@ -68,6 +71,7 @@ def test_the_step_follows_the_scale_of_the_data():
     assert spacings == pytest.approx([np.median(distances.min(1))] * 2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_convolutional_encoder_trains_and_reloads(tmp_path):
     layers, x = keras.layers, X.reshape(-1, 4, 4, 1)
     encoder = keras.Sequential([layers.Conv2D(6, 3), layers.BatchNormalization(momentum=0.5)])
@@ -101,6 +105,7 @@ def test_with_no_labels_only_the_reconstruction_trains():
     assert_same_weights(model.head, head)
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns(mixed_precision):
     model = small(units=16, components=8, learning_rate=0.02)
     model.fit(X, FEW, epochs=12, verbose=0)

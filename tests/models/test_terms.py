@@ -4,13 +4,14 @@ import keras
 import numpy as np
 import pytest
 
-from keras_sae import models
+from keras_sae import models, objective
 from tests.helpers import blobs, normal, quick, randomize, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(96) < 12, Y, -1)
 
 
+@pytest.mark.slow
 def test_history_has_every_term_and_the_loss_is_their_weighted_sum():
     weights = {"reconstruction": 2.0, "consistency": 0.5, "entropy": 0.2, "balance": 3.0}
     options = {"adversarial": 0.5, "entropy": 0.2, "balance": 3.0, "contraction": 1.0, "l2": 0.01}
@@ -28,6 +29,22 @@ def test_history_has_every_term_and_the_loss_is_their_weighted_sum():
     assert len(model.train_on_batch(X, FEW)) == len(model.test_on_batch(X, FEW)) == 4
 
 
+def test_a_term_reads_the_row_weights_under_either_name():
+    class Rows(objective.Term):
+        name = "rows"
+
+        def __call__(self, step):
+            assert step.share is step.row_weights
+            return keras.ops.sum(step.row_weights)
+
+    model = models.dense_sae(6, units=2, scaling=None, terms=[Rows()])
+    x = keras.ops.convert_to_tensor(X[:5])
+    outputs = model(x)
+    with_term = model.compute_loss(x, None, outputs, training=True)
+    without = model.compute_loss(x, None, outputs, training=False)
+    assert to_numpy(with_term - without) == pytest.approx(5, abs=0.01)
+
+
 def test_the_batch_methods_agree_with_a_pass_by_hand():
     model = quick(models.dense_sae(6, num_classes=3, units=8))
     model.adapt(X)
@@ -40,6 +57,7 @@ def test_the_batch_methods_agree_with_a_pass_by_hand():
     assert model.test_on_batch(X, FEW) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_padded_last_batch_trains_as_a_short_one():
     histories = []
     for options in ({}, {"steps_per_execution": 2}):  # the second runs in Keras's loop
@@ -64,6 +82,7 @@ def test_validation_split_takes_from_the_labeled_rows_and_from_the_others():
     np.testing.assert_allclose(model.scaler.center.numpy(), X[np.r_[:64, 81:93]].mean(0), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model.keras", "model.weights.h5"])
 def test_a_checkpoint_resumes_at_the_right_rate(name, tmp_path):
     def build():
@@ -92,6 +111,7 @@ def test_a_checkpoint_resumes_at_the_right_rate(name, tmp_path):
     assert rates(resumed, initial_epoch=8) == pytest.approx(whole[8:]) == [0.03, 0.01]
 
 
+@pytest.mark.slow
 def test_weight_decay_shrinks_the_whole_shortcut():
     model = models.two_layer_sae(
         6, num_classes=3, units=(5, 4), scaling=None, reconstruction_weight=0

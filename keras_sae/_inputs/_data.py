@@ -1,0 +1,155 @@
+"""Arrays and streams behind one interface: splitting and weighting them, and finding labels."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_sae._inputs import _streams as streams
+from keras_sae._inputs._rows import Batch, Inputs, Rows, Shapes, UserData
+from keras_sae._inputs._schema import ClassWeight, Schema
+from keras_sae._inputs._streams import Stream
+from keras_sae._utils import arrays
+from keras_sae._utils.arguments import Shape, non_negative
+
+
+class Unchecked(NamedTuple):
+    """What the user gave: all rows and no stream, or a stream's first batch and that stream."""
+
+    x: UserData
+    y: UserData
+    sample_weight: UserData
+    stream: Stream | None
+
+    @classmethod
+    def of(cls, x: UserData, y: UserData = None, sample_weight: UserData = None) -> "Unchecked":
+        if arrays.is_array(x):
+            return cls(x, y, sample_weight, None)
+        if y is not None or sample_weight is not None:
+            raise ValueError("A stream yields its own labels and weights: pass only `x`.")
+        first, stream = streams.peek(x)
+        return cls(*streams.unpack(first), stream)
+
+    def batch_shape(self) -> Shapes:
+        """What a model's `build` takes for these inputs."""
+        return arrays.each(_batch_shape, self.x)
+
+
+@dataclass(frozen=True)
+class Data:
+    """Checked data: all rows and no stream, or a stream's first batch and that stream.
+
+    Attributes:
+        class_weight: Already in the weights of `rows`, and kept for a stream's later batches.
+    """
+
+    schema: Schema
+    rows: Rows
+    stream: Stream | None = None
+    class_weight: ClassWeight = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `rows` are all the rows."""
+        return self.stream is None
+
+    @property
+    def has_y(self) -> bool:
+        """Whether it came with labels, though each of them may mark an unlabeled row."""
+        return self.rows.labels is not None
+
+    def split(self, fraction: float) -> tuple["Data", "Data"]:
+        """Hold out the last labeled rows and the last unlabeled ones, wherever each kind stands."""
+        if not self.is_whole:
+            raise ValueError("`validation_split` needs arrays. Pass `validation_data` instead.")
+        is_held_out = _held_out(self.schema.labeled(self.rows), fraction)
+        first = is_held_out.argmax()
+        if is_held_out[first:].all():  # slices are views, so nothing is copied
+            return self._subset(slice(first)), self._subset(slice(first, None))
+        return self._subset(np.flatnonzero(~is_held_out)), self._subset(np.flatnonzero(is_held_out))
+
+    def weighted(self, class_weight: ClassWeight) -> "Data":
+        """With each row's sample weight multiplied by its class's."""
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            if not (self.is_whole or streams.can_be_read_through(self.stream)):
+                raise ValueError(
+                    "class_weight='balanced' must count the labels, which it cannot in a generator "
+                    "or an endless stream. Pass a dict of weights."
+                )
+            class_weight = self.schema.balanced(self.parts())
+        rows = self.schema.weighted(self.rows, class_weight)
+        return replace(self, rows=rows, class_weight=class_weight)
+
+    def parts(self, steps: int | None = None) -> Iterator[Rows]:
+        """As many rows as can be read without using any up: of a generator, its first batch."""
+        if self.is_whole or not streams.is_repeatable(self.stream):
+            return iter([self.rows])
+        batches = itertools.islice(streams.iterate(self.stream), steps)
+        return (self.schema.rows(*streams.unpack(batch)) for batch in batches)
+
+    def may_have_a_label(self, steps: int | None) -> bool:
+        """Whether a row of the first `steps` batches has one, or a generator leaves that open."""
+        if not self.has_y:
+            return False
+        if not (self.is_whole or streams.is_repeatable(self.stream)):
+            return True
+        return any(self.schema.labeled(rows).any() for rows in self.parts(steps))
+
+    def require_a_label(self, steps: int | None, role: str) -> None:
+        if not self.may_have_a_label(steps):
+            raise ValueError(
+                f"None of the {role} rows has a label, so the prediction cannot be scored."
+            )
+
+    def example(self) -> Batch:
+        """A batch of the first row, which shows the form of all batches."""
+        return self.schema.batch(self.rows.take(slice(1)))
+
+    def input_batches(self, size: int | None = None) -> Iterator[Inputs]:
+        """The inputs, a slice or a stream's batch at a time, for passes outside of any loop."""
+        if self.is_whole:
+            for x in arrays.slices(self.rows.x, size):
+                yield self.schema.input_batch(Rows(x))
+        else:
+            for batch in streams.iterate(self.stream):
+                yield self._checked_inputs(batch)[0]
+
+    def checked_stream(self) -> Stream:
+        """The stream, with each batch checked and weighted as it arrives."""
+        return streams.checked(self.stream, self._checked)
+
+    def checked_input_stream(self) -> Stream:
+        """Likewise, without whatever it yields beside the inputs."""
+        return streams.checked(self.stream, self._checked_inputs)
+
+    def _checked(self, batch: UserData) -> Batch:
+        rows = self.schema.rows(*streams.unpack(batch))
+        return self.schema.batch(self.schema.weighted(rows, self.class_weight).dense())
+
+    def _checked_inputs(self, batch: UserData) -> Batch:
+        x, _, _ = streams.unpack(batch)
+        return self.schema.batch(self.schema.rows(x).dense())
+
+    def _subset(self, positions: slice | np.ndarray) -> "Data":
+        return Data(self.schema, self.rows.subset(positions))
+
+
+def _batch_shape(array: UserData) -> Shape:
+    row_shape = np.shape(array)[1:] or (1,)
+    return (None, *row_shape)
+
+
+def _held_out(labeled: np.ndarray, fraction: float) -> np.ndarray:
+    """A mask of the last `fraction` of the labeled rows, and of the others."""
+    kept = 1 - non_negative("validation_split", fraction, below=1)
+    is_held_out = np.zeros(len(labeled), bool)
+    for positions in (np.flatnonzero(labeled), np.flatnonzero(~labeled)):
+        is_held_out[positions[math.floor(len(positions) * kept) :]] = True
+    counted = is_held_out[labeled] if labeled.any() else is_held_out
+    if counted.all() or not counted.any():
+        noun = "labeled rows" if labeled.any() else "rows"
+        raise ValueError(f"{len(counted)} {noun} are too few for validation_split={fraction}.")
+    return is_held_out
