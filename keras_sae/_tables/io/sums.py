@@ -47,7 +47,6 @@ def sum_rows(table: pd.DataFrame, has_word: np.ndarray) -> np.ndarray:
 
 def _adds_up(row: np.ndarray, terms: np.ndarray, has_word: bool) -> bool:
     """With a word such as Total, one column that adds up is enough. Without, most must."""
-    terms = np.nan_to_num(terms)
     if has_word:
         return bool(_columns_add_up(row, terms, _FEWEST_TERMS_WITH_WORD, _FACTOR_WITH_WORD).any())
     adds_up = _columns_add_up(row, terms, _FEWEST_TERMS_WITHOUT_WORD, _FACTOR_WITHOUT_WORD)
@@ -58,6 +57,7 @@ def _columns_add_up(
     row: np.ndarray, terms: np.ndarray, fewest_terms: int, factor: int
 ) -> np.ndarray:
     """For each column that has a number in `row` and enough terms, whether that is their sum."""
+    terms = np.nan_to_num(terms)
     is_counted = ~np.isnan(row) & (np.count_nonzero(terms, axis=0) >= fewest_terms)
     row = row[is_counted]
     terms = terms[:, is_counted]
