@@ -23,14 +23,14 @@ def test_metrics_have_a_direction_which_callbacks_find_in_a_metrics_list():
     assert compat.direction(keras.metrics.SparseCategoricalAccuracy()) == "up"
 
     class Model(keras.Model):
-        metrics = property(lambda self: [compat.directions({"luck": "up"})])
+        metrics = property(lambda self: [compat.direction_metrics({"luck": "up"})])
 
     model, stop = Model(), keras.callbacks.EarlyStopping("val_luck")
     stop.set_model(model)
     stop.on_train_begin()
     for epoch, luck in enumerate([1.0, 2.0]):
         stop.on_epoch_end(epoch, {"val_luck": luck})
-    assert stop.best == 2 and compat.is_directions(model.metrics[0])
+    assert stop.best == 2 and compat.is_direction_metrics(model.metrics[0])
 
 
 def test_a_wrapped_metric_keeps_its_function():
@@ -67,7 +67,7 @@ def test_layers_list_their_layers_and_models_their_calls():
 def test_regularizers_end_the_list_of_losses():
     model = stock(kernel_regularizer=keras.regularizers.L2(1.0), activity_regularizer="l1")
     model(X)
-    (kernel,) = compat.own_regularizers(model)
+    (kernel,) = compat.regularized_weights(model)
     assert len(model.losses) == 2
     assert to_numpy(model.losses[-1]) == pytest.approx(np.square(kernel.numpy()).sum())
 

@@ -26,7 +26,7 @@ def direction(metric: keras.Metric) -> str | None:
     return getattr(metric, "_direction", None)
 
 
-def directions(by_name: dict[str, str | None]) -> keras.Metric:
+def direction_metrics(by_name: dict[str, str | None]) -> keras.Metric:
     """Empty metrics, in the one container where callbacks look up which way is better."""
     stand_ins = []
     for name, way in by_name.items():
@@ -37,7 +37,7 @@ def directions(by_name: dict[str, str | None]) -> keras.Metric:
     return MetricsList(stand_ins)
 
 
-def is_directions(metric: object) -> bool:
+def is_direction_metrics(metric: object) -> bool:
     """Whether this is the kind of container that `directions` makes."""
     return isinstance(metric, MetricsList)
 
@@ -74,7 +74,7 @@ def calls(function: keras.Function) -> Iterator[Call]:
             yield Call(node.operation, node.input_tensors, node.outputs)
 
 
-def own_regularizers(model: keras.Model) -> list[keras.Variable]:
+def regularized_weights(model: keras.Model) -> list[keras.Variable]:
     """The weights whose regularizers end `model.losses`, in that order."""
     return [weight for weight in model.trainable_weights if weight.regularizer is not None]
 

@@ -38,7 +38,7 @@ def is_row_wise(layer: keras.Layer) -> bool:
     return type(layer) in _ROW_WISE or RowWiseLayer in type(layer).__bases__
 
 
-def within(layer: keras.Layer) -> list[keras.Layer]:
+def all_layers(layer: keras.Layer) -> list[keras.Layer]:
     """The layer, and every layer in it."""
     return [layer, *keras_compat.sublayers(layer)]
 
@@ -65,7 +65,7 @@ def leaves(layer: keras.Layer) -> Iterator[keras.Layer]:
                 yield from leaves(part)
 
 
-def shared_names(owner: keras.Layer, other: keras.Layer) -> list[str]:
+def reused_layer_names(owner: keras.Layer, other: keras.Layer) -> list[str]:
     """The names of the owner's layers that `other` uses too."""
     owned = {id(leaf) for leaf in leaves(owner)}
     return [leaf.name for leaf in leaves(other) if id(leaf) in owned]
@@ -86,7 +86,7 @@ def trace(layer: keras.Layer, inputs: keras.KerasTensor) -> Tensor:
     return layer(keras.KerasTensor((None, *inputs.shape[1:]), inputs.dtype))
 
 
-def front(layer: keras.Layer, name: str | None = None) -> list[keras.Layer]:
+def input_layers(layer: keras.Layer, name: str | None = None) -> list[keras.Layer]:
     """The layers that meet an input, `name` in a dict, up to the first that have weights."""
     met: list[keras.Layer] = []
     _follow_input(layer, name, met)
@@ -148,7 +148,7 @@ def without_effects(
 
 def batch_norms(layer: keras.Layer) -> list[layers.BatchNormalization]:
     """Those that use a batch's statistics in training. A frozen one does not."""
-    norms = [part for part in within(layer) if isinstance(part, layers.BatchNormalization)]
+    norms = [part for part in all_layers(layer) if isinstance(part, layers.BatchNormalization)]
     return [norm for norm in norms if norm.trainable]
 
 
@@ -175,14 +175,14 @@ def takes_raw_values(layer: keras.Layer) -> bool:
     return isinstance(layer, _TAKE_RAW_VALUES) or hasattr(layer, "value_range")
 
 
-def takes_no_scaled_values(layer: keras.Layer) -> bool:
+def needs_unscaled_input(layer: keras.Layer) -> bool:
     """Whether scaling its input, or adding noise to it, would break the layer."""
     return takes_raw_values(layer) or takes_ids(layer) or isinstance(layer, layers.Masking)
 
 
 def embedded_ids(encoder: keras.Layer, name: str | None) -> int | None:
     """How many ids a built encoder embeds, if it does so straight from this input."""
-    takers = [layer for layer in front(encoder, name) if takes_ids(layer)]
+    takers = [layer for layer in input_layers(encoder, name) if takes_ids(layer)]
     if takers and isinstance(takers[0], layers.Embedding):
         return takers[0].input_dim
     return None

@@ -22,13 +22,13 @@ def build(augmentation: keras.Layer, inputs: Converters) -> None:
 
 def apply(augmentation: keras.Layer, inputs: Converters, x: Inputs) -> Inputs:
     floats = inputs.apply(lambda converter, part: cast(part, converter.scaler.compute_dtype), x)
-    shaped = arrays.each(reshaped, floats, _shapes_for(augmentation, inputs))
+    shaped = arrays.map_inputs(reshaped, floats, _shapes_for(augmentation, inputs))
     return augmentation(shaped, training=True)
 
 
 def augmented_shape(shape: Shape, augmentation: keras.Layer) -> Shape:
     """Keras's image layers would take a batch of grey images for one image of many channels."""
-    for_images = any(hasattr(p, "bounding_box_format") for p in structure.within(augmentation))
+    for_images = any(hasattr(p, "bounding_box_format") for p in structure.all_layers(augmentation))
     if for_images and len(shape) == 2:
         return (*shape, 1)
     return shape
@@ -44,7 +44,7 @@ def split_augmentation(
     parts = encoder.layers if isinstance(encoder, keras.Sequential) else []
     count = next((index for index, part in enumerate(parts) if not _is_random(part)), 0)
     leading = parts[:count]
-    inner_layers = [layer for part in leading for layer in structure.within(part)]
+    inner_layers = [layer for part in leading for layer in structure.all_layers(part)]
     if not any(map(structure.takes_raw_values, inner_layers)):
         return encoder, augmentation
     # Files find an inner model's weights by its place among those of its class.
@@ -72,4 +72,4 @@ def _shapes_for(augmentation: keras.Layer, inputs: Converters) -> Shapes:
 
 
 def _row_shapes(tensors: Inputs) -> Shapes:
-    return arrays.each(lambda tensor: tuple(tensor.shape[1:]), tensors)
+    return arrays.map_inputs(lambda tensor: tuple(tensor.shape[1:]), tensors)

@@ -56,7 +56,7 @@ class Converter:
     def suit(self, encoder: keras.Layer, name: str | None, is_automatic: bool) -> None:
         """Hand a built encoder what its first layers expect of the input of this name."""
         is_opaque = name is not None and not isinstance(encoder, keras.Function)
-        front = [] if is_opaque else structure.front(encoder, name)
+        front = [] if is_opaque else structure.input_layers(encoder, name)
         if self.categories or any(map(structure.takes_ids, front)):
             self.feed = "ids"
             self.field.ids = self.categories or structure.embedded_ids(encoder, name)
@@ -193,14 +193,14 @@ class Converters:
         return None if isinstance(self._converters, dict) else self._converters
 
     def map(self, function: Callable[[Converter], object]) -> PerInput:
-        return arrays.each(function, self._converters)
+        return arrays.map_inputs(function, self._converters)
 
     def apply(self, function: Callable[[Converter, Tensor], object], x: Inputs) -> Inputs:
         """Call a function with each converter and its part of `x`."""
-        return arrays.each(function, self._converters, x)
+        return arrays.map_inputs(function, self._converters, x)
 
     def shaped_like(self, outputs: Inputs, x: Inputs) -> Inputs:
-        return arrays.each(Converter.shaped_like, self._converters, outputs, x)
+        return arrays.map_inputs(Converter.shaped_like, self._converters, outputs, x)
 
     def pairs(self, targets: Inputs, outputs: Inputs, centered: bool) -> list[Pair]:
         """What the reconstruction's loss compares."""

@@ -35,7 +35,7 @@ class Unchecked(NamedTuple):
 
     def batch_shape(self) -> Shapes:
         """What a model's `build` takes for these inputs."""
-        return arrays.each(_batch_shape, self.x)
+        return arrays.map_inputs(_batch_shape, self.x)
 
 
 @dataclass(frozen=True)

@@ -130,8 +130,8 @@ class InputPipeline:
         features = symbolic(self._inner_shape or shapes, self._options.variable_dtype)
         if self._options.kernel and self._feature_scaler:
             features = self._feature_scaler(self._options.kernel(features))
-        feature_shapes = arrays.each(lambda tensor: tensor.shape[1:], features)
-        return features, arrays.each(decoded_shape, feature_shapes, categories)
+        feature_shapes = arrays.map_inputs(lambda tensor: tensor.shape[1:], features)
+        return features, arrays.map_inputs(decoded_shape, feature_shapes, categories)
 
     def build(
         self,
@@ -141,7 +141,9 @@ class InputPipeline:
         output_width: int,
     ) -> None:
         """Make the converters, with a scaler for each input, to suit a built encoder."""
-        converters = arrays.each(self._new_converter, shapes, scalers, self._categories(shapes))
+        converters = arrays.map_inputs(
+            self._new_converter, shapes, scalers, self._categories(shapes)
+        )
         if not self._options.kernel:
             _suit(converters, encoder, self.scaling_modes(shapes))
         self.inputs = Converters(converters)
@@ -333,7 +335,7 @@ class InputPipeline:
 def by_input(argument: str, value: object, shapes: Shapes, default: object) -> PerInput:
     """An argument's value for each input, whether it was given for all or by name."""
     if not isinstance(value, dict):
-        return arrays.each(lambda _: value, shapes)
+        return arrays.map_inputs(lambda _: value, shapes)
     if not isinstance(shapes, dict) or set(value) - set(shapes):
         raise ValueError(f"The keys of `{argument}` must name inputs. Received: {list(value)}")
     return {name: value.get(name, default) for name in shapes}

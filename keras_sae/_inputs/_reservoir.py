@@ -24,9 +24,9 @@ class Reservoir:
     def add(self, rows: Inputs) -> None:
         if self._rng is None:
             return
-        keys = np.concatenate([self._keys, self._rng.random(arrays.count(rows))])
+        keys = np.concatenate([self._keys, self._rng.random(arrays.row_count(rows))])
         if self.rows is not None:
-            rows = arrays.each(lambda old, new: np.concatenate([old, new]), self.rows, rows)
+            rows = arrays.map_inputs(lambda old, new: np.concatenate([old, new]), self.rows, rows)
         kept = np.argsort(keys)[: self._size]
         self._keys = keys[kept]
         self.rows = arrays.take(rows, kept)

@@ -36,7 +36,7 @@ class Rows(NamedTuple):
 
     @property
     def size(self) -> int:
-        return arrays.count(self.x)
+        return arrays.row_count(self.x)
 
     def take(self, index: slice | np.ndarray) -> "Rows":
         """Dense rows, at a slice or at an array of positions with any number of axes."""
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     def subset(self, positions: slice | np.ndarray) -> "Rows":
         """Like `take`, but sparse rows stay sparse."""
         pick = operator.itemgetter(positions)
-        return self._map(lambda part: arrays.each(pick, part))
+        return self._map(lambda part: arrays.map_inputs(pick, part))
 
     def dense(self) -> "Rows":
         return self.take(slice(None))
@@ -81,7 +81,7 @@ def are_user_arrays(inputs: Inputs) -> bool:
 
 def symbolic(shapes: Shapes, dtype: str = "float32") -> Inputs:
     """A symbolic batch of rows of these shapes, on which layers can be built."""
-    return arrays.each(lambda shape: keras.KerasTensor((None, *shape), dtype), shapes)
+    return arrays.map_inputs(lambda shape: keras.KerasTensor((None, *shape), dtype), shapes)
 
 
 def _is_centered(inputs: Inputs) -> bool:

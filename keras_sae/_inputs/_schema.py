@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import keras
 import numpy as np
@@ -32,7 +32,7 @@ class Schema:
     """
 
     inputs: PerInput
-    task: Task | Any  # not `| None`, which mypy would keep after a `hasattr`
+    task: Task | None
     target: Field
     sparse_loss: bool = False
     embedder: "Embedder | None" = None
@@ -97,7 +97,7 @@ class Schema:
         if any(self.origins()):
             x = {CENTERED: x}
         if rows.weights:
-            return x, y, arrays.each(_narrow, rows.weights)
+            return x, y, arrays.map_inputs(_narrow, rows.weights)
         return (x, y) if y else (x,)
 
     def input_batch(self, rows: Rows) -> Inputs:
@@ -162,7 +162,7 @@ def _check_several(fields: dict[str, Field], x: UserData, name: str) -> Inputs:
 
 def _check_lengths(rows: Rows) -> None:
     for name, by_name in {"y": rows.targets(), "sample_weight": rows.weights}.items():
-        for count in map(arrays.count, by_name.values()):
+        for count in map(arrays.row_count, by_name.values()):
             if count != rows.size:
                 raise ValueError(f"`x` has {rows.size} rows, but `{name}` has {count}.")
 
@@ -180,7 +180,9 @@ def _weights(name: str, value: UserData) -> np.ndarray:
 
 def _for_the_device(x: Inputs, fields: PerInput, leading_axes: int) -> Inputs:
     """Origins come off first, while the values still have all their digits."""
-    return arrays.each(lambda part, field: _narrow(field.centered(part, leading_axes)), x, fields)
+    return arrays.map_inputs(
+        lambda part, field: _narrow(field.centered(part, leading_axes)), x, fields
+    )
 
 
 def _narrow(array: np.ndarray) -> np.ndarray:

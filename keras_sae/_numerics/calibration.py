@@ -43,7 +43,7 @@ def confidence(logits: np.ndarray) -> np.ndarray:
 def held_out_weights(ids: np.ndarray, is_right: np.ndarray) -> np.ndarray:
     """How much each held-out row counts towards the accuracy of the model that saw every label.
 
-    A held-out row's class was learnt from fewer labels, from half as many if it has two. So some of
+    A held-out row's class was learned from fewer labels, from half as many if it has two. So some of
     the errors would not be that model's: on texts, about a quarter with two labels a class, and a
     ninth with three. Their weight goes to the right rows. A class's only label counts for nothing.
     """

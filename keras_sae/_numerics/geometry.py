@@ -19,6 +19,8 @@ _TINY = 1e-8
 
 
 class Whitening(NamedTuple):
+    """What `within_class_whitening` finds."""
+
     class_means: np.ndarray  # before whitening
     matrix: np.ndarray  # to multiply rows by
 

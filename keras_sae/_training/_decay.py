@@ -20,7 +20,7 @@ def with_decayed_offsets(model: TrainableModel, train_step: StepFunction, *args:
     optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
     if not getattr(optimizer, "weight_decay", None):
         return train_step(*args)
-    layers = structure.within(model)
+    layers = structure.all_layers(model)
     shortcuts = [layer for layer in layers if hasattr(layer, "kernel_offset") and layer.trainable]
     if not shortcuts:
         return train_step(*args)

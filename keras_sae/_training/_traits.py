@@ -30,7 +30,7 @@ def is_dense(model: TrainableModel, objective: Objective) -> bool:
 
 def ignores_padding(model: TrainableModel, objective: Objective) -> bool:
     """Whether no layer takes a mean over a batch's rows, where it could not leave any out."""
-    layers = [layer for part in _parts(model) for layer in structure.within(part)]
+    layers = [layer for part in _parts(model) for layer in structure.all_layers(part)]
     has_our_loss = type(model).compute_loss.__module__.startswith("keras_sae.")
     return has_our_loss and is_dense(model, objective) and not any(map(_takes_a_mean, layers))
 

@@ -26,7 +26,7 @@ def is_sparse(data: object) -> bool:
     return hasattr(data, "tocsr")
 
 
-def each(function: Callable[..., object], x: PerInput, *others: PerInput) -> PerInput:
+def map_inputs(function: Callable[..., object], x: PerInput, *others: PerInput) -> PerInput:
     """Apply a function to each input in `x`, along with that input's entry in each of `others`."""
     if not isinstance(x, dict):
         return function(x, *others)
@@ -40,7 +40,7 @@ def parts(x: PerInput) -> list[Any]:
     return [x[name] for name in sorted(x)]
 
 
-def count(x: PerInput) -> int:
+def row_count(x: PerInput) -> int:
     """The number of rows."""
     return parts(x)[0].shape[0]
 
@@ -52,7 +52,7 @@ def row_size(x: PerInput) -> int:
 
 def take(x: PerInput, index: slice | Array) -> PerInput:
     """Dense rows, at a slice or at an array of positions with any number of axes."""
-    return each(lambda array: _dense_rows(array, index), x)
+    return map_inputs(lambda array: _dense_rows(array, index), x)
 
 
 def rows_per_slice(x: PerInput) -> int:
@@ -64,7 +64,7 @@ def rows_per_slice(x: PerInput) -> int:
 def slices(x: PerInput, rows: int | None = None) -> Iterator[PerInput]:
     """All rows in order, dense, and `rows` at a time."""
     rows = rows or rows_per_slice(x)
-    for start in range(0, count(x), rows):
+    for start in range(0, row_count(x), rows):
         yield take(x, slice(start, start + rows))
 
 

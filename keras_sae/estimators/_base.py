@@ -124,7 +124,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     ) -> None:
         """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole.
 
-        The file holds training data, so pass it on only as you would the table:
+        The file holds training data, so pass it on only as you would the table (docs/tables.md):
 
         - up to 6,000 prepared rows, labeled or not, for `unfamiliarity`. Their numbers, dates and
           categories can be read back. Texts and photos are there as their vectors;

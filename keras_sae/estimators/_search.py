@@ -22,6 +22,8 @@ _SPACE = {
 
 
 class _SearchWithProgress(keras_tuner.RandomSearch):
+    """Moves a progress bar, in place of KerasTuner's long report of each trial."""
+
     def __init__(self, progress: tqdm, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._progress = progress

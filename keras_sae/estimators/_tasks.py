@@ -61,6 +61,8 @@ class Task(ABC):
 
 
 class Classification(Task):
+    """One class a row. Scores are logits, and predictions are probabilities."""
+
     activation = "softmax"
     search_objective = ("val_accuracy", "max")
     class_ids: np.ndarray
@@ -96,6 +98,8 @@ class Classification(Task):
 
 
 class Regression(Task):
+    """One or more targets a row, which the members learn standardised."""
+
     activation = None
     search_objective = ("val_prediction_loss", "min")
     class_ids = None

@@ -95,7 +95,7 @@ class ContractivePenalty(PassThroughLayer):
 
     def _needs_one_pass(self) -> bool:
         """Whether the training pass has the Jacobian of inference, and adds no loss of its own."""
-        if any(isinstance(part, ContractivePenalty) for part in structure.within(self.layer)):
+        if any(isinstance(part, ContractivePenalty) for part in structure.all_layers(self.layer)):
             return False
         return all(
             (structure.is_row_wise(leaf) or type(leaf) in _ONE_PASS)

@@ -65,7 +65,7 @@ def decoder(
     recipe: BuilderOptions, hidden: list[keras.Layer], shapes: Shapes, always_reshapes: bool = False
 ) -> Decoder:
     """`hidden`, and then the layers that give each input's rows."""
-    endings = arrays.each(
+    endings = arrays.map_inputs(
         lambda shape, categories: _ending(recipe, shape, categories, always_reshapes),
         shapes,
         _categories(recipe, shapes),
@@ -128,7 +128,7 @@ def assemble(
         name=recipe.name,
         **further_arguments,
     )
-    model.build(arrays.each(lambda shape: (None, *shape), shapes))
+    model.build(arrays.map_inputs(lambda shape: (None, *shape), shapes))
     model.compile(keras.optimizers.Adam(recipe.learning_rate))
     return model
 

@@ -19,7 +19,7 @@ Model = TypeVar("Model", bound=Autoencoder)
 def rebuilt(model: Model, notes: Notes, **changes: Any) -> Model:
     """A model with fresh weights, these notes, and these changes to the constructor's arguments."""
     # A user's own classes need not be registered for this.
-    parts = [*structure.within(model), *model.terms, model.schema.task]
+    parts = [*structure.all_layers(model), *model.terms, model.schema.task]
     with keras.saving.custom_object_scope({type(part).__name__: type(part) for part in parts}):
         return model.from_config({**model.get_config(), NOTES: json.dumps(notes), **changes})
 
@@ -38,7 +38,7 @@ def weights_of(layers: Sequence[keras.Layer]) -> list[keras.Variable]:
 
 def build_late_layers(model: Autoencoder) -> None:
     """A subclass's layer may get its weights only when the model is first called."""
-    shapes = arrays.each(lambda field: field.shape, model.schema.inputs)
+    shapes = arrays.map_inputs(lambda field: field.shape, model.schema.inputs)
     model(symbolic(shapes, model.variable_dtype))
 
 
@@ -57,7 +57,7 @@ def untrained_copy(model: Model, notes: Notes, arguments: CompileArguments) -> M
     """With the same scaling and frozen layers, and fresh trainable ones."""
     copy = rebuilt(model, {**notes, "temperature": 1.0})
     # What a trainable layer keeps beside its weights, such as moving statistics, starts afresh too.
-    trained_layers = [layer for layer in structure.within(copy) if _is_trainable_leaf(layer)]
+    trained_layers = [layer for layer in structure.all_layers(copy) if _is_trainable_leaf(layer)]
     fresh = {id(weight) for weight in weights_of(trained_layers)}
     for old, new in zip(model.weights, copy.weights, strict=True):
         if not (new.trainable or id(new) in fresh):
@@ -67,5 +67,5 @@ def untrained_copy(model: Model, notes: Notes, arguments: CompileArguments) -> M
 
 
 def _is_trainable_leaf(layer: keras.Layer) -> bool:
-    is_leaf = not isinstance(layer, keras.Model) and len(structure.within(layer)) == 1
+    is_leaf = not isinstance(layer, keras.Model) and len(structure.all_layers(layer)) == 1
     return is_leaf and bool(layer.trainable_weights)

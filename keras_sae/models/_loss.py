@@ -42,7 +42,7 @@ def batch_loss(
         task=pipeline.task,
         reconstructions=pipeline.decoded.pairs(wanted, outputs["reconstruction"], centered),
         sample_weights=weights,
-        row_weights=cast(_row_weights(weights, x), model.variable_dtype),
+        share=cast(_row_weights(weights, x), model.variable_dtype),
         added_losses=added_losses,
         regularizers=regularizers,
         passes=BatchPasses(network, x, centered),
@@ -84,7 +84,7 @@ def _idle_weights(model: Autoencoder, trained_outputs: list[str]) -> list[keras.
 
 def _penalties(model: Autoencoder, idle: list[keras.Variable]) -> tuple[list[Tensor], list[Tensor]]:
     """The layers' losses, and the weights' regularizers, less those that would erase idle ones."""
-    regularized = keras_compat.own_regularizers(model)
+    regularized = keras_compat.regularized_weights(model)
     losses = model.losses
     added_count = len(losses) - len(regularized)
     added = [loss for loss in losses[:added_count] if replicas.is_own(loss)]

@@ -86,7 +86,7 @@ class Network:
             tensor = ops.convert_to_tensor(part, self.model.variable_dtype)
             # Origins are put back afterwards, in float64.
             parts.append(self._decoded(tensor, centered=True, training=False))
-        return self.pipeline.decoded.apply(_as_rows, arrays.each(_concatenated, *parts))
+        return self.pipeline.decoded.apply(_as_rows, arrays.map_inputs(_concatenated, *parts))
 
     def reconstruction_target(self, x: Inputs, centered: bool) -> Inputs:
         """What the reconstruction of `x` should be, in the units of the model's output."""
@@ -126,7 +126,7 @@ class Network:
 
 
 def _check_decoder(decoded: Inputs, wanted: Shapes) -> None:
-    shapes = arrays.each(lambda output: tuple(output.shape[1:]), decoded)
+    shapes = arrays.map_inputs(lambda output: tuple(output.shape[1:]), decoded)
     has_the_names = _names(shapes) == _names(wanted)
     if not (has_the_names and all(map(same_rows, arrays.parts(shapes), arrays.parts(wanted)))):
         raise ValueError(f"`decoder` must give rows of the shape {wanted}. Received: {shapes}")

@@ -32,7 +32,7 @@ def taken_in(
 
 
 def _check_options(encoder: keras.Layer, recipe: BuilderOptions, has_several_inputs: bool) -> None:
-    takes_raw_values = any(map(structure.takes_no_scaled_values, structure.front(encoder)))
+    takes_raw_values = any(map(structure.needs_unscaled_input, structure.input_layers(encoder)))
     is_opaque = has_several_inputs and not isinstance(encoder, keras.Function)
     if takes_raw_values and is_opaque and recipe.scaling == "auto":
         raise ValueError(

@@ -45,7 +45,7 @@ def config_of(model: Autoencoder, task: Task | None, notes: Notes | None) -> Con
         "decoder": serialize(model.decoder),
         "kernel": serialize(model.kernel),
         "reconstruction_loss": serialize(model.reconstruction_loss),
-        "shared_layers": structure.shared_names(model.encoder, model.decoder),
+        "shared_layers": structure.reused_layer_names(model.encoder, model.decoder),
         "task": _serialized_task(task),
         "scaling": model.scaling,
         "reconstruction_weight": model.reconstruction_weight,

@@ -163,7 +163,7 @@ class SupervisedAutoencoder(keras.Model):
     def build(self, input_shape: Shapes) -> None:
         if self._pipeline.is_built:  # KerasTuner builds a built model again
             return
-        shapes = arrays.each(lambda shape: tuple(shape[1:]) or (1,), input_shape)
+        shapes = arrays.map_inputs(lambda shape: tuple(shape[1:]) or (1,), input_shape)
         output_width = self._network.build(shapes)
         # The rest comes last, so that a failed build leaves no wrong shape behind.
         modes = self._pipeline.scaling_modes(shapes)

@@ -134,7 +134,7 @@ class Metrics:
         directions: dict[str, str | None] = {f"{name}_loss": "down" for name in OUTPUTS}
         for name, entry in self.tracked.items():
             directions[name] = keras_compat.direction(entry.metric)
-        return keras_compat.directions(directions)
+        return keras_compat.direction_metrics(directions)
 
 
 def _is_list_of_lists(metrics: object) -> bool:
@@ -145,7 +145,7 @@ def _is_list_of_lists(metrics: object) -> bool:
 
 def _is_the_models_own(given: object) -> bool:
     """Whether it is one that `model.metrics` lists beside the user's."""
-    if isinstance(given, Bookkeeping) or keras_compat.is_directions(given):
+    if isinstance(given, Bookkeeping) or keras_compat.is_direction_metrics(given):
         return True
     return _name(given) == "loss"
 

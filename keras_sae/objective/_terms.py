@@ -57,8 +57,7 @@ class Step:
         labels: The batch's labels, unlabeled rows' marks included, or None if it came with none.
         prediction: The model's. Both are standardised in a regression under its default loss.
         task: The model's `Task`, or None in a plain autoencoder.
-        row_weights: How much each row counts: 0 for one that only pads the batch. The user's
-            sample weights are not in it.
+        share: Another name for `row_weights`.
     """
 
     labels: Tensor | None
@@ -66,15 +65,15 @@ class Step:
     task: Task | None
     reconstructions: Sequence[Pair]
     sample_weights: dict[str, Tensor]
-    row_weights: Tensor
+    share: Tensor
     added_losses: Sequence[Tensor]
     regularizers: Sequence[Tensor]
     passes: Passes
 
     @property
-    def share(self) -> Tensor:
-        """Another name for `row_weights`."""
-        return self.row_weights
+    def row_weights(self) -> Tensor:
+        """How much each row counts, sample weights aside: 0 for one that only pads the batch."""
+        return self.share
 
     @property
     def codes(self) -> Tensor:

@@ -15,6 +15,7 @@ from keras_sae._numerics.folds import Fold, over_labeled_rows
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import Logs
 from keras_sae.models import SupervisedAutoencoder
+from keras_sae.objective import has_classes
 
 _SPLITTER_FOLDS = 5  # scikit-learn's default; a splitter may need the data to tell its own
 
@@ -64,7 +65,7 @@ def split(
     else:
         assert isinstance(folds, Integral)
         classes = None
-        if hasattr(schema.task, "classes"):
+        if has_classes(schema.task):
             classes = schema.task.classes(rows.labels)[labeled]
         pairs = over_labeled_rows(labeled, classes, int(folds), seed)
     scored = [Fold(train, held_out) for train, held_out in pairs if labeled[held_out].any()]

@@ -216,7 +216,7 @@ def _own_copy(value: object) -> object:
 def _takes_noise(encoder: keras.Layer) -> bool:
     if isinstance(encoder, keras.Function) and isinstance(encoder.input, dict):
         return False
-    return not any(map(structure.takes_no_scaled_values, structure.within(encoder)))
+    return not any(map(structure.needs_unscaled_input, structure.all_layers(encoder)))
 
 
 def _from_zoo(

@@ -37,6 +37,8 @@ class Diverged(Exception):
 
 
 class _StopOnDivergence(Callback):
+    """Ends a trial whose loss is not finite."""
+
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         _require_finite(logs)
 

@@ -132,6 +132,7 @@ def test_regression_on_two_targets_of_any_size_with_gaps():
     assert SAERegressor(steps=50, random_state=0).fit(x, y).score(x[80:], truth[80:]) > 0.9
 
 
+@pytest.mark.slow
 def test_in_a_pipeline_and_a_grid_search(small_forest):
     pipeline = make_pipeline(StandardScaler(), SAEClassifier(**QUICK))
     grid = {"saeclassifier__column_types": [dict.fromkeys(range(5), "ignore"), None]}
@@ -203,6 +204,7 @@ def test_one_wild_cell_does_not_erase_its_column(small_forest):
         assert SAEClassifier(**QUICK).fit(x, y).score(x_test, x_test[:, 0] > 0) > 0.95
 
 
+@pytest.mark.slow
 def test_products_rounded_as_on_a_gpu_cost_nothing(monkeypatch, small_forest):
     x, y = make_friedman1(900, 5, random_state=0)
     model, matmul = SAERegressor(**QUICK).fit(x[:300], y[:300]), keras.ops.matmul
@@ -268,6 +270,7 @@ def test_wrong_labels_and_rows_of_no_known_class_stand_out(digits):
     assert roc_auc_score(is_nine, model.unfamiliarity(np.r_[x, nines])) > 0.75
 
 
+@pytest.mark.slow
 def test_probabilities_are_calibrated_and_mapie_makes_sets_and_intervals(small_forest):
     from mapie.classification import SplitConformalClassifier
     from mapie.regression import SplitConformalRegressor
@@ -326,6 +329,7 @@ def test_a_wide_model_is_no_more_confident_of_its_unlabeled_rows_than_right(tmp_
     np.testing.assert_allclose(again, p, atol=0.01)
 
 
+@pytest.mark.slow
 def test_members_choose_who_votes(small_forest):
     x, y = load_digits(n_class=3, return_X_y=True)
     x, y = x[:60, 20:30], y[:60]
@@ -345,6 +349,7 @@ def test_members_choose_who_votes(small_forest):
         SAERegressor(members=["graph"]).fit(x, y)
 
 
+@pytest.mark.slow
 def test_a_network_that_diverges_is_no_silent_source_of_codes(small_forest):
     model = SAERegressor(members=["linear"], steps=20, network={"learning_rate": 1e30, "units": 4})
     with pytest.raises(ValueError, match="diverged"), warnings.catch_warnings(action="ignore"):

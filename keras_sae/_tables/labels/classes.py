@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from keras_sae._tables.labels import marks
 from keras_sae._tables.parsing import categories
-from keras_sae._tables.parsing.cells import Cells, as_text, folded, spelt
+from keras_sae._tables.parsing.cells import Cells, as_text, canonical, folded
 from keras_sae._utils.warnings import warn
 
 MOST_CLASSES = 1000  # a bound on memory: each row has a score for each class
@@ -58,7 +58,7 @@ def classes_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def places_among(labels: np.ndarray, classes: np.ndarray, keeps_case: bool) -> np.ndarray:
     """Each label's index among a fitted model's classes, or -1."""
-    names = [spelt(as_text(name)) for name in classes]
+    names = [canonical(as_text(name)) for name in classes]
     return categories.positions(Cells(pd.Series(labels), ()), names, keeps_case)
 
 
@@ -86,4 +86,4 @@ def _find_marks(cells: Cells, distinct: np.ndarray, unlabeled: object) -> tuple[
 
 
 def _key(text: str) -> str:
-    return folded(spelt(text))
+    return folded(canonical(text))

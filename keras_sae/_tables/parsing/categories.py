@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.parsing.cells import Cells, folded, shortened, spelt
+from keras_sae._tables.parsing.cells import Cells, canonical, folded, shortened
 from keras_sae._utils.warnings import warn
 
 _TRUE_WORDS = {"true", "yes", "y", "t", "1"}
@@ -19,10 +19,10 @@ def merged(cells: Cells, keeps_case: bool, names: Sequence[str] | None = None) -
     `names` has each value's spelling, where that is not to be the standard one.
     """
     if names is None:
-        names = [spelt(text) for text in cells.text]
+        names = [canonical(text) for text in cells.text]
     groups: dict[str, list[int]] = {}
     for index, text in enumerate(cells.text):
-        groups.setdefault(folded(spelt(text), keeps_case), []).append(index)
+        groups.setdefault(folded(canonical(text), keeps_case), []).append(index)
 
     chosen = np.array(names, object)
     merges = []
@@ -44,7 +44,7 @@ def positions(cells: Cells, categories: Sequence[str], keeps_case: bool) -> np.n
     exact = {name: place for place, name in enumerate(categories)}
     loose = _loose_places(exact, keeps_case)
     places = []
-    for name in map(spelt, cells.text):
+    for name in map(canonical, cells.text):
         if name in exact:
             places.append(exact[name])
         else:

@@ -37,7 +37,7 @@ def as_text(value: object) -> str:
     return text
 
 
-def spelt(text: str) -> str:
+def canonical(text: str) -> str:
     """One spelling for one category, whether it came as text, a number or a boolean."""
     if text.lower() in ("true", "false"):
         return text.lower()

@@ -86,6 +86,8 @@ class ShallowMember(Member):
 
 @dataclass(frozen=True)
 class _OfFirstColumns:
+    """The same features, of a row that has further columns."""
+
     features: Features
     columns: int
 

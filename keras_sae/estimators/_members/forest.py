@@ -21,6 +21,8 @@ _MOST_LEAF_VALUES = 4000
 
 @dataclass(frozen=True)
 class _Predictions:
+    """A forest's predictions, as features."""
+
     forest: RandomForestRegressor
 
     def of_array(self, x: np.ndarray) -> np.ndarray:

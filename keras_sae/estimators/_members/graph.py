@@ -41,6 +41,8 @@ class _Assignment:
 
 
 class _Nodes(NamedTuple):
+    """How a row is placed among the nodes, and what each node stands for."""
+
     assignment: _Assignment
     embedding: np.ndarray  # for each node, where walks from it arrive
 

@@ -9,8 +9,7 @@ import keras
 import numpy as np
 
 from keras_sae import models
-from keras_sae._backend import structure
-from keras_sae._backend.restart import remember
+from keras_sae._backend import restart, structure
 from keras_sae._utils.arguments import Tensor
 from keras_sae.estimators._members.base import HeadInput, LinearModel, Member
 from keras_sae.estimators._tasks import Task
@@ -40,6 +39,8 @@ class NetworkSettings(NamedTuple):
 
 @dataclass(frozen=True)
 class _Codes:
+    """The network's codes, as features."""
+
     model: models.SupervisedAutoencoder
 
     def of_array(self, x: np.ndarray) -> np.ndarray:
@@ -78,7 +79,7 @@ class Network(Member):
             self.model.jit_compile = False
         self.model.adapt(x)
         self.model.optimizer.build(self.model.trainable_variables)
-        self._reset = remember(self.model.variables + self.model.optimizer.variables)
+        self._reset = restart.remember(restart.training_state(self.model))
 
     def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
         """Train on all rows, of which `rows` have the labels `y`."""

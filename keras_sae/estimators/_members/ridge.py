@@ -13,6 +13,8 @@ _LEAST_KERNEL_EIGENVALUE = 1e-6
 
 
 class Ridge(NamedTuple):
+    """A fit at its best strength."""
+
     error: float  # leave-one-out
     weights: np.ndarray
     bias: np.ndarray
