@@ -43,9 +43,9 @@ def confidence(logits: np.ndarray) -> np.ndarray:
 def held_out_weights(ids: np.ndarray, is_right: np.ndarray) -> np.ndarray:
     """How much each held-out row counts towards the accuracy of the model that saw every label.
 
-    A held-out row's class was learned from fewer labels, from half as many if it has two. So some of
-    the errors would not be that model's: on texts, about a quarter with two labels a class, and a
-    ninth with three. Their weight goes to the right rows. A class's only label counts for nothing.
+    A held-out row's class was learned from fewer labels, from half as many if it has two. So some
+    of the errors would not be that model's: on texts, about a quarter with two labels a class, and
+    a ninth with three. Their weight goes to the right rows. A class's only label has none.
     """
     labels_in_class = np.bincount(ids)[ids]
     error_weights = np.where(is_right, 0, 1 - 1 / labels_in_class**2)

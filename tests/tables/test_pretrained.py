@@ -59,6 +59,7 @@ def test_every_way_to_save_a_photo_opens_upright_and_in_rgb(tmp_path):
     assert np.asarray(_images.opened(transparent)).min() == 255
 
 
+@pytest.mark.slow
 def test_errors_say_what_to_install_or_give(monkeypatch, tmp_path):
     def fail_to_download(*args, **kwargs):
         raise OSError("no connection")

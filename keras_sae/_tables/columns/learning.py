@@ -85,7 +85,7 @@ def _data_rows(table: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
         return np.ones(len(table), bool)
     whole = pd.concat([table.reset_index(drop=True), targets.reset_index(drop=True)], axis=1)
     is_summary = footers.summary_rows(whole)
-    footers.say_left_out(table.index, is_summary)
+    footers.note_left_out(table.index, is_summary)
     return ~is_summary
 
 

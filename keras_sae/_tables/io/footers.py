@@ -79,11 +79,11 @@ def without_footer(
         return
     is_summary = summary_rows(held, adds_up=is_whole)
     if not is_quiet:
-        say_left_out(held.index, is_summary)
+        note_left_out(held.index, is_summary)
     yield held[~is_summary] if is_summary.any() else held
 
 
-def say_left_out(index: pd.Index, rows: np.ndarray) -> None:
+def note_left_out(index: pd.Index, rows: np.ndarray) -> None:
     """Warn of the rows that this mask marks, if any."""
     places = [place(index, row) for row in np.flatnonzero(rows).tolist()]
     if places:
