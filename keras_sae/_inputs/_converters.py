@@ -1,4 +1,9 @@
-"""Between an array as the user gives it and what the network sees."""
+"""Between an array as the user gives it and what the network sees.
+
+Values such as 1e9 ± 1 lose their digits in float32 before a scaler could centre them. So `adapt`
+keeps such a field's mean as its float64 `origin`, and the schema takes that off each batch in NumPy
+and marks the batch as `centered`. The scaler then only divides, and `restored` adds it back.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -241,8 +241,8 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         threads = strategy.blas_threads(len(training.labeled))
         with _seeded(seed), threadpool_limits(threads, "blas"):
             options = self._network_options(training, seed)
-            members = strategy(training, voters, NetworkSettings(self.steps, options))
-            ensemble = _ensemble.fit(members, seed, rng, bool(self.verbose))
+            setup = strategy(training, voters, NetworkSettings(self.steps, options))
+            ensemble = _ensemble.fit(setup, seed, rng, bool(self.verbose))
         return training, ensemble, options
 
     def _network_options(self, training: TrainingSet, seed: int) -> dict[str, Any]:

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 
 import keras
 
-from keras_sae._backend import structure
+from keras_sae._backend import keras_compat, structure
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._inputs import Notes, symbolic
-from keras_sae._utils import arrays
+from keras_sae._inputs import Notes
 from keras_sae.models._interface import Autoencoder, CompileArguments
 from keras_sae.models._storage import NOTES
 
@@ -24,27 +23,37 @@ def rebuilt(model: Model, notes: Notes, **changes: Any) -> Model:
         return model.from_config({**model.get_config(), NOTES: json.dumps(notes), **changes})
 
 
-def body_weights(model: Autoencoder, head_layers: Sequence[keras.Layer]) -> list[keras.Variable]:
-    """Every weight but those that belong to the head alone, whoever added it to the model."""
-    # Part by part, since a layer that two of them share may be two layers in a copy.
-    in_parts = [*model.encoder.weights, *model.decoder.weights]
-    listed = {id(weight) for weight in [*in_parts, *weights_of(head_layers)]}
-    return [*in_parts, *(weight for weight in model.weights if id(weight) not in listed)]
+def other_layers(model: Autoencoder, head_layers: Sequence[keras.Layer]) -> list[keras.Layer]:
+    """The model's layers but those of its head, whoever added them, in the order of adding."""
+    skipped = {id(layer) for layer in head_layers}
+    layers = keras_compat.sublayers(model, recursive=False)
+    return [layer for layer in layers if id(layer) not in skipped]
+
+
+def own_weights(model: Autoencoder) -> list[keras.Variable]:
+    """Those that are in none of the model's layers."""
+    in_layers = {id(weight) for weight in weights_of(other_layers(model, ()))}
+    return [weight for weight in model.weights if id(weight) not in in_layers]
 
 
 def weights_of(layers: Sequence[keras.Layer]) -> list[keras.Variable]:
     return [weight for layer in layers for weight in layer.weights]
 
 
-def build_late_layers(model: Autoencoder) -> None:
-    """A subclass's layer may get its weights only when the model is first called."""
-    shapes = arrays.map_inputs(lambda field: field.shape, model.schema.inputs)
-    model(symbolic(shapes, model.variable_dtype))
+def copy_layers(sources: Sequence[keras.Layer], targets: Sequence[keras.Layer]) -> None:
+    """Pair them by position: one class adds its layers in one order."""
+    for source, target in zip(sources, targets, strict=False):  # a step may have added more
+        build_config = source.get_build_config()
+        if build_config and not target.built:  # as if it is first called in the loss
+            target.build_from_config(build_config)
+        copy_weights(source.weights, target.weights)
 
 
-def assign(sources: list[keras.Variable], targets: list[keras.Variable]) -> None:
-    for source, target in zip(sources, targets, strict=True):
-        target.assign(source.numpy())
+def copy_weights(sources: Sequence[keras.Variable], targets: Sequence[keras.Variable]) -> None:
+    """A weight whose shape follows the head or the input, and has changed, stays fresh."""
+    for source, target in zip(sources, targets, strict=False):
+        if tuple(source.shape) == tuple(target.shape):
+            target.assign(source.numpy())
 
 
 def fresh_optimizer(model: Autoencoder) -> keras.Optimizer:

@@ -651,17 +651,15 @@ class SupervisedAutoencoder(keras.Model):
         """With all the weights, these notes, and the default `compile`."""
         copy = _copies.rebuilt(self, notes)
         copy._take_body_of(self)
-        head_weights = _copies.weights_of(self._head_layers())
-        _copies.assign(head_weights, _copies.weights_of(copy._head_layers()))
+        _copies.copy_layers(self._head_layers(), copy._head_layers())
         copy.compile(_copies.fresh_optimizer(self))
         return copy
 
     def _take_body_of(self, original: Self) -> None:
         """Take all its weights but those of its `_head_layers`."""
-        weights = _copies.body_weights(original, original._head_layers())
-        if len(_copies.body_weights(self, self._head_layers())) < len(weights):
-            _copies.build_late_layers(self)
-        _copies.assign(weights, _copies.body_weights(self, self._head_layers()))
+        sources = _copies.other_layers(original, original._head_layers())
+        _copies.copy_layers(sources, _copies.other_layers(self, self._head_layers()))
+        _copies.copy_weights(_copies.own_weights(original), _copies.own_weights(self))
 
     def _untrained_copy(self) -> Self:
         if self._compile_arguments is None:
@@ -676,6 +674,9 @@ def lean_copy(model: SupervisedAutoencoder) -> SupervisedAutoencoder:
     if model.compiled:
         copy.compile(copy.optimizer, **vars(model._compile_arguments))
     return copy
+
+
+# For layer-wise pretraining.
 
 
 def checked_inputs(model: SupervisedAutoencoder, x: UserData) -> Rows:

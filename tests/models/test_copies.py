@@ -34,6 +34,16 @@ class LateRecipe(Recipe):
         return outputs
 
 
+class LossRecipe(LateRecipe):
+    """Its layer is called only in the loss, and one of its weights follows the head's size."""
+
+    call = models.SupervisedAutoencoder.call
+
+    def build(self, input_shape):
+        super().build(input_shape)
+        self.prior = self.add_weight(self.schema.target.shape, "zeros", trainable=False)
+
+
 COPIES = {
     "with_head": lambda model: model.with_head(num_classes=5),
     "with_input_shape": lambda model: model.with_input_shape((6, 6)),
@@ -63,6 +73,14 @@ def test_a_subclass_keeps_its_own_layer_and_variable(how):
 def test_a_layer_that_is_built_by_the_first_call_is_copied_too():
     model = randomized(LateRecipe)
     assert_same_weights(model.with_head(num_classes=5).teacher, model.teacher)
+
+
+def test_a_layer_of_the_loss_is_copied_and_a_weight_for_each_class_starts_afresh():
+    model = randomized(LossRecipe)
+    model.teacher(np.ones((1, 9)))
+    copy = model.with_head(num_classes=5)
+    assert_same_weights(copy.teacher, model.teacher)
+    assert model.prior.numpy().all() and copy.prior.numpy().tolist() == [0] * 5
 
 
 @pytest.mark.parametrize("output", [{"num_classes": 3}, {"num_targets": 3}])

@@ -39,6 +39,7 @@ class Student(Member):
         self._seen = np.setdiff1d(np.arange(len(x)), self._unseen)
         self.pseudo_labeled = np.setdiff1d(training.unlabeled, self._unseen)
         self._teacher = Propagation(in_metric(x, training.metric))
+        self._pseudo_labels = np.empty(0)  # of the latest `fit`
 
         options = dict(_DEFAULTS)
         self._least_confidence = _LEAST_CONFIDENCE
