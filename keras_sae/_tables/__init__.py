@@ -17,13 +17,16 @@ from keras_sae._tables.io.output import unguarded, writer
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.files import read_file_labels
 from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
+from keras_sae._tables.labels.names import ClassNames, class_descriptions, in_words
 from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
+from keras_sae._tables.labels.tags import read_test_tags, read_training_tags
 from keras_sae._tables.parsing.cells import Cells, listed, place
 from keras_sae._tables.parsing.names import absent, positions
 from keras_sae._tables.training import TrainingTable, read_training
 
 __all__ = [
     "Cells",
+    "ClassNames",
     "ColumnTypes",
     "Drift",
     "Encoders",
@@ -37,6 +40,8 @@ __all__ = [
     "as_columns",
     "as_table",
     "chunks",
+    "class_descriptions",
+    "in_words",
     "learn",
     "listed",
     "photos",
@@ -44,8 +49,10 @@ __all__ = [
     "positions",
     "read_file_labels",
     "read_test_classes",
+    "read_test_tags",
     "read_test_targets",
     "read_training",
+    "read_training_tags",
     "read_whole",
     "rows_for_folds",
     "rows_for_suggestions",

@@ -27,7 +27,7 @@ def _checked(y: ArrayLike | None) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
         raise TypeError("Sparse labels are not supported. Pass `y.toarray()`.")
-    array = np.asarray(y)
+    array = np.asarray(_unmasked(y))
     if array.dtype.kind == "U":  # NumPy would spell the NaN or -1 in a list of strings as text
         array = np.array(y, object)
     if array.dtype.kind == "c":
@@ -35,3 +35,17 @@ def _checked(y: ArrayLike | None) -> np.ndarray:
     if array.ndim not in (1, 2):
         raise ValueError(f"`y` must have a row for each row of X. Received: shape={array.shape}")
     return array
+
+
+def _unmasked(y: ArrayLike) -> ArrayLike:
+    """With a gap for each masked entry, whose hidden value NumPy would otherwise bring back."""
+    if isinstance(y, list | tuple) and any(label is np.ma.masked for label in y):
+        return np.array([None if label is np.ma.masked else label for label in y], object)
+    if not np.ma.is_masked(y):
+        return y
+    masked: np.ma.MaskedArray = np.ma.asarray(y)
+    if masked.dtype.kind == "f":
+        return masked.filled(np.nan)
+    if masked.dtype.kind in "mM":
+        return np.where(masked.mask, np.array("NaT", masked.dtype), masked.data)
+    return np.where(masked.mask, np.array(None), masked.data.astype(object))

@@ -1,6 +1,7 @@
 """Labels that are classes."""
 
 import warnings
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,10 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
 from keras_sae._tables.labels import marks
+from keras_sae._tables.labels.names import MOST_CLASSES, spelling_key
 from keras_sae._tables.parsing import categories
-from keras_sae._tables.parsing.cells import Cells, as_text, canonical, folded
+from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
-
-MOST_CLASSES = 1000  # a bound on memory: each row has a score for each class
 
 
 class ClassLabels(NamedTuple):
@@ -23,11 +23,13 @@ class ClassLabels(NamedTuple):
     mark: object
 
 
-def class_labels(y: pd.Series, unlabeled: object, keeps_case: bool = False) -> ClassLabels:
-    """Find the labeled rows, and give each class one spelling."""
+def class_labels(
+    y: pd.Series, unlabeled: object, keeps_case: bool = False, named: Sequence[Hashable] = ()
+) -> ClassLabels:
+    """Find the labeled rows, and give each class one spelling. `named` overrules default marks."""
     cells = Cells(y, ())
     distinct = y.to_numpy()[_first_rows(cells)]
-    is_mark, mark = _find_marks(cells, distinct, unlabeled)
+    is_mark, mark = _find_marks(cells, distinct, unlabeled, named)
     known = ~cells.by_row(is_mark, True)
     is_text = [isinstance(label, str) for label in distinct[~is_mark]]
     if not any(is_text):
@@ -56,10 +58,10 @@ def classes_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, indices
 
 
-def places_among(labels: np.ndarray, classes: np.ndarray, keeps_case: bool) -> np.ndarray:
-    """Each label's index among a fitted model's classes, or -1."""
-    names = [canonical(as_text(name)) for name in classes]
-    return categories.positions(Cells(pd.Series(labels), ()), names, keeps_case)
+def clear_marks_beside(classes: Iterable[object]) -> list[str]:
+    """The text that means "no label" by default, but for the names of classes."""
+    keys = {spelling_key(name) for name in classes}
+    return [mark for mark in marks.CLEAR_MARKS if mark not in keys]
 
 
 def _first_rows(cells: Cells) -> np.ndarray:
@@ -68,22 +70,22 @@ def _first_rows(cells: Cells) -> np.ndarray:
     return codes[codes >= 0].sort_values().index.to_numpy()
 
 
-def _find_marks(cells: Cells, distinct: np.ndarray, unlabeled: object) -> tuple[np.ndarray, object]:
+def _find_marks(
+    cells: Cells, distinct: np.ndarray, unlabeled: object, named: Sequence[Hashable]
+) -> tuple[np.ndarray, object]:
     """A mask of the distinct values that mean "no label", and what `unlabeled` came to."""
-    keys = [_key(text) for text in cells.text]
+    keys = [spelling_key(text) for text in cells.text]
     is_mark = np.zeros(len(keys), bool)
     if marks.is_auto(unlabeled):
-        is_mark = np.isin(keys, marks.CLEAR_MARKS)
+        is_mark = np.isin(keys, clear_marks_beside(named))
         if is_mark.any():
             warn(
                 f"{cells.first(is_mark)}, which is read as no label. `unlabeled=None` overrules "
                 "that."
             )
-        unlabeled = marks.minus_one_if_a_mark(distinct[~is_mark])
-    named = list(unlabeled) if isinstance(unlabeled, set) else marks.as_list(unlabeled)
-    is_mark |= np.isin(keys, [_key(as_text(mark).strip()) for mark in named])
+        if named:
+            unlabeled = None if "-1" in map(spelling_key, named) else -1
+        else:
+            unlabeled = marks.minus_one_if_a_mark(distinct[~is_mark])
+    is_mark |= np.isin(keys, [spelling_key(mark) for mark in marks.as_list(unlabeled)])
     return is_mark, unlabeled
-
-
-def _key(text: str) -> str:
-    return folded(canonical(text))

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae._tables.columns.preparation import Preparation, Reading
-from keras_sae._tables.labels import marks
+from keras_sae._tables.labels import marks, names
 from keras_sae._tables.labels.arrays import as_columns
-from keras_sae._tables.labels.classes import class_labels, classes_of, places_among
+from keras_sae._tables.labels.classes import class_labels, classes_of, clear_marks_beside
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
 
@@ -23,19 +23,29 @@ class Labels(NamedTuple):
     target: dict[str, Any]  # JSON, stored with the model
 
 
-def read_training_classes(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
-    keeps_case = notation.keeps_case(columns.columns[0])
-    labels, known, mark = class_labels(columns.iloc[:, 0], unlabeled, keeps_case)
-    classes, indices = classes_of(labels)
-    names = classes.astype(str) if classes.dtype.kind in "mM" else classes  # JSON has no times
+def read_training_classes(
+    columns: pd.DataFrame,
+    unlabeled: object,
+    notation: Notation,
+    *,
+    classes: names.ClassNames | None = None,
+) -> Labels:
+    """With `classes`, the classes are those and the labels, and no row need have a label."""
+    named = names.class_names(classes)
+    keeps_case = notation.keeps_case(columns.columns[0]) or names.differ_by_case(named)
+    labels, known, mark = class_labels(columns.iloc[:, 0], unlabeled, keeps_case, named)
+    if named:
+        labels = np.concatenate(names.with_names(labels, named, keeps_case))
+    distinct, indices = classes_of(labels)
+    stored = distinct.astype(str) if distinct.dtype.kind in "mM" else distinct  # JSON has no times
     target = {
-        "classes": names.tolist(),
-        "dtype": classes.dtype.str,
+        "classes": stored.tolist(),
+        "dtype": distinct.dtype.str,
         "mark": mark,
         "keeps_case": keeps_case,
         "has_text_marks": marks.is_auto(unlabeled),
     }
-    return Labels(known, np.eye(len(classes), dtype=bool)[indices], target)
+    return Labels(known, np.eye(len(distinct), dtype=bool)[indices[: known.sum()]], target)
 
 
 def read_training_targets(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
@@ -58,11 +68,11 @@ def read_test_classes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A mask of the labeled rows, and their labels' places among `classes`, or -1."""
     given = as_columns(y, is_single=True).iloc[:, 0]
-    training_marks = [target["mark"]]
+    training_marks = marks.as_list(target["mark"])
     if target.get("has_text_marks", False):
-        training_marks += marks.CLEAR_MARKS
+        training_marks += clear_marks_beside(classes)
     labels, known, _ = class_labels(given, training_marks, keeps_case=True)
-    return known, places_among(labels, classes, target.get("keeps_case", True))
+    return known, names.places_among(labels, classes, target.get("keeps_case", True))
 
 
 def read_test_targets(

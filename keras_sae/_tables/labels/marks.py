@@ -4,6 +4,7 @@ An empty cell, None and NaN always do. In Python, `unlabeled="auto"` adds `CLEAR
 rule, -1. In a file, -1 is a class, and a doubtful mark is settled by the other cells.
 """
 
+from collections.abc import Collection
 from numbers import Real
 
 import numpy as np
@@ -23,7 +24,9 @@ def as_list(unlabeled: object) -> list[object]:
     """None, one mark or several."""
     if unlabeled is None:
         return []
-    if isinstance(unlabeled, list | tuple):
+    if isinstance(unlabeled, np.ndarray):
+        return unlabeled.ravel().tolist()
+    if isinstance(unlabeled, Collection) and not isinstance(unlabeled, str | bytes):
         return list(unlabeled)
     return [unlabeled]
 

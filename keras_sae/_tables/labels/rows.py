@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._tables.labels import marks, tasks
-from keras_sae._tables.labels.classes import MOST_CLASSES, class_labels
+from keras_sae._tables.labels.classes import class_labels
+from keras_sae._tables.labels.names import MOST_CLASSES
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
 

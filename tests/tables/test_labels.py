@@ -1,0 +1,141 @@
+"""What counts as a label: tags, named classes, marks, and the task that labels imply."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from keras_sae import _tables
+from keras_sae._tables.labels.fitting import read_training_classes
+from keras_sae._tables.parsing.notation import Notation
+
+NAN = np.nan
+MATRIX = [[1, 1], [0, 0], [NAN, NAN], [0, 1]]
+
+
+def read_classes(y, unlabeled="auto", classes=None):
+    columns = _tables.as_columns(y, is_single=True)
+    return read_training_classes(columns, unlabeled, Notation(), classes=classes)
+
+
+@pytest.mark.parametrize(
+    ("y", "tags"),
+    [
+        ([["b", "a"], [], None, ("b",)], ["a", "b"]),
+        (pd.Series([{"a", "b"}, set(), NAN, {"b"}], index=list("wxyz")), ["a", "b"]),
+        (np.array(["b; a;", "none", "", " b"]), ["a", "b"]),
+        (pd.DataFrame({"tags": ["['a', 'b']", "[]", "n/a", "b"]}), ["a", "b"]),
+        ([[7, 3], [], None, [7]], [3, 7]),
+        (MATRIX, [0, 1]),
+        ([[1, 1], [0, 0], None, [0, 1]], [0, 1]),
+        (np.array([[1, 1], [0, 0], [1, -1], [0, 1]]), [0, 1]),
+        (np.ma.masked_equal([[1, 1], [0, 0], [1, 9], [0, 1]], 9), [0, 1]),
+        (sparse.csr_matrix(MATRIX), [0, 1]),
+        (pd.DataFrame(MATRIX, columns=["z", "a"]), ["z", "a"]),
+        (pd.DataFrame(MATRIX, columns=["z", "a"]).astype("boolean"), ["z", "a"]),
+    ],
+)
+def test_every_form_of_tags_gives_one_matrix(y, tags):
+    labels = _tables.read_training_tags(y)
+    classes = np.array(labels.target["classes"], labels.target["dtype"])
+    assert classes.tolist() == tags
+    known, values, unknown = _tables.read_test_tags(y, classes, labels.target)
+    assert labels.known.tolist() == known.tolist() == [True, True, False, True]
+    assert labels.values.tolist() == values.tolist() == [[1, 1], [0, 0], [0, 1]]
+    assert unknown == 0
+
+
+@pytest.mark.parametrize(
+    ("y", "tags"),
+    [
+        ([["a", "b"], ["c", "a"]], ["a", "b", "c"]),
+        (np.array([["a", "b"], ["c", "a"]]), ["a", "b", "c"]),
+        ([[0, 1], [2, 0]], [0, 1, 2]),
+    ],
+)
+def test_equally_long_lists_of_tags_are_no_matrix(y, tags):
+    labels = _tables.read_training_tags(y)
+    assert labels.target["classes"] == tags
+    assert labels.values.tolist() == [[1, 1, 0], [1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([0, 1, 2], "0 in row 0. A row takes a list"),
+        ([["a"], [None, "b"]], "row 1. A tag is text"),
+        ([["a"], [3]], "mix text and numbers"),
+        ([[0, 1, 0], [1, 0]], "equally long"),
+        (np.array([[0, 2], [1, 0]]), "column 1 has 2 in row 0"),
+        ([[1, -1], [-1, 1], [1, 1]], "Use 0"),
+        ([None, None], "No row has a label"),
+        ([[], []], "No labeled row has a tag"),
+    ],
+)
+def test_bad_tags_are_refused(y, message):
+    with pytest.raises(ValueError, match=message):
+        _tables.read_training_tags(y)
+
+
+def test_spellings_of_a_tag_are_merged_and_new_tags_are_counted():
+    with pytest.warns(UserWarning, match="Merged spellings"):
+        labels = _tables.read_training_tags([["Card"], ["card", "pin"], ["card"]])
+    assert labels.target["classes"] == ["card", "pin"]
+    classes = np.array(["card", "pin"], object)
+    _, values, unknown = _tables.read_test_tags(["PIN; fee", "fee"], classes, labels.target)
+    assert values.tolist() == [[0, 1], [0, 0]]
+    assert unknown == 2
+    reordered = pd.DataFrame({"pin": [1], "card": [0]})
+    assert _tables.read_test_tags(reordered, classes, labels.target)[1].tolist() == [[0, 1]]
+
+
+def test_named_tags_join_those_seen():
+    with pytest.warns(UserWarning, match="not among the named classes.*'fee'"):
+        labels = _tables.read_training_tags(["PIN; fee", None], classes=["pin", "card"])
+    assert labels.target["classes"] == ["card", "fee", "pin"]
+    assert labels.values.tolist() == [[0, 1, 1]]
+    assert _tables.read_training_tags([None, NAN], classes=["b", "a"]).values.shape == (0, 2)
+    assert _tables.read_training_tags(MATRIX, classes=["b", "a"]).target["classes"] == ["b", "a"]
+    with pytest.raises(ValueError, match=r"2 column.*3 tags"):
+        _tables.read_training_tags(MATRIX, classes=["a", "b", "c"])
+
+
+def test_named_classes_join_those_seen():
+    with pytest.warns(UserWarning, match="not among the named classes.*'fee'"):
+        labels = read_classes(["lost  CARD", None, "fee", "NA"], classes=["Lost card", "NA", "pin"])
+    assert labels.target["classes"] == ["Lost card", "NA", "fee", "pin"]
+    assert labels.values.argmax(1).tolist() == [0, 2, 1]
+    classes = np.array(labels.target["classes"], object)
+    assert _tables.read_test_classes(["NA", "n/a"], classes, labels.target)[0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("y", "classes", "places"),
+    [
+        ([3, -1, 4], ["3", "4"], [0, 1]),
+        (["3", None, "4"], [3, 4], [0, 1]),
+        ([3.0, NAN, 4.0], np.array([3, 4]), [0, 1]),
+        ([-1, 0, 1], [-1, 0, 1], [0, 1, 2]),
+        (["a", "A"], ["A", "a"], [1, 0]),
+        ([None, None], {"a": "first", "b": None}, []),
+    ],
+)
+def test_a_label_takes_the_name_that_it_matches(y, classes, places):
+    labels = read_classes(y, classes=classes)
+    assert labels.target["classes"] == list(classes)
+    assert labels.values.argmax(1).tolist() == places
+
+
+def test_names_become_words():
+    names = ["card_arrival", "cardArrival", "Card-arrival", "ATMSupport", "ATMs", "C++", 3, "1.2"]
+    words = [*["card arrival"] * 3, "atm support", "atms", "c++", "", ""]
+    assert [_tables.in_words(name) for name in names] == words
+    classes = {"lost_card": "It is gone.", 7: "A fee", "topUp": None, 8: ""}
+    texts = ["lost card: It is gone.", "A fee", "top up", ""]
+    assert _tables.class_descriptions(classes) == dict(zip(classes, texts, strict=True))
+
+
+@pytest.mark.parametrize("classes", ["ab", [], ["a", "a"], ["a", None], {"a": 1}])
+def test_bad_names_are_refused(classes):
+    with pytest.raises((TypeError, ValueError), match=r"`classes`|description"):
+        _tables.class_descriptions(classes)
