@@ -11,7 +11,7 @@ from keras_sae._inputs._batches import DEFAULT_BATCH_SIZE, Batches, BatchesDatas
 from keras_sae._inputs._converters import Converter, Converters
 from keras_sae._inputs._data import Data, Unchecked
 from keras_sae._inputs._feeds import ScoringFeed, TrainingFeed
-from keras_sae._inputs._fields import Field, column_names, numeric, same_rows
+from keras_sae._inputs._fields import Field, column_names, numeric, numeric_labels, same_rows
 from keras_sae._inputs._notes import Notes
 from keras_sae._inputs._pipeline import InputOptions, InputPipeline, ScalingArgument, by_input
 from keras_sae._inputs._rows import (
@@ -56,6 +56,7 @@ __all__ = [
     "by_input",
     "column_names",
     "numeric",
+    "numeric_labels",
     "same_rows",
     "scaling_for",
     "split_augmentation",

@@ -123,6 +123,13 @@ def check_shape(name: str, shape: Shape, row_shape: Shape) -> None:
         )
 
 
+def numeric_labels(y: UserData) -> Array:
+    """Like `numeric`, with NaN, which is no label in any task, for each masked entry."""
+    if np.ma.is_masked(y):
+        return np.where(y.mask, np.nan, numeric("y", y.filled(0)))
+    return numeric("y", y)
+
+
 def numeric(name: str, data: UserData) -> Array:
     """A NumPy array, or a SciPy one in rows, in the precision that it came in."""
     if isinstance(data, dict):

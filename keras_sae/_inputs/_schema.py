@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import keras
 import numpy as np
 
-from keras_sae._inputs._fields import Field, numeric
+from keras_sae._inputs._fields import Field, numeric, numeric_labels
 from keras_sae._inputs._rows import CENTERED, Batch, Inputs, Rows, UserData
 from keras_sae._utils import arrays
 from keras_sae._utils.arrays import PerInput
@@ -116,7 +116,7 @@ class Schema:
             raise ValueError(
                 "This is a plain autoencoder, so it takes no labels. `with_head` gives it a task."
             )
-        labels = numeric("y", y)
+        labels = numeric_labels(y)
         if arrays.is_sparse(labels):
             labels = labels.toarray()
         self.task.check(labels, self.target.shape[0], self.sparse_loss)

@@ -71,7 +71,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
     ) -> None:
         super().__init__()
         _cross_validation.check_folds(folds)
-        self.search_space = _spaces.space_of(kind, fixed)
+        self.search_space = _spaces.space_of(kind, fixed, has_weights=pretrained is not None)
         self._input_shape = input_shape
         self._folds = folds
         self._seed = seed

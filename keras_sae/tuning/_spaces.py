@@ -125,6 +125,14 @@ _WHITENED: dict[str, _Draw] = {
     "l2": _LogRange("l2", 1e-3, 0.1, 1e-2),
     "bandwidth": _LogRange("bandwidth", 0.5, 3.0, 1.0),
 }
+# Where `whiten` is searched. KerasTuner loses the value of a name that has two conditions,
+# so these have names of their own.
+_IF_WHITENED = {
+    # Lower than above: with no decay of the rate, high ones leave a whitened fit noisy.
+    "learning_rate": _LogRange("whitened_learning_rate", 1e-3, 1e-2, 3e-3),
+    "l2": _LogRange("whitened_l2", 1e-3, 0.1, 1e-2),
+    "bandwidth": _LogRange("whitened_bandwidth", 0.5, 3.0, 1.0),
+}
 # Builder options that are searched only if the user declares a hyperparameter of that name.
 _ON_REQUEST = (
     "adversarial",
@@ -155,12 +163,16 @@ class SearchSpace(NamedTuple):
     fixed: Arguments
     searched: dict[str, _Draw]
     on_request: Sequence[str]  # passed on only if the user declares such a hyperparameter
+    may_search_whiten: bool = False
 
     def arguments(self, hp: HyperParameters) -> Arguments:
         """The builder's arguments for one trial."""
         fixed = {name: _own_copy(value) for name, value in self.fixed.items()}
         settled = self._settled()
+        searches_whiten = self.may_search_whiten and _leaves_whiten_open(hp)
         drawn = {name: draw(hp) for name, draw in self.searched.items() if name not in settled}
+        if searches_whiten:
+            drawn |= _whitening(hp)
         return {**declared(hp, self.on_request), **drawn, **fixed}
 
     def _settled(self) -> set[str]:
@@ -174,14 +186,18 @@ class SearchSpace(NamedTuple):
         return settled
 
 
-def space_of(kind: str | Builder, fixed: Arguments) -> SearchSpace:
-    """The space for one of our builders, a function of the user's, or a zoo entry."""
+def space_of(kind: str | Builder, fixed: Arguments, has_weights: bool) -> SearchSpace:
+    """The space for one of our builders, a function of the user's, or a zoo entry.
+
+    `has_weights` tells that every trial starts from given weights, which whitening would add to.
+    """
     for name, builder in _BUILDERS.items():
         if kind in (name, builder):
             searched = _COMMON | _BY_KIND[name]
             if name == "kernel" and fixed.get("whiten"):
                 searched |= _WHITENED
-            return SearchSpace(builder, fixed, searched, _ON_REQUEST)
+            is_open = not has_weights and fixed.keys().isdisjoint(["whiten", *_WHITENED])
+            return SearchSpace(builder, fixed, searched, _ON_REQUEST, name == "kernel" and is_open)
     if callable(kind):
         return _space_of_function(kind, fixed)
     if kind in zoo.names():
@@ -195,6 +211,24 @@ def space_of(kind: str | Builder, fixed: Arguments) -> SearchSpace:
 def declared(hp: HyperParameters, names: Sequence[str]) -> Arguments:
     """The values of those among `names` that the search has as hyperparameters."""
     return {name: hp.values[name] for name in names if name in hp.values}
+
+
+def _leaves_whiten_open(hp: HyperParameters) -> bool:
+    """Not if it is declared, or a range that depends on it: by the user, or by a stored search."""
+    names = {entry.name for entry in hp.space}
+    if any(draw.name in names or draw.name in hp.values for draw in _IF_WHITENED.values()):
+        return True
+    return "whiten" not in names and hp.values.keys().isdisjoint(_WHITENED)
+
+
+def _whitening(hp: HyperParameters) -> Arguments:
+    """`whiten`, and where it is on, the values that replace the usual ones."""
+    whiten = hp.Boolean("whiten", default=False)
+    with hp.conditional_scope("whiten", [True]):
+        values = {name: draw(hp) for name, draw in _IF_WHITENED.items()}
+    if not whiten:
+        return {"whiten": False}
+    return {"whiten": True, **values}
 
 
 def _space_of_function(builder: Builder, fixed: Arguments) -> SearchSpace:

@@ -9,9 +9,9 @@ import keras_tuner
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_sae._inputs import numeric
+from keras_sae._inputs import numeric, numeric_labels
 from keras_sae._utils.arguments import FilePath, Logs, non_negative
-from keras_sae.models import SupervisedAutoencoder, pretrain_layerwise
+from keras_sae.models import SupervisedAutoencoder, kernel_sae, pretrain_layerwise
 from keras_sae.objective import task_of
 from keras_sae.tuning import _trials
 from keras_sae.tuning._cross_validation import Folds
@@ -78,13 +78,15 @@ def two_stage_search(
         **fixed: The builder's arguments, such as `num_classes`. They hold in both stages.
     """
     rows = numeric("x", x)
-    labels = numeric("y", y)
+    labels = numeric_labels(y)
     labeled, objective = _labeled_rows_and_objective(rows, labels, fixed)
     search = _Search(directory, batch_size, seed, verbose)
     first = _Stage("pretraining", trials[0], epochs[0], hyperparameters[0], callbacks[0])
     second = _Stage("finetuning", trials[1], epochs[1], hyperparameters[1], callbacks[1])
 
-    unsupervised = _pretraining_hypermodel(rows.shape[1:], kind, layerwise, fixed)
+    unsupervised = _pretraining_hypermodel(
+        rows.shape[1:], kind, layerwise, fixed, first.hyperparameters
+    )
     training, validation = _hold_out(rows, validation_split, seed)
     lowest_error = keras_tuner.Objective("val_reconstruction_loss", "min")
     pretraining = search.run(
@@ -206,10 +208,13 @@ def _hold_out(x: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.nd
 
 
 def _pretraining_hypermodel(
-    input_shape: tuple[int, ...], kind: str, layerwise: bool, fixed: Arguments
+    input_shape: tuple[int, ...], kind: str, layerwise: bool, fixed: Arguments, space: _Space
 ) -> SAEHyperModel:
     # Dropout on the head and the weight of the only loss mean nothing without labels.
     arguments = {"dropout": 0.0, **fixed, "reconstruction_weight": 1.0}
+    if kind in ("kernel", kernel_sae) and not (space and "whiten" in space):
+        # Whitening changes what is reconstructed, so the errors with and without do not compare.
+        arguments.setdefault("whiten", False)
     if not layerwise:
         return SAEHyperModel(input_shape, kind=kind, **arguments)
     arguments = {"noise": 0.0, "l2": 0.0, **arguments, "tied": True}

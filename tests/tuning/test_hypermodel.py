@@ -46,6 +46,7 @@ def row_numbers(x):
 
 
 COMMON = ["learning_rate", "reconstruction_weight", "contraction", "noise", "l2", "dropout"]
+IF_WHITENED = ["whitened_learning_rate", "whitened_l2", "whitened_bandwidth"]
 WITHOUT_CONTRACTION = [name for name in COMMON if name != "contraction"]
 
 
@@ -54,7 +55,7 @@ WITHOUT_CONTRACTION = [name for name in COMMON if name != "contraction"]
     [
         ("dense", [*COMMON, "units", "depth", "activation"]),
         ("two_layer", [*COMMON, "hidden_units", "units"]),
-        ("kernel", [*COMMON, "centers", "bandwidth", "units"]),
+        ("kernel", [*COMMON, "centers", "bandwidth", "units", "whiten", *IF_WHITENED]),
         ("conv", [*COMMON, "filters", "units", "activation"]),
         ("semi_supervised", [*WITHOUT_CONTRACTION, "units", "radius", "entropy"]),
     ],
@@ -63,6 +64,54 @@ def test_hyperparameters_keep_their_stored_names_and_order(kind, names):
     space = keras_tuner.HyperParameters()
     SAEHyperModel((2, 3), num_classes=3, kind=kind).search_space.arguments(space)
     assert [entry.name for entry in space.space] == names
+
+
+def drawn_arguments(tuner, count):
+    """The builder's arguments in the next trials, each of which gets a score without training."""
+    drawn = []
+    for _ in range(count):
+        trial = tuner.oracle.create_trial("tuner0")
+        drawn.append(tuner.hypermodel.search_space.arguments(trial.hyperparameters))
+        tuner.oracle.update_trial(trial.trial_id, {"val_accuracy": drawn[-1]["bandwidth"]})
+        trial.status = "COMPLETED"
+        tuner.oracle.end_trial(trial)
+    tuner.save()
+    return drawn
+
+
+def kernel_tuner(folder, kind=keras_tuner.RandomSearch, fixed=(), **options):
+    hypermodel = SAEHyperModel(6, num_classes=3, kind="kernel", centers=8, **dict(fixed))
+    return tuner_for(hypermodel, folder, kind, max_trials=20, **options)
+
+
+@pytest.mark.parametrize("kind", [keras_tuner.RandomSearch, keras_tuner.BayesianOptimization])
+def test_the_kernel_search_tries_whitening_with_its_own_ranges(kind, tmp_path):
+    for _ in ("new", "resumed"):
+        drawn = drawn_arguments(kernel_tuner(tmp_path, kind), 8)
+        assert {arguments["whiten"] for arguments in drawn} == {False, True}
+        assert all((arguments["l2"] >= 1e-3) == arguments["whiten"] for arguments in drawn)
+
+
+def test_a_kernel_search_stored_without_whiten_resumes_without_it(tmp_path):
+    before = drawn_arguments(kernel_tuner(tmp_path, fixed={"whiten": False}), 3)
+    tuner = kernel_tuner(tmp_path)
+    best = tuner.hypermodel.search_space.arguments(tuner.get_best_hyperparameters()[0])
+    assert best | {"whiten": False} == max(before, key=lambda arguments: arguments["bandwidth"])
+    assert not any("whiten" in arguments for arguments in drawn_arguments(tuner, 4))
+
+
+def test_the_users_choices_settle_whitening(tmp_path):
+    space = keras_tuner.HyperParameters()
+    space.Fixed("whiten", True)
+    (declared,) = drawn_arguments(kernel_tuner(tmp_path / "a", hyperparameters=space), 1)
+    assert declared["whiten"] and declared["l2"] < 1e-3
+    (fixed,) = drawn_arguments(kernel_tuner(tmp_path / "b", fixed={"whiten": True}), 1)
+    assert fixed["whiten"] and fixed["l2"] >= 1e-3
+    assert "whiten" not in drawn_arguments(kernel_tuner(tmp_path / "c", fixed={"l2": 0}), 1)[0]
+    space = keras_tuner.HyperParameters()
+    space.Choice("units", [4, 8])
+    only_declared = kernel_tuner(tmp_path / "d", hyperparameters=space, tune_new_entries=False)
+    assert not drawn_arguments(only_declared, 1)[0]["whiten"]
 
 
 @pytest.mark.slow
