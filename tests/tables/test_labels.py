@@ -1,13 +1,16 @@
 """What counts as a label: tags, named classes, marks, and the task that labels imply."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
-from keras_sae import _tables
-from keras_sae._tables.labels.fitting import read_training_classes
+from keras_sae import _tables, labeling, models
+from keras_sae._tables.labels.fitting import read_training_classes, read_training_targets
 from keras_sae._tables.parsing.notation import Notation
+from keras_sae.estimators import LabeledKFold
 
 NAN = np.nan
 MATRIX = [[1, 1], [0, 0], [NAN, NAN], [0, 1]]
@@ -25,6 +28,7 @@ def read_classes(y, unlabeled="auto", classes=None):
         (pd.Series([{"a", "b"}, set(), NAN, {"b"}], index=list("wxyz")), ["a", "b"]),
         (np.array(["b; a;", "none", "", " b"]), ["a", "b"]),
         (pd.DataFrame({"tags": ["['a', 'b']", "[]", "n/a", "b"]}), ["a", "b"]),
+        (["['a' 'b']", "-", None, '["b"]'], ["a", "b"]),
         ([[7, 3], [], None, [7]], [3, 7]),
         (MATRIX, [0, 1]),
         ([[1, 1], [0, 0], None, [0, 1]], [0, 1]),
@@ -139,3 +143,75 @@ def test_names_become_words():
 def test_bad_names_are_refused(classes):
     with pytest.raises((TypeError, ValueError), match=r"`classes`|description"):
         _tables.class_descriptions(classes)
+
+
+@pytest.mark.parametrize(
+    ("labels", "gaps", "task", "remedy"),
+    [
+        ([2, 1, 0, 2, 1], 0, "classification", "regression"),
+        ([2, 1, 0, 2, 1], 50, "classification", "regression"),
+        ([2, 1, 0], 50, "classification", "regression"),
+        ([7, 1, 4, 4, 9], 50, "classification", "regression"),
+        ([*range(77)] * 3, 500, "classification", "regression"),
+        ([0, 1, 2] * 4, 50, "classification", None),
+        ([3, 8, 5, 2], 50, "regression", "classification"),
+        ([23, 45, 31, 45, 62], 50, "regression", "classification"),
+        ([*range(1, 31)], 0, "regression", "classification"),
+        ([1200, 950, 1200, 1800], 50, "regression", None),
+        ([-3, 2, 0, 2, 5], 50, "regression", None),
+        ([2, 1.5, 0, 2, 1], 50, "regression", None),
+    ],
+)
+def test_the_task_of_few_labels_in_a_file(labels, gaps, task, remedy):
+    column = pd.DataFrame({"y": [*map(str, labels), *[""] * gaps]})
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        found = _tables.read_file_labels(
+            column, task=None, unlabeled=None, missing=(), needs_labels=True
+        )
+    assert found.task == task
+    remedies = [str(note.message).partition("--task ")[2] for note in notes]
+    assert remedies == ([f"{remedy}."] if remedy else [])
+
+
+@pytest.mark.parametrize("values", [[0, 1, 0, 1, 7, 7], [0.0, 1, 0, 1, 7, 7], list("ababxx")])
+def test_masked_entries_are_no_labels(values):
+    known = [True] * 4 + [False] * 2
+    y = np.ma.array(values, mask=np.logical_not(known))
+    labels = read_classes(y)
+    assert labels.target["classes"] == values[:2]
+    assert labels.known.tolist() == read_classes(list(y)).known.tolist() == known
+    assert _tables.read_test_classes(y, np.array(values[:2]), labels.target)[0].tolist() == known
+    x = np.arange(12.0).reshape(6, 2) ** 2
+    assert sorted(labeling.suggest(x, y, 2)) == [4, 5]
+    assert sorted(row for _, test in LabeledKFold(2).split(x, y) for row in test) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_masked_targets_are_no_labels(dtype):
+    y = np.ma.array([1, 3, 50, 2], dtype, mask=[0, 0, 1, 0])
+    labels = read_training_targets(_tables.as_columns(y), None, Notation())
+    assert labels.target["center"] == [2]
+
+
+@pytest.mark.parametrize("head", [{"num_classes": 3}, {"num_targets": 1}])
+def test_masked_entries_are_no_labels_to_a_keras_model(head):
+    schema = models.dense_sae(2, units=2, **head).schema
+    rows = schema.rows(np.ones((3, 2)), np.ma.array([0, 2, 1], "uint8", mask=[0, 1, 0]), None)
+    assert schema.labeled(rows).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("kind", [list, tuple, set, frozenset, np.array])
+def test_several_marks_hold_in_training_and_in_scoring(kind):
+    y = [1, 3, 98, 99]
+    unlabeled = kind([98, 99])
+    labels = read_classes(y, unlabeled)
+    known, _ = _tables.read_test_classes(y, np.array([1, 3]), labels.target)
+    targets = read_training_targets(_tables.as_columns(y), unlabeled, Notation())
+    assert labels.known.tolist() == known.tolist() == targets.known.tolist() == [1, 1, 0, 0]
+
+
+def test_classes_that_look_like_joined_tags_get_a_note():
+    with pytest.warns(UserWarning, match="'a; B'.*--task multilabel.*SAEMultiLabelClassifier"):
+        read_classes(["a", "b", "a; B", "c"])
+    with warnings.catch_warnings(action="error"):
+        read_classes(["animal; cat", "animal; dog", "plant; fern", "animal"])

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae._tables.columns.preparation import Preparation, Reading
-from keras_sae._tables.labels import marks, names
+from keras_sae._tables.labels import marks, names, tasks
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels, classes_of, clear_marks_beside
 from keras_sae._tables.labels.targets import are_known, regression_targets
@@ -34,6 +34,7 @@ def read_training_classes(
     named = names.class_names(classes)
     keeps_case = notation.keeps_case(columns.columns[0]) or names.differ_by_case(named)
     labels, known, mark = class_labels(columns.iloc[:, 0], unlabeled, keeps_case, named)
+    tasks.warn_of_joined_tags(labels)
     if named:
         labels = np.concatenate(names.with_names(labels, named, keeps_case))
     distinct, indices = classes_of(labels)

@@ -9,6 +9,7 @@ the numbers are tags, as they always are in sets.
 """
 
 import ast
+import re
 from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -21,6 +22,8 @@ from keras_sae._tables.parsing.cells import place, shortened
 
 SEPARATOR = ";"
 NO_TAGS = ("none", "-", "[]")
+_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d++"""  # quoted text, or a whole number
+_WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})[,\s]*)+\]")
 _ORDERED = list | tuple | np.ndarray
 
 
@@ -161,14 +164,13 @@ def _text_tags(text: str, named_keys: set[str]) -> list[object] | None:
 
 
 def _written_list(text: str) -> list[str]:
-    """The items of "['a', 'b']", which is how pandas writes a list to a file. Otherwise []."""
-    if not (text.startswith("[") and text.endswith("]")):
+    """The items of "['a', 'b']", as pandas, NumPy and JSON write a list. Otherwise []."""
+    if not _WRITTEN_LIST.fullmatch(text):
         return []
     try:
-        items = ast.literal_eval(text)
+        return [str(ast.literal_eval(item)) for item in re.findall(_ITEM, text)]
     except (ValueError, SyntaxError):
         return []
-    return [str(item) for item in items]
 
 
 def _tag(tag: object) -> object:
