@@ -6,7 +6,7 @@ The hyperparameters' names, and the order in which they are declared, are stored
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import keras
@@ -120,19 +120,14 @@ _BY_KIND: dict[str, dict[str, _Draw]] = {
     },
 }
 # For a kernel model with `whiten=True`, in place of the usual ranges.
-_WHITENED: dict[str, _Draw] = {
+_WHITENED: dict[str, _LogRange] = {
     "learning_rate": _LogRange("learning_rate", 3e-3, 2e-2, 1e-2),
     "l2": _LogRange("l2", 1e-3, 0.1, 1e-2),
     "bandwidth": _LogRange("bandwidth", 0.5, 3.0, 1.0),
 }
-# Where `whiten` is searched. KerasTuner loses the value of a name that has two conditions,
+# The same where `whiten` is searched. KerasTuner loses the value of a name that has two conditions,
 # so these have names of their own.
-_IF_WHITENED = {
-    # Lower than above: with no decay of the rate, high ones leave a whitened fit noisy.
-    "learning_rate": _LogRange("whitened_learning_rate", 1e-3, 1e-2, 3e-3),
-    "l2": _LogRange("whitened_l2", 1e-3, 0.1, 1e-2),
-    "bandwidth": _LogRange("whitened_bandwidth", 0.5, 3.0, 1.0),
-}
+_IF_WHITENED = {name: replace(draw, name=f"whitened_{name}") for name, draw in _WHITENED.items()}
 # Builder options that are searched only if the user declares a hyperparameter of that name.
 _ON_REQUEST = (
     "adversarial",
