@@ -1,11 +1,11 @@
 """Vectors for text and images, from frozen pretrained encoders. Needs the `pretrained` extra."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from keras_sae._embedding import Embedder
+from keras_sae._embedding import Embedder, warn_of_unread
 
 __all__ = ["embed_images", "embed_text"]
 
@@ -16,15 +16,22 @@ def embed_text(
     """Return a float32 vector for each text. Vectors are kept on disk, and never computed twice.
 
     An empty text, None or NaN gets zeros. Of a long text the encoder reads the start: by default
-    256 word pieces, or some 200 words.
+    256 word pieces, or some 200 words. It warns if most texts are cut, or if the encoder cannot
+    read many of them.
 
     Args:
         texts: Strings, in a list, an array or a pandas Series.
         preset: A Sentence Transformers model, as its name on Hugging Face or as a folder. The
-            default, `sentence-transformers/all-MiniLM-L6-v2`, is for English.
+            default, `sentence-transformers/all-MiniLM-L6-v2`, is for English. A model that
+            needs a prefix gets it.
         verbose: Whether to show progress.
     """
-    return Embedder.find("text", preset).embed(texts, verbose)
+    embedder = Embedder.find("text", preset)
+    if isinstance(texts, Iterator):  # they are read twice
+        texts = list(texts)
+    vectors = embedder.embed(texts, verbose)
+    warn_of_unread([embedder], texts, "the texts")
+    return vectors
 
 
 def embed_images(
@@ -36,8 +43,8 @@ def embed_images(
 
     Args:
         images: Paths, or arrays of pixels from 0 to 255, of any sizes.
-        preset: A vision model of Transformers, as its name on Hugging Face or as a folder. The
-            default is `facebook/dinov2-small`.
+        preset: A vision backbone of Transformers, CLIP or SigLIP, as its name on Hugging Face or
+            as a folder. The default is `facebook/dinov2-small`.
         verbose: Whether to show progress.
     """
     return Embedder.find("image", preset).embed(images, verbose)

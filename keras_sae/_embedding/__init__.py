@@ -1,6 +1,16 @@
 """Frozen, pretrained encoders of text and images. They run on torch, whatever Keras's backend."""
 
-from keras_sae._embedding._embedder import PRESETS, Embedder
+from keras_sae._embedding._defaults import for_texts
+from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
 from keras_sae._embedding._images import SUFFIXES
+from keras_sae._embedding._legibility import warn_of_unread
 
-__all__ = ["PRESETS", "SUFFIXES", "Embedder"]
+__all__ = [
+    "PRESETS",
+    "SUFFIXES",
+    "Embedder",
+    "Preset",
+    "for_texts",
+    "warn_of_unread",
+    "wrong_encoder",
+]

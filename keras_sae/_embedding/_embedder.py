@@ -1,158 +1,135 @@
-"""From texts or images to vectors, each of which is computed once."""
+"""What a model knows of its encoder: where it is, how it is used, and what it computes."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from keras_sae._embedding import _cache, _encoders, _images, _weights
-from keras_sae._utils.warnings import warn
+from keras_sae._embedding import _fingerprints, _prefixes, _weights
+from keras_sae._embedding._fingerprints import E5_REVISION, KNOWN, Fingerprint
+from keras_sae._embedding._run import EmbeddingRun
+from keras_sae._embedding._weights import Setup
 
+Preset: TypeAlias = str | os.PathLike[str]  # a name on the hub, or a folder
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
-_MOST_NAMED = 20  # broken images in one warning
 
 
 @dataclass(frozen=True)
 class Embedder:
-    """Which encoder a model was trained on. Its fields are stored with that model.
+    """Which encoder a model was trained on. An older model has stored only the first four fields.
 
     Attributes:
         kind: "text" or "image".
         preset: The encoder's name on the hub, or its folder.
         revision: On the hub. None for a folder.
-        digest: A hash of its weights.
+        digest: A hash of its top-level weights.
+        checksum: A hash of all its files. While they are unchanged, it need not run to be known.
+        fingerprint: What it computes, by which it is known in other files.
+        prefix: What is put before each text.
+        most_pieces: Where a text is cut, if sooner than the encoder would.
     """
 
     kind: str
     preset: str
     revision: str | None
     digest: str
+    checksum: str = ""
+    fingerprint: Fingerprint = ()
+    prefix: str = ""
+    most_pieces: int | None = None
 
     @classmethod
-    def find(cls, kind: str, preset: str | os.PathLike[str] | None = None) -> Self:
+    def find(cls, kind: str, preset: Preset | None = None, most_pieces: int | None = None) -> Self:
         """The encoder of this name or in this folder, or else the default one for `kind`."""
         name = _plain_name(preset or PRESETS[kind])
         folder, revision = _weights.locate(name)
         if not revision:
             name = str(folder)  # absolute, so that it is found from anywhere
-        return cls(kind, name, revision, _weights.digest(folder))
+        digest = _weights.digest(folder)
+        if not _weights.takes(kind, folder):
+            raise ValueError(f"{name} is no {kind} encoder: it has no files to prepare such input.")
+        checksum = _weights.checksum(folder)
+        prefix = _prefix(Setup(kind, folder, checksum))
+        fingerprint = _fingerprint(Setup(kind, folder, checksum, prefix, most_pieces))
+        return cls(kind, name, revision, digest, checksum, fingerprint, prefix, most_pieces)
 
-    def moved_to(self, preset: str | os.PathLike[str]) -> Self:
-        """The same encoder, found elsewhere. `embed` checks that it is the same."""
-        name = _plain_name(preset)
-        if name == self.preset:
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        embedder = cls(**stored)
+        return replace(embedder, fingerprint=tuple(embedder.fingerprint))
+
+    def to_json(self) -> dict[str, Any]:
+        """Without the fields that are empty, but for `revision`."""
+        return {name: value for name, value in asdict(self).items() if value or name == "revision"}
+
+    def is_named(self, preset: Preset) -> bool:
+        return _plain_name(preset) == self.preset
+
+    def moved_to(self, preset: Preset) -> Self:
+        """The same encoder, looked for elsewhere. `embed` checks that it is the same."""
+        if self.is_named(preset):
             return self
-        return replace(self, preset=name, revision=None)
+        return replace(self._with_known_fingerprint(), preset=_plain_name(preset), revision=None)
+
+    def is_in_place(self) -> bool:
+        """Whether the files under its name compute what they did when the model was trained."""
+        setup = self.setup()
+        if setup.checksum == self.checksum:
+            return True
+        digest = _weights.digest(setup.folder)  # refuses a folder without weights
+        if not self.fingerprint:
+            return digest == self.digest
+        if not _weights.takes(self.kind, setup.folder):
+            return False
+        return _fingerprints.match(self.kind, _fingerprint(setup), self.fingerprint)
+
+    def setup(self) -> Setup:
+        """With the files that are under its name now."""
+        folder = _weights.locate(self.preset, self.revision).folder
+        return Setup(self.kind, folder, _weights.checksum(folder), self.prefix, self.most_pieces)
 
     def embed(self, items: Iterable[object], verbose: bool = False) -> np.ndarray:
         """A row for each item. That of a gap, or of a broken image, is all zeros."""
-        folder = _weights.locate(self.preset, self.revision).folder
-        if _weights.digest(folder) != self.digest:
-            raise ValueError(
-                f"{self.preset} is not the encoder that this model was trained on: its weights "
-                "differ. Give the folder of the original, or fit the model again."
-            )
-        return _EmbeddingRun(self, folder, items).vectors(verbose)
+        if not self._with_known_fingerprint().is_in_place():
+            raise wrong_encoder(self.preset)
+        return EmbeddingRun(self.setup(), items).vectors(verbose)
+
+    def _with_known_fingerprint(self) -> Self:
+        """For an older model, whose revision may tell what it did not store."""
+        if self.fingerprint or self.revision not in KNOWN:
+            return self
+        known = KNOWN[self.revision]
+        return replace(self, checksum=known.checksum, fingerprint=known.fingerprint)
 
 
-class _EmbeddingRun:
-    """The work of one call of `embed`. Items with the same content have one key and one vector."""
-
-    def __init__(self, embedder: Embedder, folder: Path, items: Iterable[object]) -> None:
-        self._embedder = embedder
-        self._folder = folder
-        self._encoder_class = _encoders.ENCODERS[embedder.kind]
-        self._items = self._encoder_class.checked(items)
-        self._broken: dict[str, str] = {}  # for each image that cannot be read, why
-        self._rows_by_key = self._group_rows()
-
-    def vectors(self, verbose: bool) -> np.ndarray:
-        """A row for each item: from the cache where it has one, and else from the encoder."""
-        with _cache.opened() as cache:
-            found = cache.get(self._rows_by_key)
-            new_keys = [key for key in self._rows_by_key if key not in found]
-            for keys in self._batches(new_keys, verbose):
-                encoded = self._encode(keys)
-                cache.put(encoded)
-                found |= encoded
-        matrix = np.zeros((len(self._items), self._width(found)), "float32")
-        for key, vector in found.items():
-            matrix[self._rows_by_key[key]] = vector
-        if self._broken:
-            self._warn_of_broken()
-        return matrix
-
-    def _group_rows(self) -> dict[bytes, list[int]]:
-        """The rows of each key of the cache. A gap has none, nor has a file that is not there."""
-        prefix = f"{self._embedder.kind} {self._embedder.digest} ".encode()
-        rows_by_key: dict[bytes, list[int]] = {}
-        for row, item in enumerate(self._items):
-            if item is None:
-                continue
-            try:
-                content = self._encoder_class.content(item)
-            except _images.UNREADABLE as error:
-                self._note_broken(item, error)
-                continue
-            key = hashlib.sha256(prefix + content).digest()
-            rows_by_key.setdefault(key, []).append(row)
-        return rows_by_key
-
-    def _batches(self, keys: list[bytes], verbose: bool) -> Iterator[list[bytes]]:
-        """The keys in batches, shortest items first, with a progress bar if `verbose`."""
-        keys = sorted(keys, key=lambda key: self._encoder_class.length(self._item(key)))
-        size = self._encoder_class.batch_size
-        is_quiet = not verbose or not keys
-        unit = self._embedder.kind
-        with tqdm(total=len(keys), desc="Embedding", unit=unit, disable=is_quiet) as bar:
-            for start in range(0, len(keys), size):
-                batch = keys[start : start + size]
-                yield batch
-                bar.update(len(batch))
-
-    def _encode(self, keys: list[bytes]) -> dict[bytes, np.ndarray]:
-        """The vectors of those items that can be opened."""
-        inputs = {}
-        for key in keys:
-            item = self._item(key)
-            try:
-                inputs[key] = self._encoder_class.opened(item)
-            except _images.UNREADABLE as error:
-                self._note_broken(item, error)
-        if not inputs:
-            return {}
-        vectors = self._encoder().encode(list(inputs.values()))
-        return dict(zip(inputs, vectors, strict=True))
-
-    def _width(self, found: dict[bytes, np.ndarray]) -> int:
-        """How long the encoder's vectors are. It is asked only if no item has one."""
-        if found:
-            return len(next(iter(found.values())))
-        (vector,) = self._encoder().encode([self._encoder_class.blank()])
-        return len(vector)
-
-    def _encoder(self) -> _encoders.Encoder:
-        return _encoders.load(self._embedder.kind, self._folder, self._embedder.digest)
-
-    def _item(self, key: bytes) -> object:
-        first_row = self._rows_by_key[key][0]
-        return self._items[first_row]
-
-    def _note_broken(self, item: object, error: Exception) -> None:
-        self._broken[str(item)] = str(error).partition(" '")[0]  # Pillow ends with the path
-
-    def _warn_of_broken(self) -> None:
-        count = len(self._broken)
-        lines = [f"{path}: {cause}" for path, cause in self._broken.items()][:_MOST_NAMED]
-        if count > _MOST_NAMED:
-            lines.append(f"and {count - _MOST_NAMED:,} more")
-        warn("\n  ".join([f"Could not read {count:,} image(s):", *lines]))
+def wrong_encoder(preset: Preset) -> ValueError:
+    return ValueError(
+        f"{preset} is not the encoder that this model was trained on: it gives other vectors. "
+        "Give the folder of the original, or fit the model again."
+    )
 
 
-def _plain_name(preset: str | os.PathLike[str]) -> str:
+def _prefix(bare: Setup) -> str:
+    """By the encoder's files; a copy of E5 under any name is told by its vectors."""
+    if bare.kind != "text":
+        return ""
+    prefix = _prefixes.declared(bare.folder)
+    if prefix:
+        return prefix
+    is_e5 = _fingerprints.match("text", _fingerprint(bare), KNOWN[E5_REVISION].fingerprint)
+    return _prefixes.E5_PREFIX if is_e5 else ""
+
+
+def _fingerprint(setup: Setup) -> Fingerprint:
+    """The probes' vectors are cached like any others, so the network runs on them only once."""
+    if not setup.prefix and not setup.most_pieces:
+        for known in KNOWN.values():
+            if known.checksum == setup.checksum:
+                return known.fingerprint
+    return _fingerprints.of(EmbeddingRun(setup, _fingerprints.probes(setup.kind)).vectors())
+
+
+def _plain_name(preset: Preset) -> str:
     return os.fspath(preset).removeprefix("hf://")

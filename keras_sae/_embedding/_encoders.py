@@ -3,14 +3,17 @@
 import abc
 import functools
 import unicodedata
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from keras_sae._embedding import _images
+from keras_sae._embedding import _images, _vocabulary
+from keras_sae._embedding._weights import Setup
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Item = TypeVar("Item")  # what a row holds: a text, or an image's path or pixels
 Input = TypeVar("Input")  # what the network takes: a text, or an opened image
@@ -28,11 +31,16 @@ class Encoder(abc.ABC, Generic[Item, Input]):
     batch_size: int
 
     @abc.abstractmethod
-    def __init__(self, folder: str) -> None: ...
+    def __init__(self, setup: Setup) -> None: ...
 
     @abc.abstractmethod
     def encode(self, batch: list[Input]) -> np.ndarray:
         """A vector for each input."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def lengths(items: list[Item], setup: Setup, /) -> list[int]:
+        """Items of like length make a batch with little padding."""
 
     @staticmethod
     @abc.abstractmethod
@@ -43,11 +51,6 @@ class Encoder(abc.ABC, Generic[Item, Input]):
     @abc.abstractmethod
     def content(item: Item, /) -> bytes:
         """What tells this item from others in the cache."""
-
-    @staticmethod
-    @abc.abstractmethod
-    def length(item: Item, /) -> int:
-        """Items of like length make a batch with little padding."""
 
     @staticmethod
     @abc.abstractmethod
@@ -65,13 +68,30 @@ class TextEncoder(Encoder[str, str]):
 
     batch_size = 64  # bounds memory
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, setup: Setup) -> None:
         from sentence_transformers import SentenceTransformer
 
-        self._model = SentenceTransformer(folder, local_files_only=True)
+        self._prompt = setup.prefix or None
+        self._model = SentenceTransformer(
+            str(setup.folder),
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"dtype": "float32"},  # half precision is slow and coarse on a CPU
+        )
+        if setup.most_pieces:
+            self._model.max_seq_length = min(self._model.max_seq_length, setup.most_pieces)
 
     def encode(self, batch: list[str]) -> np.ndarray:
-        return self._model.encode(batch, batch_size=len(batch), show_progress_bar=False)
+        return self._model.encode(
+            batch, prompt=self._prompt, batch_size=len(batch), show_progress_bar=False
+        )
+
+    @staticmethod
+    def lengths(items: list[str], setup: Setup) -> list[int]:
+        vocabulary = _vocabulary.of(setup)
+        if not vocabulary:
+            return [len(item) for item in items]
+        return [min(count, vocabulary.limit) for count in vocabulary.count(items)]
 
     @staticmethod
     def checked(values: Iterable[object]) -> list[str | None]:
@@ -84,10 +104,6 @@ class TextEncoder(Encoder[str, str]):
         return item.encode()
 
     @staticmethod
-    def length(item: str) -> int:
-        return len(item)
-
-    @staticmethod
     def opened(item: str) -> str:
         return item
 
@@ -97,37 +113,65 @@ class TextEncoder(Encoder[str, str]):
 
 
 class ImageEncoder(Encoder[_images.Source, Image.Image]):
-    """A vision model of Transformers."""
+    """A vision model of Transformers, or the vision tower of one such as CLIP."""
 
     batch_size = 8  # bounds memory
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, setup: Setup) -> None:
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._processor = AutoImageProcessor.from_pretrained(folder)
-        model, report = AutoModel.from_pretrained(folder, output_loading_info=True)
+        self._processor = AutoImageProcessor.from_pretrained(setup.folder, trust_remote_code=False)
+        model, report = AutoModel.from_pretrained(
+            setup.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
         self._model = model.to(self._device).eval()
+        self._has_two_towers = hasattr(model, "get_text_features")
+        takes_pixels = model.main_input_name == "pixel_values"
+        if not self._has_two_towers and (model.config.is_encoder_decoder or not takes_pixels):
+            raise ValueError(
+                f"{setup.folder} holds a {type(model).__name__}, which gives no vector for an "
+                "image. Use a backbone such as DINOv2, ViT, MAE, ResNet, CLIP or SigLIP."
+            )
         # A pooler whose weights are not in the files is random.
-        self._has_pooler = not any("pooler" in name for name in report["missing_keys"])
+        self._has_random_pooler = any("pooler" in name for name in report["missing_keys"])
+        self._is_mae = model.config.model_type == "vit_mae"
+        if self._is_mae:
+            model.config.mask_ratio = 0.0
 
     def encode(self, batch: list[Image.Image]) -> np.ndarray:
         import torch
 
         with torch.inference_mode():
             inputs = self._processor(batch, return_tensors="pt").to(self._device)
-            outputs = self._model(**inputs)
-        vectors = outputs.pooler_output if self._has_pooler else outputs.last_hidden_state[:, 0]
-        return vectors.flatten(1).float().cpu().numpy()
+            if self._is_mae:  # it shuffles the patches by this, which is otherwise random
+                patches = torch.arange(self._model.embeddings.patch_embeddings.num_patches)
+                inputs["noise"] = patches.repeat(len(batch), 1).to(self._device)
+            if self._has_two_towers:
+                outputs = self._model.get_image_features(**inputs)
+            else:
+                outputs = self._model(**inputs)
+            return self._pooled(outputs).flatten(1).float().cpu().numpy()
+
+    def _pooled(self, outputs: "Mapping[str, Tensor]") -> "Tensor":
+        """The model's own summary of each image, or its class token, or the mean of its patches."""
+        if "pooler_output" in outputs and not self._has_random_pooler:
+            return outputs["pooler_output"]
+        states = outputs["last_hidden_state"]
+        if self._has_random_pooler or self._is_mae:
+            return states[:, 0]
+        if states.ndim == 4:  # a map of features, with its channels first
+            return states.mean((2, 3))
+        return states.mean(1)
 
     checked = staticmethod(_images.checked)
     content = staticmethod(_images.digest)
     opened = staticmethod(_images.opened)
 
     @staticmethod
-    def length(item: _images.Source) -> int:
-        return 0  # the processor makes all images one size
+    def lengths(items: list[_images.Source], setup: Setup) -> list[int]:
+        return [0] * len(items)  # the processor makes all images one size
 
     @staticmethod
     def blank() -> Image.Image:
@@ -137,13 +181,12 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
 ENCODERS: dict[str, type[Encoder]] = {"text": TextEncoder, "image": ImageEncoder}
 
 
-@functools.lru_cache(maxsize=2)  # a table may have both text and images
-def load(kind: str, folder: Path, digest: str) -> Encoder:
-    """`digest` is only a key of the cache, so that changed weights are loaded again."""
+@functools.lru_cache(maxsize=4)  # a table may have English text, other text and images
+def load(setup: Setup) -> Encoder:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    return ENCODERS[kind](str(folder))
+    return ENCODERS[setup.kind](setup)
 
 
 def _cleaned_text(value: object, row: int) -> str | None:

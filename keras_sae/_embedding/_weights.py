@@ -3,12 +3,18 @@
 import functools
 import hashlib
 import importlib.util
+import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # No pickled weights, and none of the copies for other runtimes.
 _WANTED = ["*.json", "*.txt", "*.model", "*.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*"]
+# Any one of these shows that a folder's encoder takes this kind of input.
+_PREPROCESSORS = {
+    "text": ["tokenizer*", "vocab*", "*.model"],
+    "image": ["preprocessor_config.json", "processor_config.json"],
+}
 
 
 class Location(NamedTuple):
@@ -16,6 +22,21 @@ class Location(NamedTuple):
 
     folder: Path
     revision: str | None
+
+
+class Setup(NamedTuple):
+    """All that decides an encoder's vectors. `checksum` stands for the files in `folder`."""
+
+    kind: str
+    folder: Path
+    checksum: str
+    prefix: str = ""
+    most_pieces: int | None = None
+
+    def cache_key(self, content: bytes) -> bytes:
+        """Of an item with this content. Equal files in any folder give the same key."""
+        settings = json.dumps([self.kind, self.checksum, self.prefix, self.most_pieces])
+        return hashlib.sha256(settings.encode() + content).digest()
 
 
 def locate(preset: str, revision: str | None = None) -> Location:
@@ -30,12 +51,38 @@ def locate(preset: str, revision: str | None = None) -> Location:
 
 
 def digest(folder: Path) -> str:
-    """A hash of the weights, so that a copy in any folder is known for the same encoder."""
+    """A hash of the top-level weights, which is all that an older model knows of its encoder."""
     files = sorted(folder.glob("*.safetensors"))
     if not files:
         raise OSError(f"{folder} holds no .safetensors weights, so it is not an encoder's folder.")
-    parts = (_file_digest(path, path.stat().st_mtime_ns) for path in files)
+    return hashlib.sha256(b"".join(map(_file_digest, files))).hexdigest()
+
+
+def checksum(folder: Path) -> str:
+    """A hash of every file that may decide the vectors: weights, configurations and vocabulary."""
+    files = {path for pattern in [*_WANTED, "*.jinja"] for path in folder.glob(pattern)}
+    for module in _modules(folder):
+        if module["path"]:
+            files.update((folder / module["path"]).rglob("*"))
+    names = sorted(path.relative_to(folder).as_posix() for path in files if path.is_file())
+    parts = (name.encode() + _file_digest(folder / name) for name in names)
     return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def takes(kind: str, folder: Path) -> bool:
+    """Whether the folder has a tokenizer, for "text", or an image processor, for "image"."""
+    return any(any(folder.glob(pattern)) for pattern in _PREPROCESSORS[kind])
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A configuration, which is empty if there is no such file."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _modules(folder: Path) -> list[dict[str, str]]:
+    """The steps of a model of Sentence Transformers, each with its "path" and "type"."""
+    path = folder / "modules.json"
+    return json.loads(path.read_bytes()) if path.is_file() else []
 
 
 def _require_extra() -> None:
@@ -60,9 +107,12 @@ def _from_hub(preset: str, revision: str | None) -> Location:
                 ignore_patterns=_UNWANTED,
             )
             folder = Path(snapshot)
-            if any(folder.glob("*.safetensors")):
+            if not any(folder.glob("*.safetensors")):
+                cause = "it has no .safetensors weights"
+            elif _has_all_parts(folder) or _was_listed(preset, folder.name):
                 return Location(folder, revision=folder.name)
-            cause = "it has no .safetensors weights"
+            else:
+                cause = "only some of its files are on this machine"
         except Exception as error:  # the hub's client raises its HTTP library's errors too
             first_line = str(error).strip().partition("\n")[0]
             cause = first_line or type(error).__name__
@@ -73,8 +123,34 @@ def _from_hub(preset: str, revision: str | None) -> Location:
     )
 
 
+def _has_all_parts(snapshot: Path) -> bool:
+    """`AutoModel.from_pretrained` leaves a snapshot without the pooling or the image processor."""
+    modules = _modules(snapshot)
+    if not modules:
+        return takes("image", snapshot)
+    paths = [module["path"] for module in modules if not module["type"].endswith("Normalize")]
+    configs = ["sentence_bert_config.json", *(f"{path or '.'}/config.json" for path in paths)]
+    return takes("text", snapshot) and all((snapshot / config).is_file() for config in configs)
+
+
+def _was_listed(preset: str, revision: str) -> bool:
+    """Whether the hub's list of files is on disk. Then `snapshot_download` has checked them."""
+    from huggingface_hub import errors, get_cached_repo_tree
+
+    try:
+        get_cached_repo_tree(preset, revision=revision)
+    except errors.CachedRepoTreeNotFoundError:
+        return False
+    return True
+
+
+def _file_digest(path: Path) -> bytes:
+    status = path.stat()
+    return _content_digest(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
 @functools.cache
-def _file_digest(path: Path, modified: int) -> bytes:
-    """`modified` is only a key of the cache, so that a changed file is read again."""
+def _content_digest(path: Path, version: tuple[int, ...]) -> bytes:
+    """`version` is only a key of the cache, so that a changed file is read again."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

@@ -1,6 +1,5 @@
 """The owner of all that a model knows about its data."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -288,7 +287,7 @@ class InputPipeline:
 
     def get_notes(self) -> Notes:
         target = self.target.get_notes() if self.target else {}
-        embedder = dataclasses.asdict(self._embedder) if self._embedder else None
+        embedder = self._embedder.to_json() if self._embedder else None
         return {
             "input_shape": self.batch_shape(),
             "inner_shape": self._inner_shape,
@@ -312,7 +311,7 @@ class InputPipeline:
         if embedder:
             from keras_sae._embedding import Embedder
 
-            self._embedder = Embedder(**embedder)
+            self._embedder = Embedder.from_json(embedder)
         self.temperature = notes.get("temperature", 1.0)
 
     def notes_for_new_head(self) -> Notes:

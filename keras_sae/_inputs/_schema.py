@@ -42,9 +42,7 @@ class Schema:
         if isinstance(self.inputs, dict):
             return _check_several(self.inputs, x, name)
         if self.embedder and not _are_vectors(x):
-            from keras_sae._numerics.geometry import unit_length  # needs scikit-learn
-
-            x = unit_length(self.embedder.embed(x))
+            x = _embedded(self.embedder, x)
         return self.inputs.check(name, x)
 
     def rows(self, x: UserData, y: UserData = None, sample_weight: UserData = None) -> Rows:
@@ -165,6 +163,17 @@ def _check_lengths(rows: Rows) -> None:
         for count in map(arrays.row_count, by_name.values()):
             if count != rows.size:
                 raise ValueError(f"`x` has {rows.size} rows, but `{name}` has {count}.")
+
+
+def _embedded(embedder: "Embedder", x: UserData) -> np.ndarray:
+    """The vectors of raw texts or images, at length 1."""
+    from keras_sae._embedding import warn_of_unread
+    from keras_sae._numerics.geometry import unit_length  # needs scikit-learn
+
+    vectors = embedder.embed(x)
+    if embedder.kind == "text":
+        warn_of_unread([embedder], x, "the texts")
+    return unit_length(vectors)
 
 
 def _are_vectors(x: UserData) -> bool:

@@ -6,6 +6,7 @@ the labeled rows. `training` joins the last two for `fit`.
 
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
+from keras_sae._tables.columns.embedded import presets_for
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.frames import as_table
@@ -47,6 +48,7 @@ __all__ = [
     "photos",
     "place",
     "positions",
+    "presets_for",
     "read_file_labels",
     "read_test_classes",
     "read_test_tags",

@@ -45,17 +45,22 @@ def _keep_case(options: Namespace) -> list[str] | bool:
     return names
 
 
-def encoders(options: Namespace) -> dict[str, str]:
-    """An estimator's `encoders`. A name with no KIND= before it serves both kinds."""
-    names = {}
+def encoders(options: Namespace) -> dict[str, str | list[str]]:
+    """An estimator's `encoders`. Names with no KIND= before them serve a kind that has no other."""
+    by_kind: dict[str, list[str]] = {"text": [], "image": []}
+    for_both = []
     for given in options.encoder:
         kind, _, name = given.partition("=")
-        if kind in ("text", "image"):
-            names[kind] = name
+        if kind in by_kind:
+            by_kind[kind].append(name)
         else:
-            names["text"] = given
-            names["image"] = given
-    return names
+            for_both.append(given)
+    chosen: dict[str, str | list[str]] = {}
+    for kind, own in by_kind.items():
+        names = own or for_both
+        if names:
+            chosen[kind] = names[0] if len(names) == 1 else names
+    return chosen
 
 
 def check_output(flag: str, path: Path | None, *others: Path | None) -> None:

@@ -118,7 +118,7 @@ def _add_encoder(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[KIND=]NAME",
-        help="a pretrained encoder's name or folder; with both, text=NAME and image=NAME",
+        help="a pretrained encoder's name or folder, once or more; KIND is text or image",
     )
 
 

@@ -75,7 +75,8 @@ def read(options: Namespace, needs_labels: bool) -> Training:
 
 def _read_folder(options: Namespace, encoders: _tables.Encoders) -> _Data:
     target = options.target[0] if options.target else "label"
-    table = _tables.photos(options.data, Embedder.find("image", encoders.get("image")))
+    first = next(iter(_tables.presets_for("image", encoders)), None)
+    table = _tables.photos(options.data, Embedder.find("image", first))
     table = table.rename(columns={"label": target})
     return _Data(table, [target], {"path": "image"}, options.task or "classification")
 

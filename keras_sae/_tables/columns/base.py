@@ -1,19 +1,19 @@
 """What all kinds of column have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from keras_sae._embedding import Preset
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.notation import Notation
 
-Encoders: TypeAlias = Mapping[str, str | PathLike[str]]  # for "text" or "image", a name or folder
+Encoders: TypeAlias = Mapping[str, Preset | Sequence[Preset]]  # for "text" and for "image"
 Oddity: TypeAlias = Literal["unseen", "gaps", "far", "unit"]  # how a row differs from training
 
 _SIGNIFICANCE = 0.01  # a count that chance gives less often than this is reported

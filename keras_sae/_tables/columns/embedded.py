@@ -1,47 +1,52 @@
-"""Columns of text and of images, which a pretrained encoder turns into vectors."""
+"""Columns of text and of images, which pretrained encoders turn into vectors."""
 
+import itertools
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._embedding import Embedder
+from keras_sae._embedding import Embedder, Preset, for_texts, warn_of_unread, wrong_encoder
 from keras_sae._numerics.geometry import unit_length
-from keras_sae._tables.columns.base import Encoders, Oddity, Source, UsedColumn
+from keras_sae._tables.columns.base import Column, Encoders, Oddity, Source, UsedColumn
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.notation import Notation
 
 
 @dataclass(kw_only=True)
 class EmbeddedColumn(UsedColumn):
-    """Read as vectors, with zeros for a gap.
+    """Read as its encoders' vectors side by side, with zeros for a gap.
 
-    Its features are directions from the mean, which suit pretrained vectors.
+    Its features are directions from the mean, which suit pretrained vectors. Each encoder's count
+    alike.
 
     Attributes:
-        embedder: The encoder that `learn` found.
-        center: The mean of the training vectors, each at length 1.
+        embedders: The encoders that `learn` found.
+        widths: How many numbers each one's vectors have.
+        center: The means of the training vectors, each at length 1, side by side.
         weight: The length of a row's features.
     """
 
-    embedder: Embedder | None = None
+    embedders: list[Embedder] = field(default_factory=list)
+    widths: list[int] = field(default_factory=list)
     center: list[float] = field(default_factory=list)
     weight: float = 1.0
 
     @property
     def description(self) -> str:
-        return f"{self.name} ({self.embedder.preset})" if self.embedder else self.name
+        presets = " and ".join(embedder.preset for embedder in self.embedders)
+        return f"{self.name} ({presets})" if presets else self.name
 
     @property
     def width(self) -> int:
         return len(self.center)
 
     def with_encoders(self, encoders: Encoders) -> Self:
-        if self.embedder and encoders.get(self.kind):
-            return replace(self, embedder=self.embedder.moved_to(encoders[self.kind]))
-        return self
+        presets = presets_for(self.kind, encoders)
+        return replace(self, embedders=[_moved(embedder, presets) for embedder in self.embedders])
 
     def cells_of(self, values: pd.Series, notation: Notation) -> Cells:
         """Only the user's marks make a gap: "none" or "?" may be the whole text."""
@@ -49,13 +54,20 @@ class EmbeddedColumn(UsedColumn):
 
     def learn(self, cells: Cells, source: Source, encoders: Encoders) -> np.ndarray:
         cells = self.cells_of(cells.values, source.notation)
-        self.embedder = Embedder.find(self.kind, encoders.get(self.kind))
-        vectors = self.read(cells, source)
+        items = self._items(cells, source)
+        named = [Embedder.find(self.kind, preset) for preset in presets_for(self.kind, encoders)]
+        self.embedders = named or self._default_embedders(items)
+        self._warn_of_unread(items)
+        parts = self._embed([*items, None], source.verbose)  # a gap's code is -1
+        self.widths = [part.shape[1] for part in parts]
+        vectors = np.hstack(parts)[cells.codes]
         is_present = vectors.any(1)
         self.rows = len(vectors)
         self.gaps = float(1 - is_present.mean())
         if is_present.any() and np.ptp(vectors[is_present], axis=0).any():
-            self.center = unit_length(vectors[is_present]).mean(0, dtype=float).round(7).tolist()
+            present = vectors[is_present]
+            means = [unit_length(present[:, span]).mean(0, dtype=float) for span in self._spans()]
+            self.center = np.concatenate(means).round(7).tolist()
         return vectors
 
     def match_variance(self, variance: float) -> None:
@@ -63,15 +75,23 @@ class EmbeddedColumn(UsedColumn):
         self.weight = float(variance or self.width) ** 0.5
 
     def read(self, cells: Cells, source: Source) -> np.ndarray:
-        assert self.embedder, "a column reads only after it has learned"
-        items = [*self._items(cells, source), None]  # the last is for the gaps, whose code is -1
-        return self.embedder.embed(items, source.verbose)[cells.codes]
+        items = self._items(cells, source)
+        parts = self._embed([*items, None], source.verbose)  # a gap's code is -1
+        self._warn_of_unread(items)
+        return np.hstack(parts)[cells.codes]
+
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """What `read` gives for cells that hold these."""
+        return np.hstack(self._embed(texts, verbose=False))
 
     def write_features(self, vectors: np.ndarray, out: np.ndarray) -> None:
         """Into `out`. A gap stays at the centre."""
         is_present = vectors.any(1, keepdims=True)
-        directions = unit_length(unit_length(vectors) - np.array(self.center, "float32"))
-        out[:] = self.weight * is_present * directions
+        center = np.array(self.center, "float32")
+        length = self.weight / len(self.widths) ** 0.5
+        for span in self._spans():
+            directions = unit_length(unit_length(vectors[:, span]) - center[span])
+            out[:, span] = length * is_present * directions
 
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         return {"gaps": ~np.any(values, axis=1)}
@@ -80,12 +100,33 @@ class EmbeddedColumn(UsedColumn):
         """What the encoder is given for each distinct value."""
         return cells.text.tolist()
 
+    def _default_embedders(self, items: list[str]) -> list[Embedder]:
+        return [Embedder.find(self.kind)]
+
+    def _warn_of_unread(self, items: list[str]) -> None:
+        """Of what the encoders take without an error, but make little of."""
+
+    def _embed(self, items: Sequence[str | None], verbose: bool) -> list[np.ndarray]:
+        assert self.embedders, "a column reads only after it has learned"
+        return [embedder.embed(items, verbose) for embedder in self.embedders]
+
+    def _spans(self) -> list[slice]:
+        """Where each encoder's numbers are."""
+        edges = itertools.accumulate(self.widths, initial=0)
+        return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+
 
 class TextColumn(EmbeddedColumn):
     """Free text."""
 
     kind = "text"
     title = "Text"
+
+    def _default_embedders(self, items: list[str]) -> list[Embedder]:
+        return for_texts(items, f"the texts in {self.name!r}")
+
+    def _warn_of_unread(self, items: list[str]) -> None:
+        warn_of_unread(self.embedders, items, f"the texts in {self.name!r}")
 
 
 class ImageColumn(EmbeddedColumn):
@@ -96,3 +137,29 @@ class ImageColumn(EmbeddedColumn):
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
         return [os.path.join(source.folder, path) for path in cells.text.tolist()]
+
+
+def presets_for(kind: str, encoders: Encoders) -> list[Preset]:
+    """The names and folders that the user gave for this kind."""
+    given = encoders.get(kind) or []
+    if isinstance(given, str | os.PathLike):
+        return [given]
+    return list(given)
+
+
+def check_all_used(encoders: Encoders, columns: list[Column]) -> None:
+    """After `with_encoders`: refuse a name that stood for none of the columns' encoders."""
+    embedded = [column for column in columns if isinstance(column, EmbeddedColumn)]
+    embedders = [embedder for column in embedded for embedder in column.embedders]
+    for column in embedded:
+        for preset in presets_for(column.kind, encoders):
+            if not any(embedder.is_named(preset) for embedder in embedders):
+                raise wrong_encoder(preset)
+
+
+def _moved(embedder: Embedder, presets: list[Preset]) -> Embedder:
+    """To the first of `presets` that computes the same. If none does, it stays."""
+    if any(embedder.is_named(preset) for preset in presets):
+        return embedder
+    candidates = (embedder.moved_to(preset) for preset in presets)
+    return next((moved for moved in candidates if moved.is_in_place()), embedder)

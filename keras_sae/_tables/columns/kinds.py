@@ -6,7 +6,7 @@ from typing import Any
 from keras_sae._embedding import Embedder
 from keras_sae._tables.columns.base import Column, IgnoredColumn
 from keras_sae._tables.columns.categorical import CategoryColumn
-from keras_sae._tables.columns.embedded import ImageColumn, TextColumn
+from keras_sae._tables.columns.embedded import EmbeddedColumn, ImageColumn, TextColumn
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, Part
 
 # In the order in which a table's description lists them.
@@ -29,7 +29,8 @@ _FIELDS = {
     "wild_from": "outliers_from",
     "unit": "unit",
     "keeps_case": "keeps_case",
-    "embedder": "embedder",
+    "embedders": "embedders",
+    "widths": "widths",
     "center": "center",
     "weight": "weight",
 }
@@ -38,14 +39,18 @@ _FIELDS = {
 def to_json(column: Column) -> dict[str, Any]:
     values = asdict(column)
     defaults = asdict(type(column)(column.name))
-    stored = {"name": column.name, "kind": column.kind}
+    stored: dict[str, Any] = {"name": column.name, "kind": column.kind}
     for key, field in _FIELDS.items():
         if field in values and values[field] != defaults[field]:
             stored[key] = values[field]
+    if isinstance(column, EmbeddedColumn):
+        stored["embedders"] = [embedder.to_json() for embedder in column.embedders]
     return stored
 
 
 def from_json(stored: dict[str, Any]) -> Column:
+    if "embedder" in stored:  # an older file's column has just one
+        stored = {**stored, "embedders": [stored["embedder"]], "widths": [len(stored["center"])]}
     cls = CLASSES[stored["kind"]]
     own = {field.name for field in fields(cls)}
     values = {
@@ -53,6 +58,6 @@ def from_json(stored: dict[str, Any]) -> Column:
     }
     if "parts" in values:
         values["parts"] = [Part(**part) for part in values["parts"]]
-    if "embedder" in values:
-        values["embedder"] = Embedder(**values["embedder"])
+    if "embedders" in values:
+        values["embedders"] = [Embedder.from_json(embedder) for embedder in values["embedders"]]
     return cls(stored["name"], **values)

@@ -12,7 +12,7 @@ from keras_sae._tables.columns import bulk, kinds
 from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
 from keras_sae._tables.columns.categorical import CategoryColumn
 from keras_sae._tables.columns.drift import Drift
-from keras_sae._tables.columns.embedded import EmbeddedColumn
+from keras_sae._tables.columns.embedded import EmbeddedColumn, check_all_used
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, NumericColumn
 from keras_sae._tables.parsing.cells import Cells, listed
 from keras_sae._tables.parsing.notation import Notation
@@ -128,7 +128,9 @@ class Preparation:
         """The same, with its pretrained encoders looked for under these names."""
         if not encoders:
             return self
-        return replace(self, columns=[column.with_encoders(encoders) for column in self.columns])
+        columns = [column.with_encoders(encoders) for column in self.columns]
+        check_all_used(encoders, columns)
+        return replace(self, columns=columns)
 
     def notation_for(self, table: pd.DataFrame, reading: Reading | None) -> Notation:
         """A file like the training file is written as that was, unless it shows otherwise."""

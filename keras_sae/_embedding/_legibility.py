@@ -1,0 +1,57 @@
+"""Whether an encoder can read some texts, judged by how its tokenizer splits them."""
+
+from collections.abc import Iterable
+
+from keras_sae._embedding import _encoders, _vocabulary
+from keras_sae._embedding._embedder import Embedder
+from keras_sae._utils.warnings import warn
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_MOST_JUDGED = 500  # texts; enough to estimate a share
+_MUCH = 0.25  # a rule of thumb: from this share of unread texts on, another encoder does better
+_HOW_TO_NAME = "`encoders=` or `preset=` in Python, --encoder on the command line"
+
+
+def is_much_unread(embedder: Embedder, texts: list[str]) -> bool:
+    """Whether many of the texts are in a script or a language that the encoder does not know."""
+    vocabulary = _vocabulary.of(embedder.setup())
+    sample = _sample(texts)
+    if not vocabulary or not sample:
+        return False
+    return sum(not vocabulary.can_read(text) for text in sample) >= _MUCH * len(sample)
+
+
+def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject: str) -> None:
+    """Warn if none of these encoders reads the texts' language, or their ends.
+
+    The messages hold no counts, so that the chunks of one file give the same one.
+    """
+    texts = [value for value in values if isinstance(value, str)]
+    names = " and ".join(embedder.preset for embedder in embedders)
+    if all(is_much_unread(embedder, texts) for embedder in embedders):
+        example = "" if names == MULTILINGUAL else f", such as {MULTILINGUAL}"
+        warn(
+            f"{names} cannot read many of {subject}, which seem to be in another language or "
+            f"script. Use an encoder that can{example} ({_HOW_TO_NAME}). A model must be fitted "
+            "again with it."
+        )
+    if all(_cuts_most(embedder, texts) for embedder in embedders):
+        warn(
+            f"Most of {subject} are too long for {names}, so only their starts are read. Put what "
+            f"matters first, split them, or use an encoder that reads more ({_HOW_TO_NAME})."
+        )
+
+
+def _cuts_most(embedder: Embedder, texts: list[str]) -> bool:
+    vocabulary = _vocabulary.of(embedder.setup())
+    if not vocabulary:
+        return False
+    sample = _sample(texts)
+    return sum(count > vocabulary.limit for count in vocabulary.count(sample)) > len(sample) / 2
+
+
+def _sample(texts: list[str]) -> list[str]:
+    """Evenly spaced ones, as the encoder gets them."""
+    step = 1 + len(texts) // _MOST_JUDGED
+    return [text for text in _encoders.TextEncoder.checked(texts[::step]) if text]

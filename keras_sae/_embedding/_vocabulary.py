@@ -1,0 +1,113 @@
+"""A text encoder's tokenizer, which opens much faster than its network."""
+
+import functools
+import re
+import sys
+import unicodedata
+from typing import TYPE_CHECKING
+
+from keras_sae._embedding._weights import Setup, read_json
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+# All rules of thumb.
+_MOST_UNKNOWN = 0.3  # fraction of a readable text's characters
+_LATIN_FRACTION = 0.85  # of a vocabulary's pieces are ASCII if it is for one Latin-script language
+_FOREIGN_PIECES = 1.4  # a word, on average: a vocabulary has its own language's common words whole
+_LEAST_WORDS = 3  # fewer tell no language
+_ENGLISH_FRACTION = 0.1  # of the words are among the following in English, however rare its others
+_ENGLISH_WORDS = re.compile(
+    r"\b(?:the|and|of|to|is|it|that|this|with|for|you|my|are|be|not|what|how|but|from|have|its"
+    r"|or|at|by|can|who|why|when|where|which|your|very|too|than|about)\b",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d_]+")
+_WORD_MARKS = "#▁Ġ"  # how tokenizers mark a word's start or its continuation
+
+
+class Vocabulary:
+    """The word pieces that an encoder knows.
+
+    Attributes:
+        limit: How many pieces of a text the encoder reads.
+    """
+
+    def __init__(self, tokenizer: "Tokenizer", limit: int, prefix: str) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self.limit = limit
+        self._tokenizer = tokenizer
+        self._prefix = prefix
+        self._unknown = {tokenizer.token_to_id("[UNK]"), tokenizer.token_to_id("<unk>")}
+        pieces = tokenizer.get_vocab()
+        ascii_count = sum(piece.lstrip(_WORD_MARKS).isascii() for piece in pieces)
+        self._is_latin = ascii_count > _LATIN_FRACTION * len(pieces)
+
+    def count(self, texts: list[str]) -> list[int]:
+        """How many pieces the encoder would need to read each text to its end."""
+        return [len(self._tokenizer.encode(self._prefix + text)) for text in texts]
+
+    def can_read(self, text: str) -> bool:
+        """Whether the text's script and language seem to be among the encoder's."""
+        characters = "".join(text.split())
+        unknown = self._count_unknown(text)
+        if self._is_latin:  # it spells out some other scripts, but has learned nothing of them
+            unknown = max(unknown, sum(map(_is_of_other_script, characters)))
+        if unknown > _MOST_UNKNOWN * len(characters):
+            return False
+        return not (self._is_latin and self._is_other_language(text))
+
+    def _count_unknown(self, text: str) -> int:
+        """How many characters have no piece."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        spans = zip(encoding.ids, encoding.offsets, strict=True)
+        return sum(end - start for piece, (start, end) in spans if piece in self._unknown)
+
+    def _is_other_language(self, text: str) -> bool:
+        """Whether its words fall into many pieces. Names and codes do in any language."""
+        words = [word for word in _WORD.findall(text) if word.islower()]
+        if len(words) < _LEAST_WORDS:
+            return False
+        if len(_ENGLISH_WORDS.findall(text)) >= _ENGLISH_FRACTION * len(words):
+            return False
+        pieces = self._tokenizer.encode(" ".join(words), add_special_tokens=False)
+        # A word that loses its accents, as Vietnamese ones do, is no better known than a split one.
+        read = self._tokenizer.decode(pieces.ids)
+        altered = sum(word not in read for word in words)
+        return len(pieces) + altered >= _FOREIGN_PIECES * len(words)
+
+
+@functools.lru_cache(maxsize=4)
+def of(setup: Setup) -> Vocabulary | None:
+    """None for the few encoders whose tokenizer is not one of the library `tokenizers`."""
+    from tokenizers import Tokenizer
+
+    path = setup.folder / "tokenizer.json"
+    if path.is_file():
+        return Vocabulary(Tokenizer.from_file(str(path)), _limit(setup), setup.prefix)
+
+    from transformers import AutoTokenizer  # slow to import
+
+    wrapper = AutoTokenizer.from_pretrained(setup.folder, trust_remote_code=False)
+    if not hasattr(wrapper, "backend_tokenizer"):
+        return None
+    return Vocabulary(wrapper.backend_tokenizer, _limit(setup), setup.prefix)
+
+
+def _limit(setup: Setup) -> int:
+    """As Sentence Transformers finds it."""
+    own = read_json(setup.folder / "sentence_bert_config.json").get("max_seq_length")
+    tokenizer = read_json(setup.folder / "tokenizer_config.json").get("model_max_length")
+    network = read_json(setup.folder / "config.json").get("max_position_embeddings")
+    limits = [setup.most_pieces, own or tokenizer, network]
+    return min((limit for limit in limits if limit and limit > 0), default=sys.maxsize)
+
+
+def _is_of_other_script(character: str) -> bool:
+    """Whether it is an emoji, or a letter that is not Latin."""
+    if character.isascii():
+        return False
+    if unicodedata.category(character) == "So":
+        return True
+    return character.isalpha() and "LATIN" not in unicodedata.name(character, "")
