@@ -33,6 +33,18 @@ class _Labels(NamedTuple):
 
     known: np.ndarray
     class_ids: np.ndarray
+    class_texts: dict[int, str]  # the names that count as labeled rows, by class id
+
+    def of_rows(self, rows: np.ndarray) -> "_Labels":
+        return self._replace(known=self.known[rows], class_ids=self.class_ids[rows])
+
+
+class _Points(NamedTuple):
+    """Coordinates in which near rows are alike: of the table's rows, and then of class names."""
+
+    x: np.ndarray
+    kept: np.ndarray  # a mask of the rows that are not totals
+    named: np.ndarray  # the names' class ids
 
 
 def suggest(
@@ -40,6 +52,7 @@ def suggest(
     labels: ArrayLike | None = None,
     count: int = 20,
     *,
+    classes: _tables.ClassNames | None = None,
     seed: int = 0,
     unlabeled: object = "auto",
     column_types: _tables.ColumnTypes | None = None,
@@ -57,6 +70,7 @@ def suggest(
         rows: An array with a row of any shape for each, or anything that `SAEClassifier` takes.
         labels: One for each row, or None before there are any. Fractions are regression targets.
         count: At most 2,000. If fewer rows lack a label, all of those are returned.
+        classes: As in `SAEClassifier`: in a table with text, each name counts as a labeled row.
         seed: Seeds the sampling.
         unlabeled: As in `SAEClassifier`.
         column_types: Likewise.
@@ -70,38 +84,42 @@ def suggest(
     if is_shaped:
         rows = np.reshape(rows, (np.shape(rows)[0], -1))
     table = _tables.as_table(rows, least_rows=2)
-    known, class_ids = _read_labels(labels, unlabeled, len(table))
+    given = _read_labels(labels, unlabeled, classes, len(table))
 
     rng = np.random.default_rng(seed)
-    sample = _sample(known, count, table.shape[1], rng)
+    sample = _sample(given.known, count, table.shape[1], rng)
     if is_shaped:
-        x = _coordinates_of_values(table.to_numpy()[sample].astype("float32"))
+        points = _points_of_values(table.to_numpy()[sample].astype("float32"))
     else:
-        x, kept = _coordinates_of_table(
-            table.iloc[sample], column_types, reading, encoders, verbose
+        points = _points_of_table(
+            table.iloc[sample], given.of_rows(sample), column_types, reading, encoders, verbose
         )
-        sample = sample[kept]
+    sample = sample[points.kept]
 
-    weights = _weights(x, class_ids[sample])
-    chosen = _choose(x, known[sample], _are_blank(table, sample), weights, count, rng)
-    return sample[chosen]
+    are_names = np.ones(len(points.named), bool)
+    known = np.r_[given.known[sample], are_names]
+    is_blank = np.r_[_are_blank(table, sample), are_names]  # a name stands for no row
+    weights = _weights(points.x, np.r_[given.class_ids[sample], points.named])
+    return sample[_choose(points.x, known, is_blank, weights, count, rng)]
 
 
-def _read_labels(labels: ArrayLike | None, unlabeled: object, rows: int) -> _Labels:
+def _read_labels(
+    labels: ArrayLike | None, unlabeled: object, classes: _tables.ClassNames | None, rows: int
+) -> _Labels:
     class_ids = np.full(rows, -1)
-    if labels is None:
-        return _Labels(np.zeros(rows, bool), class_ids)
-    columns = _tables.as_columns(labels)
+    if labels is None and classes is None:
+        return _Labels(np.zeros(rows, bool), class_ids, {})
+    columns = _tables.as_columns(np.full(rows, None) if labels is None else labels)
     if len(columns) != rows:
         raise ValueError(
             f"`labels` needs an entry for each of the {rows:,} rows, but has {len(columns):,}."
         )
-    labeled = _tables.rows_for_suggestions(columns, unlabeled)
+    labeled = _tables.rows_for_suggestions(columns, unlabeled, classes)
     if labeled.known.all():
         raise ValueError("Every row has a label already.")
     if labeled.class_ids is not None:
         class_ids[labeled.known] = labeled.class_ids
-    return _Labels(labeled.known, class_ids)
+    return _Labels(labeled.known, class_ids, _tables.class_names.texts_of(labeled.classes, classes))
 
 
 def _sample(known: np.ndarray, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -112,22 +130,22 @@ def _sample(known: np.ndarray, count: int, width: int, rng: np.random.Generator)
     return np.sort(np.r_[labeled, unlabeled])
 
 
-def _coordinates_of_values(x: np.ndarray) -> np.ndarray:
+def _points_of_values(x: np.ndarray) -> _Points:
     if not np.isfinite(x).all():
         raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
-    return geometry.principal_directions(x)
+    return _Points(geometry.principal_directions(x), np.ones(len(x), bool), np.zeros(0, int))
 
 
-def _coordinates_of_table(
+def _points_of_table(
     table: pd.DataFrame,
+    labels: _Labels,
     column_types: _tables.ColumnTypes | None,
     reading: _tables.Reading | None,
     encoders: _tables.Encoders | None,
     verbose: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coordinates in which near rows are alike, and a mask of the rows that are not totals."""
+) -> _Points:
     no_targets = table.iloc[:, :0]
-    preparation, typed, kept, _ = _tables.learn(
+    learned = _tables.learn(
         table,
         no_targets,
         kinds=column_types or {},
@@ -136,10 +154,17 @@ def _coordinates_of_table(
         numeric_targets=False,
         verbose=verbose,
     )
-    x = geometry.in_metric(preparation.matrix(typed, slice(None)), preparation.metric())
-    if preparation.is_wide:
-        return geometry.principal_directions(x), kept
-    return x - x.mean(0), kept
+    class_ids = labels.class_ids[learned.kept]
+    has_class = class_ids >= 0
+    one_hot = class_ids[has_class, None] == np.unique(class_ids[has_class])
+    learned = _tables.with_columns_that_count(learned, has_class, one_hot, encoders or {}, verbose)
+
+    preparation = learned.preparation
+    names = _tables.class_names.as_rows(preparation, labels.class_texts)
+    x = np.r_[preparation.matrix(learned.typed, slice(None)), names.x]
+    x = geometry.in_metric(x, preparation.metric())
+    x = geometry.principal_directions(x) if preparation.is_wide else x - x.mean(0)
+    return _Points(x, learned.kept, names.class_ids)
 
 
 def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:

@@ -25,6 +25,19 @@ def pytest_runtest_logfinish():
     gc.freeze()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Free text is embedded by default, which must not make other tests depend on the network."""
+
+    def missing(*arguments):
+        raise ImportError("this test is not marked as pretrained")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("pretrained"):
+            patch.setattr("keras_sae._tables.columns.selection._texts_that_count", missing)
+        return (yield)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("KERAS_SAE_DATA"):
         pytest.skip("needs real data: set KERAS_SAE_DATA")

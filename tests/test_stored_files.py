@@ -9,15 +9,20 @@ import keras
 import numpy as np
 import pytest
 
-from keras_sae import zoo
+from keras_sae import estimators, zoo
 from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
 pytestmark = pytest.mark.filterwarnings("error:Skipping variable loading")
 PICKLES = ROOT / "tests" / "fixtures" / "pickles"
-each_format = pytest.mark.parametrize(
-    "folder", sorted((ROOT / "tests" / "fixtures").glob("format_*")), ids=lambda path: path.name
-)
+FORMATS = sorted((ROOT / "tests" / "fixtures").glob("format_*"))
+
+
+def since_format(first):
+    return pytest.mark.parametrize("folder", FORMATS[first - 1 :], ids=lambda path: path.name)
+
+
+each_format = since_format(1)
 
 
 def assert_outputs(found, folder, name, file="expected.json"):
@@ -54,15 +59,32 @@ def test_an_estimator_opens_with_its_preparation(folder):
         assert_outputs({"unfamiliarity": found}, folder, "table")
 
 
-def test_a_model_of_several_inputs_and_its_zoo_entry_open():
-    folder = ROOT / "tests" / "fixtures" / "format_2"
+@since_format(3)
+def test_a_tagger_opens_with_its_thresholds(folder):
+    tagger = estimators.load(folder / "tags.keras")
+    found = {"prediction": tagger.predict_proba(make.TABLE[:2]), "thresholds": tagger.thresholds_}
+    assert_outputs(found, folder, "tags")
+
+
+@since_format(3)
+@pytest.mark.pretrained
+@pytest.mark.slow
+@pytest.mark.tensorflow
+def test_a_classifier_of_texts_opens_with_its_encoders(folder):
+    classifier = estimators.load(folder / "texts.keras")
+    assert classifier.optional_columns_ == ["message"]
+    assert_outputs({"prediction": classifier.predict_proba(make.TEXTS[-2:])}, folder, "texts")
+
+
+@since_format(2)
+def test_a_model_of_several_inputs_and_its_zoo_entry_open(folder):
     for model in (keras.saving.load_model(folder / "named.keras"), zoo.load(folder / "zoo_entry")):
         assert_outputs({"prediction": to_numpy(model(make.NAMED)["prediction"])}, folder, "named")
 
 
+@since_format(2)
 @pytest.mark.parametrize("name", make.LATER_BUILDERS)
-def test_whitened_and_warped_models_open(name):
-    folder = ROOT / "tests" / "fixtures" / "format_2"
+def test_whitened_and_warped_models_open(folder, name):
     model = keras.saving.load_model(folder / f"{name}.keras")
     assert_outputs(make.outputs(model), folder, name, "later.json")
 

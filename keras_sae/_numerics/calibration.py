@@ -10,8 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from keras_sae._numerics.folds import has_second_label
-
 
 class TemperaturePrior(NamedTuple):
     """The range of the log of a temperature, and the weight of its square in the loss."""
@@ -28,6 +26,8 @@ VAGUE = TemperaturePrior(-4, 3, pull=0.1)
 
 _MATCHING_RANGE = (np.exp(-5), np.exp(2))  # of the inverse temperature
 _MATCHING_STEPS = 30
+_OFFSET_PULL = 0.5  # the weight of the offsets' squares, beside 1 for each row's loss
+_LEAST_SCALE = 0.1
 _CAPPING_STEPS = 8  # a stored model's probabilities depend on this number
 
 
@@ -40,24 +40,22 @@ def confidence(logits: np.ndarray) -> np.ndarray:
     return special.softmax(logits, axis=1).max(1)
 
 
-def held_out_weights(ids: np.ndarray, is_right: np.ndarray) -> np.ndarray:
+def held_out_weights(labels_in_class: np.ndarray, is_right: np.ndarray) -> np.ndarray:
     """How much each held-out row counts towards the accuracy of the model that saw every label.
 
     A held-out row's class was learned from fewer labels, from half as many if it has two. So some
     of the errors would not be that model's: on texts, about a quarter with two labels a class, and
     a ninth with three. Their weight goes to the right rows. A class's only label has none.
     """
-    labels_in_class = np.bincount(ids)[ids]
     error_weights = np.where(is_right, 0, 1 - 1 / labels_in_class**2)
-    is_scorable = has_second_label(ids)
+    is_scorable = labels_in_class > 1
     is_hit = is_right & is_scorable
     hit_weight = (is_scorable.sum() - error_weights.sum()) / max(1, is_hit.sum())
     return np.where(is_hit, hit_weight, error_weights)
 
 
-def expected_accuracy(ids: np.ndarray, is_right: np.ndarray) -> float:
-    """Of the model that saw every label. Half a right row and half a wrong one are added."""
-    weights = held_out_weights(ids, is_right)
+def expected_accuracy(is_right: np.ndarray, weights: np.ndarray) -> float:
+    """Under `held_out_weights`. Half a right row and half a wrong one are added."""
     return float((weights[is_right].sum() + 0.5) / (weights.sum() + 1))
 
 
@@ -66,13 +64,15 @@ def likeliest_temperature(
     ids: np.ndarray,
     weights: np.ndarray | None = None,
     prior: TemperaturePrior = NEAR_ONE,
+    shift: np.ndarray | float = 0.0,
 ) -> float:
-    """The one under which the classes `ids` are most probable."""
+    """The one under which the classes `ids` are most probable. `shift` is added after it."""
     if weights is None:
         weights = np.ones(len(ids))
 
     def loss(log_temperature: float) -> float:
-        log_probabilities = special.log_softmax(logits / np.exp(log_temperature), axis=1)
+        tempered = logits / np.exp(log_temperature) + shift
+        log_probabilities = special.log_softmax(tempered, axis=1)
         log_likelihood = weights @ log_probabilities[np.arange(len(ids)), ids]
         return float(prior.pull * log_temperature**2 - log_likelihood)
 
@@ -82,7 +82,7 @@ def likeliest_temperature(
 
 def cross_validated_temperature(probabilities: np.ndarray, ids: np.ndarray) -> float:
     """For the model that saw every label, from the predictions of those that saw a fold less."""
-    weights = held_out_weights(ids, probabilities.argmax(1) == ids)
+    weights = held_out_weights(np.bincount(ids)[ids], probabilities.argmax(1) == ids)
     return likeliest_temperature(logits_of(probabilities), ids, weights)
 
 
@@ -93,6 +93,25 @@ def matching_temperature(logits: np.ndarray, accuracy: float) -> float:
         return confidence(inverse * logits).mean() > accuracy
 
     return float(1 / _bisect(is_too_confident, *_MATCHING_RANGE, _MATCHING_STEPS))
+
+
+def matching_offsets(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """What to add to each class's logits to come near the `wanted` probabilities, at any scale."""
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        scale = parameters[0]
+        offsets = parameters[1:]
+        log_probabilities = special.log_softmax(scale * logits + offsets, axis=1)
+        loss = _OFFSET_PULL * offsets @ offsets - (wanted * log_probabilities).sum()
+        errors = np.exp(log_probabilities) - wanted
+        return loss, np.r_[(errors * logits).sum(), errors.sum(0) + 2 * _OFFSET_PULL * offsets]
+
+    classes = logits.shape[1]
+    bounds = [(_LEAST_SCALE, None), *[(None, None)] * classes]
+    best = optimize.minimize(
+        loss_and_gradient, np.r_[1, np.zeros(classes)], jac=True, bounds=bounds
+    )
+    return best.x[1:] / best.x[0]
 
 
 def with_confidence_capped(probabilities: np.ndarray, caps: np.ndarray) -> np.ndarray:

@@ -34,6 +34,29 @@ def over_labeled_rows(
     return [Fold(np.setdiff1d(all_rows, rows), rows) for rows in held_out]
 
 
+def keeping_copies_together(
+    labeled: np.ndarray,
+    classes: np.ndarray | None,
+    groups: np.ndarray,
+    count: int,
+    seed: int | None,
+) -> list[Fold]:
+    """The same, where `groups` has an id for each labeled row, which its copies have too."""
+    known = np.flatnonzero(labeled)
+    firsts = np.unique(groups, return_index=True)[1]
+    if len(firsts) < min(count, len(known)):
+        raise ValueError(
+            f"{count} folds need as many labeled rows, but all are copies of {len(firsts)}."
+        )
+    first_classes = None if classes is None else classes[firsts]
+    all_rows = np.arange(len(labeled))
+    found = []
+    for fold in over_labeled_rows(np.ones(len(firsts), bool), first_classes, count, seed):
+        held_out = known[np.isin(groups, fold.held_out)]
+        found.append(Fold(np.setdiff1d(all_rows, held_out), held_out))
+    return found
+
+
 def even_count(classes: np.ndarray, most: int) -> int:
     """So few folds that each takes a label from most classes.
 

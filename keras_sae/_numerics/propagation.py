@@ -31,7 +31,6 @@ _LABEL_WEIGHT = 3  # of a labeled row in the smoothing, beside 1 for any other
 _SMOOTHING_ALPHA = 0.7
 _SMOOTHING_STEPS = 5
 
-_PSEUDO_LABELS = 5  # added to each class's count, so that a few labels say little of its share
 _BALANCE = 0.85  # 1 would force the classes to their shares, and 0 lets one swallow another
 _SINKHORN_STEPS = 20
 
@@ -44,18 +43,25 @@ class Propagation:
         neighbors = int(np.clip(len(x) // _ROWS_A_NEIGHBOR, 2, graph.NEIGHBORS))
         self._graph = graph.neighbor_graph(self._x, neighbors)
 
-    def probabilities(self, rows: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
-        """For every row, given the labels of `rows`. A class with no label gets 0."""
+    def probabilities(
+        self, rows: np.ndarray, one_hot: np.ndarray, class_shares: np.ndarray
+    ) -> np.ndarray:
+        """For every row, given the labels of `rows`. A class with no label gets 0.
+
+        A label that is to count more has more than 1 in `one_hot`.
+        """
         has_label = one_hot.any(0)
+        shares = class_shares[has_label] / class_shares[has_label].sum()
         probabilities = np.zeros((len(self._x), one_hot.shape[1]), "float32")
-        probabilities[:, has_label] = self._propagate(rows, one_hot[:, has_label])
+        probabilities[:, has_label] = self._propagate(rows, one_hot[:, has_label], shares)
         return probabilities
 
-    def _propagate(self, rows: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
+    def _propagate(
+        self, rows: np.ndarray, one_hot: np.ndarray, class_shares: np.ndarray
+    ) -> np.ndarray:
         seeds = np.zeros((len(self._x), one_hot.shape[1]), "float32")
         seeds[rows] = one_hot
-        counts = seeds.sum(0) + _PSEUDO_LABELS
-        class_shares = counts / counts.sum()
+        class_shares = class_shares.astype("float32")
 
         arrived = graph.diffuse(self._graph, seeds, _SPREADING_ALPHA, _SPREADING_STEPS) + 1e-12
         by_graph = np.log(arrived / arrived.sum(0))

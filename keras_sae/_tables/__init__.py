@@ -4,11 +4,13 @@
 the labeled rows. `training` joins the last two for `fit`.
 """
 
+from keras_sae._tables import class_names
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
 from keras_sae._tables.columns.embedded import presets_for
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
+from keras_sae._tables.columns.selection import with_columns_that_count
 from keras_sae._tables.frames import as_table
 from keras_sae._tables.io.files import chunks, read_whole
 from keras_sae._tables.io.folders import photos
@@ -23,7 +25,7 @@ from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
 from keras_sae._tables.labels.tags import read_test_tags, read_training_tags
 from keras_sae._tables.parsing.cells import Cells, listed, place
 from keras_sae._tables.parsing.names import absent, positions
-from keras_sae._tables.training import TrainingTable, read_training
+from keras_sae._tables.training import TaskName, TrainingTable, read_training
 
 __all__ = [
     "Cells",
@@ -35,6 +37,7 @@ __all__ = [
     "Layout",
     "Preparation",
     "Reading",
+    "TaskName",
     "TrainingTable",
     "Typed",
     "absent",
@@ -42,6 +45,7 @@ __all__ = [
     "as_table",
     "chunks",
     "class_descriptions",
+    "class_names",
     "in_words",
     "learn",
     "listed",
@@ -59,6 +63,7 @@ __all__ = [
     "rows_for_folds",
     "rows_for_suggestions",
     "unguarded",
+    "with_columns_that_count",
     "without_footer",
     "writer",
 ]

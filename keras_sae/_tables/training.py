@@ -1,18 +1,26 @@
 """The reader of a training table: everything that `fit` does before it trains."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
+from keras_sae._tables import class_names
+from keras_sae._tables.class_names import NameRows
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
+from keras_sae._tables.columns.selection import with_columns_that_count
 from keras_sae._tables.frames import as_table, has_column_names
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.fitting import Labels, read_training_classes, read_training_targets
+from keras_sae._tables.labels.names import ClassNames
+from keras_sae._tables.labels.tags import read_training_tags
+from keras_sae._tables.parsing.notation import Notation
+
+TaskName: TypeAlias = Literal["classification", "multilabel", "regression"]
 
 
 class TrainingTable(NamedTuple):
@@ -21,6 +29,7 @@ class TrainingTable(NamedTuple):
     preparation: Preparation
     typed: Typed  # of the kept rows, like the labels
     labels: Labels
+    names: NameRows  # of the classes, where they serve as further labels
     kept: np.ndarray  # a mask of the rows that are data, not totals
     row_names: pd.Index  # of all rows
     has_column_names: bool
@@ -30,29 +39,74 @@ def read_training(
     X: object,
     y: ArrayLike | None,
     *,
-    classifies: bool,
+    task: TaskName,
     unlabeled: object,
+    classes: ClassNames | None = None,
     column_types: ColumnTypes | None = None,
     reading: Reading | None = None,
     encoders: Encoders | None = None,
     verbose: bool = False,
 ) -> TrainingTable:
     """The arguments are those of an estimator and of its `fit`."""
-    targets = as_columns(y, is_single=classifies)
     table = as_table(X, least_rows=2)
-    check_consistent_length(table, targets)
-    targets = targets.set_axis(table.index)
-    preparation, typed, kept, notation = learn(
+    if y is None and classes is not None:
+        y = np.full(len(table), None)
+    tags = _tags(y, table, classes, reading) if task == "multilabel" else None
+    targets = table.iloc[:, :0] if tags else _targets(y, table, task)
+    learned = learn(
         table,
         targets,
         kinds=column_types or {},
         reading=reading,
         encoders=encoders or {},
-        numeric_targets=not classifies,
+        numeric_targets=task == "regression",
         verbose=verbose,
     )
-    if classifies:
-        labels = read_training_classes(targets[kept], unlabeled, notation)
+    kept = learned.kept
+    if tags:
+        labels = Labels(tags.known[kept], tags.values[kept[tags.known]], tags.target)
+    elif task == "classification":
+        labels = read_training_classes(targets[kept], unlabeled, learned.notation, classes=classes)
     else:
-        labels = read_training_targets(targets[kept], unlabeled, notation)
-    return TrainingTable(preparation, typed, labels, kept, table.index, has_column_names(table))
+        labels = read_training_targets(targets[kept], unlabeled, learned.notation)
+
+    learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)
+    names = NameRows.none(learned.preparation)
+    if task != "regression":
+        names = class_names.that_help(learned.preparation, learned.typed, labels, classes)
+    _require_something_to_learn(labels, names, task)
+    is_named = has_column_names(table)
+    return TrainingTable(
+        learned.preparation, learned.typed, labels, names, kept, table.index, is_named
+    )
+
+
+def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:
+    targets = as_columns(y, is_single=task == "classification")
+    check_consistent_length(table, targets)
+    return targets.set_axis(table.index)
+
+
+def _tags(
+    y: ArrayLike | None, table: pd.DataFrame, classes: ClassNames | None, reading: Reading | None
+) -> Labels:
+    keeps_case = Notation.of(reading).keeps_case(getattr(y, "name", None))
+    tags = read_training_tags(y, classes=classes, keeps_case=keeps_case)
+    check_consistent_length(table, tags.known)
+    return tags
+
+
+def _require_something_to_learn(labels: Labels, names: NameRows, task: TaskName) -> None:
+    if task == "multilabel" and len(labels.values) < 2:
+        raise ValueError(
+            f"Tags need 2 labeled rows to set their thresholds, but there are {len(labels.values)}."
+        )
+    if task != "classification":
+        return
+    has_example = labels.values.sum(0) > 0
+    has_example[names.class_ids] = True
+    if has_example.sum() < 2:
+        raise ValueError(
+            "Fewer than two classes have a label. Their names can stand in only if the table has "
+            "a column of text, and they are words or have descriptions."
+        )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae.cli import _held_out, _options, _report, _training_data
-from keras_sae.estimators import SAEClassifier, SAERegressor
+from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
 _MOST_DOUBTFUL = 25  # labels to print; the report has room for more
 
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
 def _check_outputs(options: Namespace) -> None:
     if options.out.suffix != ".keras":
         raise ValueError(f"--out must be a .keras file in an existing folder: {options.out}")
-    inputs = [options.data, *options.labels]
+    inputs = [options.data, options.classes, *options.labels]
     _options.check_output("--out", options.out, *inputs)
     _options.check_output("--report", options.report, options.out, *inputs)
 
@@ -62,21 +62,32 @@ def _what_was_read(data: _training_data.Training) -> str:
 
 
 def _fit_estimator(data: _training_data.Training, options: Namespace) -> _held_out.Estimator:
-    estimator_class = SAEClassifier if data.task == "classification" else SAERegressor
-    estimator = estimator_class(
-        unlabeled=None,
-        search=options.search,
-        random_state=options.seed,
-        verbose=True,
+    arguments = {
+        "search": options.search,
+        "random_state": options.seed,
+        "verbose": True,
         **data.arguments,
-    )
-    return estimator.fit(data.x, data.y)
+    }
+    if data.task == "regression":
+        return SAERegressor(unlabeled=None, **arguments).fit(data.x, data.y)
+    if data.task == "classification":
+        return SAEClassifier(classes=data.classes, unlabeled=None, **arguments).fit(data.x, data.y)
+    tags = data.y
+    if tags is None:
+        tags = pd.Series([None] * len(data.table), data.table.index, name=data.targets[0])
+    return SAEMultiLabelClassifier(classes=data.classes, **arguments).fit(data.x, tags)
 
 
 def _print_scores(estimator: _held_out.Estimator, task: str, searched: bool) -> None:
     measure = _held_out.MEASURES[task]
     scores = measure.titled_scores(estimator)
     rows = estimator.held_out_scores_["rows"]
+    if rows == 0:
+        print(
+            "No held-out score: no row has a label, so the model rests on the classes' names "
+            "alone. `keras-sae suggest` picks the rows to label."
+        )
+        return
     if not scores:
         print(f"No held-out score: {rows:,} labels are too few, or too few a class.")
         return
@@ -92,6 +103,6 @@ def _print_doubtful_labels(doubtful: pd.DataFrame) -> None:
         return
     print(f"Labels to check, since the other labels disagree most ({len(doubtful):,} in all):")
     for row in range(min(len(doubtful), _MOST_DOUBTFUL)):
-        label = _held_out.shown(doubtful["label"].iloc[row])
-        prediction = _held_out.shown(doubtful["prediction"].iloc[row])
+        label = _held_out.shown_label(doubtful["label"].iloc[row])
+        prediction = _held_out.shown_label(doubtful["prediction"].iloc[row])
         print(f"  {_tables.place(doubtful.index, row)}: labeled {label}, predicted {prediction}")

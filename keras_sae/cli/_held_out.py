@@ -8,14 +8,14 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import r2_score
 
-from keras_sae.estimators import SAEClassifier, SAERegressor
+from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
-Estimator: TypeAlias = SAEClassifier | SAERegressor
+Estimator: TypeAlias = SAEClassifier | SAEMultiLabelClassifier | SAERegressor
 
 _CONFIDENCE_THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5, 0.0)  # round figures, and all rows
 _ERROR_SHARES = (0.5, 0.8, 0.95)  # of the rows, for which the largest error is given
 _MOST_CONFUSIONS = 3  # listed for each class
-# Both bound the time that the interval of R² takes.
+# Both bound the time that the interval of R² or of F1 takes.
 _BOOTSTRAP_SAMPLES = 200
 _MOST_BOOTSTRAP_ROWS = 20_000
 
@@ -34,7 +34,7 @@ class Measure(NamedTuple):
     def titled_scores(self, estimator: Estimator) -> dict[str, float]:
         """The estimator's score, and the simpler models'. Empty if the labels were too few."""
         scores = estimator.held_out_scores_
-        if math.isnan(scores["model"]):
+        if scores["rows"] == 0 or math.isnan(scores["model"]):
             return {}
         return {
             "this model": scores["model"],
@@ -45,6 +45,7 @@ class Measure(NamedTuple):
 
 MEASURES = {
     "classification": Measure("accuracy", ".1%", "logistic regression", "the commonest class"),
+    "multilabel": Measure("micro-F1", ".1%", "ridge regression", "the commonest tags"),
     "regression": Measure("R²", ".3f", "ridge regression", "the mean"),
 }
 
@@ -76,6 +77,16 @@ class ClassScore(NamedTuple):
     confusions: list[tuple[str, int]]  # the classes that it is most often taken for, and how often
 
 
+class TagScore(NamedTuple):
+    """How one tag fares. It has no precision if it is never predicted."""
+
+    name: str
+    labels: int
+    recall: float
+    precision: float | None
+    f1: float
+
+
 class ErrorBound(NamedTuple):
     """This share of the rows is off by at most `errors`, which has a number for each target."""
 
@@ -90,33 +101,54 @@ def shown(value: object) -> str:
     return " ".join(str(value).split())
 
 
-def accuracy_interval(is_right: np.ndarray) -> Interval:
-    """Wilson's interval."""
-    test = stats.binomtest(int(is_right.sum()), len(is_right))
+def shown_label(value: object) -> str:
+    """A label or a prediction. Only a list of tags can be empty."""
+    return shown(value) or "no tags"
+
+
+def accuracy_interval(is_right: np.ndarray, weights: np.ndarray) -> Interval:
+    """Wilson's interval, for as many equal rows as these weighted ones are worth."""
+    accuracy = np.average(is_right, weights=weights)
+    by_kish = weights.sum() ** 2 / np.square(weights).sum()
+    rows = max(1, round(min(by_kish, weights.sum())))  # a row's copies share one row's weight
+    test = stats.binomtest(round(accuracy * rows), rows)
     return Interval(*test.proportion_ci(method="wilson"))
 
 
-def acceptances(is_right: np.ndarray, confidence: np.ndarray) -> list[Acceptance]:
+def acceptances(
+    is_right: np.ndarray, confidence: np.ndarray, weights: np.ndarray
+) -> list[Acceptance]:
     """One for each threshold that some row reaches."""
     found = []
     for threshold in _CONFIDENCE_THRESHOLDS:
-        is_accepted = confidence >= threshold
+        is_accepted = (confidence >= threshold) & (weights > 0)
         if not is_accepted.any():
             continue
         hits = is_right[is_accepted]
-        interval = accuracy_interval(hits)
-        found.append(Acceptance(threshold, is_accepted.mean(), len(hits), hits.mean(), interval))
+        acceptance = Acceptance(
+            threshold=threshold,
+            share=np.average(is_accepted, weights=weights),
+            rows=len(hits),
+            accuracy=np.average(hits, weights=weights[is_accepted]),
+            interval=accuracy_interval(hits, weights[is_accepted]),
+        )
+        found.append(acceptance)
     return found
 
 
 def class_scores(
     classes: np.ndarray, labels: np.ndarray, predictions: np.ndarray
 ) -> list[ClassScore]:
-    """Lowest recall first, and among equals the class with the most labels."""
+    """Lowest recall first, and among equals the class with the most labels.
+
+    A class that was only named, and has no label, has no score.
+    """
     is_right = labels == predictions
     scores = []
     for name in classes:
         is_labeled = labels == name
+        if not is_labeled.any():
+            continue
         is_predicted = predictions == name
         precision = is_right[is_predicted].mean() if is_predicted.any() else None
         mistakes = pd.Series(predictions[is_labeled & ~is_right])
@@ -132,14 +164,41 @@ def class_scores(
     return sorted(scores, key=lambda score: (score.recall, -score.labels))
 
 
+def tag_scores(tags: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[TagScore]:
+    """Of the tags that some label has, from 0/1 matrices. Lowest F1 first."""
+    hits = np.logical_and(labels, predictions).sum(0)
+    scores = []
+    for name, right, given, predicted in zip(
+        tags, hits, labels.sum(0), predictions.sum(0), strict=True
+    ):
+        if not given:
+            continue
+        precision = right / predicted if predicted else None
+        f1 = 2 * right / (given + predicted)
+        scores.append(TagScore(shown(name), int(given), right / given, precision, f1))
+    return sorted(scores, key=lambda score: (score.f1, -score.labels))
+
+
+def micro_f1_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:
+    """By the bootstrap, over the rows of 0/1 matrices."""
+    hits = np.logical_and(labels, predictions).sum(1)
+    tags = labels.sum(1) + predictions.sum(1)
+    samples = _bootstrap_samples(len(labels))
+    scores = 2 * hits[samples].sum(1) / np.maximum(tags[samples].sum(1), 1)
+    return Interval(*np.quantile(scores, [0.025, 0.975]))
+
+
 def r2_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:
     """By the bootstrap."""
-    size = (_BOOTSTRAP_SAMPLES, min(len(labels), _MOST_BOOTSTRAP_ROWS))
-    samples = np.random.default_rng(0).integers(len(labels), size=size)
-    scores = [r2_score(labels[rows], predictions[rows]) for rows in samples]
+    scores = [r2_score(labels[rows], predictions[rows]) for rows in _bootstrap_samples(len(labels))]
     return Interval(*np.quantile(scores, [0.025, 0.975]))
 
 
 def error_bounds(labels: np.ndarray, predictions: np.ndarray) -> list[ErrorBound]:
     errors = np.abs(labels - predictions).reshape(len(labels), -1)
     return [ErrorBound(share, np.quantile(errors, share, axis=0)) for share in _ERROR_SHARES]
+
+
+def _bootstrap_samples(rows: int) -> np.ndarray:
+    size = (_BOOTSTRAP_SAMPLES, min(rows, _MOST_BOOTSTRAP_ROWS))
+    return np.random.default_rng(0).integers(rows, size=size)

@@ -11,7 +11,9 @@ import pandas as pd
 from keras_sae import _tables, estimators
 from keras_sae.cli import _options
 
-_Estimator: TypeAlias = estimators.SAEClassifier | estimators.SAERegressor
+_Estimator: TypeAlias = (
+    estimators.SAEClassifier | estimators.SAEMultiLabelClassifier | estimators.SAERegressor
+)
 
 _PHOTOS_AT_ONCE = 2048  # a bound on memory
 _MOST_NAMED = 12  # columns, in a message
@@ -89,6 +91,7 @@ def _chunks_of_photos(folder: Path, estimator: _Estimator) -> Iterator[_Chunk]:
 def _chunks_of_file(options: Namespace, estimator: _Estimator) -> Iterator[_Chunk]:
     names = list(estimator.columns_)
     used = list(_used_kinds(estimator))
+    required = [name for name in used if name not in estimator.optional_columns_]
     keep = list(dict.fromkeys(options.keep))
     training_file = estimator.metadata_
     has_names = hasattr(estimator, "feature_names_in_")
@@ -98,7 +101,7 @@ def _chunks_of_file(options: Namespace, estimator: _Estimator) -> Iterator[_Chun
     for table in _tables.without_footer(tables):
         if not (layout.header and has_names):
             table = _named_by_position(table, names, training_file)
-        _require([*used, *options.keep], table)
+        _require([*required, *options.keep], table)
         copied = table.iloc[:, _tables.positions(keep, table.columns)]
         if not has_names:
             table = table[names].set_axis(range(len(names)), axis=1)

@@ -15,7 +15,7 @@ import pandas as pd
 from keras_sae import _tables, plots
 from keras_sae._utils.files import whole_or_absent
 from keras_sae.cli import _held_out
-from keras_sae.cli._held_out import Estimator, shown
+from keras_sae.cli._held_out import Estimator, shown, shown_label
 from keras_sae.cli._training_data import Training
 
 _FEW_LABELS_A_CLASS = 10  # a rule of thumb: below it, holding one label out lowers the score much
@@ -57,6 +57,7 @@ def write(path: Path, estimator: Estimator, data: Training, name: str, notes: li
         "targets": ", ".join(data.targets),
         "rows": len(x),
         "labeled": len(estimator.labeled_rows_),
+        "task": data.task,
         "measure": measure,
         "scores": scores,
         "columns": _column_summaries(estimator, x),
@@ -66,9 +67,11 @@ def write(path: Path, estimator: Estimator, data: Training, name: str, notes: li
         "doubtful_count": len(estimator.doubtful_labels_),
     }
     with warnings.catch_warnings(action="ignore"):  # `fit` has said all there is on these rows
-        page["map"] = _map_of_rows(estimator, x)
+        page["map"] = _map_of_rows(estimator, x, data.task)
         if scores and data.task == "classification":
             page |= _classification_details(estimator)
+        elif scores and data.task == "multilabel":
+            page |= _multilabel_details(estimator)
         elif scores:
             page |= _regression_details(estimator)
     html = _rendered(page)
@@ -88,12 +91,23 @@ def _classification_details(estimator: Estimator) -> dict[str, object]:
     labels = estimator.labels_
     predictions = estimator.held_out_predictions_
     is_right = labels == predictions
+    weights = estimator.label_weights_
     classes = _held_out.class_scores(estimator.classes_, labels, predictions)
     return {
-        "interval": _held_out.accuracy_interval(is_right),
-        "acceptances": _held_out.acceptances(is_right, estimator.held_out_proba_.max(1)),
+        "interval": _held_out.accuracy_interval(is_right, weights),
+        "acceptances": _held_out.acceptances(is_right, estimator.held_out_proba_.max(1), weights),
         "classes": classes,
         "has_few_labels": np.median([score.labels for score in classes]) < _FEW_LABELS_A_CLASS,
+    }
+
+
+def _multilabel_details(estimator: Estimator) -> dict[str, object]:
+    labels = estimator.labels_
+    predictions = estimator.held_out_predictions_
+    return {
+        "interval": _held_out.micro_f1_interval(labels, predictions),
+        "tags": _held_out.tag_scores(estimator.classes_, labels, predictions),
+        "all_right": (labels == predictions).all(1).mean(),
     }
 
 
@@ -126,7 +140,9 @@ def _doubtful_labels(estimator: Estimator, x: pd.DataFrame) -> list[_DoubtfulLab
     for position, row in enumerate(doubtful.itertuples()):
         place = _tables.place(doubtful.index, position)
         cells = [_shortened(x.at[row.Index, name], _LONGEST_CELL) for name in names]
-        found.append(_DoubtfulLabel(place, shown(row.label), shown(row.prediction), cells))
+        found.append(
+            _DoubtfulLabel(place, shown_label(row.label), shown_label(row.prediction), cells)
+        )
     return found
 
 
@@ -139,14 +155,17 @@ def _shortened(value: object, length: int) -> str:
     return text
 
 
-def _map_of_rows(estimator: Estimator, x: pd.DataFrame) -> str:
+def _map_of_rows(estimator: Estimator, x: pd.DataFrame, task: str) -> str:
     """A picture of the codes of some rows, coloured by their prediction, as a data URL."""
     import matplotlib
 
     rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_MAP_ROWS])
     sample = pd.concat(_tables.without_footer([x.iloc[rows]], is_quiet=True))
-    first_target = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
-    figure = plots.codes(estimator, sample, first_target)
+    if task == "multilabel":
+        colours = estimator.classes_[estimator.predict_proba(sample).argmax(1)]
+    else:
+        colours = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
+    figure = plots.codes(estimator, sample, colours)
     svg = io.BytesIO()
     # The browser sets the text, since it has fonts for every script.
     with matplotlib.rc_context({"svg.fonttype": "none"}):

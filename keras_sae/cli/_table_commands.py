@@ -57,7 +57,7 @@ def _add_training(parser: ArgumentParser) -> None:
         "--target",
         action="append",
         metavar="COLUMN",
-        help="its name, or with no header its number from 1; repeat it to regress on several",
+        help="its name, or with no header its number from 1; repeat it for several targets or tags",
     )
     parser.add_argument(
         "--labels",
@@ -71,7 +71,15 @@ def _add_training(parser: ArgumentParser) -> None:
         "--seed", type=_count, default=0, metavar="N", help="seeds everything (default: 0)"
     )
     parser.add_argument(
-        "--task", choices=("classification", "regression"), help="inferred if left out"
+        "--task",
+        choices=("classification", "regression", "multilabel"),
+        help="multilabel takes tags joined by ';'; the others are inferred if left out",
+    )
+    parser.add_argument(
+        "--classes",
+        type=Path,
+        metavar="FILE",
+        help="a class a line, and after a colon its description; then no row needs a label",
     )
     _add_overrules(parser)
     _add_encoder(parser)

@@ -9,7 +9,7 @@ import pandas as pd
 from keras_sae import _tables
 from keras_sae._embedding import Embedder
 from keras_sae._utils.warnings import warn
-from keras_sae.cli import _options, _sheets
+from keras_sae.cli import _class_file, _options, _sheets
 
 _MOST_NAMED = 12  # columns, in a message
 _TYPO_SIMILARITY = 0.8  # a rule of thumb: a name this much like a column's is a slip
@@ -22,6 +22,7 @@ class Training(NamedTuple):
     targets: list[str]
     y: pd.Series | pd.DataFrame | None
     task: str
+    classes: dict[str, str] | None  # those of --classes, with their descriptions
     layout: _tables.Layout
     arguments: dict[str, Any]  # keyword arguments: how an estimator is to read the columns
 
@@ -40,7 +41,14 @@ class _Data(NamedTuple):
 
 
 def read(options: Namespace, needs_labels: bool) -> Training:
-    """Read the table that the flags name, with the labels of any sheets."""
+    """Read the table that the flags name, with the labels of any sheets.
+
+    With --classes, no row needs a label.
+    """
+    classes = None
+    if options.classes:
+        classes = _class_file.read(options.classes)
+        needs_labels = False
     layout = _options.layout(options)
     encoders = _options.encoders(options)
     if options.data.is_dir():
@@ -64,13 +72,14 @@ def read(options: Namespace, needs_labels: bool) -> Training:
         unlabeled=options.unlabeled,
         missing=options.missing,
         needs_labels=needs_labels,
+        classes=classes or (),
     )
     arguments = {
         "column_types": kinds or None,
         "reading": _options.reading(options),
         "encoders": encoders or None,
     }
-    return Training(table, targets, labels.y, labels.task, layout, arguments)
+    return Training(table, targets, labels.y, labels.task, classes, layout, arguments)
 
 
 def _read_folder(options: Namespace, encoders: _tables.Encoders) -> _Data:

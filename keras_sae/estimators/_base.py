@@ -18,17 +18,18 @@ from threadpoolctl import threadpool_limits
 
 from keras_sae import _tables
 from keras_sae._estimator_model.model import TableAutoencoder
-from keras_sae._tables import Labels, TrainingTable
+from keras_sae._tables import Encoders, Labels, TaskName, TrainingTable
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _choice, _ensemble, _training_set
 from keras_sae.estimators._blocks import rows_at_once
+from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
 from keras_sae.estimators._ensemble import Ensemble
 from keras_sae.estimators._json_values import decoded, encoded
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
 from keras_sae.estimators._outputs import Output, Predictor
 from keras_sae.estimators._record import Record, open_model
-from keras_sae.estimators._strategies import NETWORK
+from keras_sae.estimators._strategies import NETWORK, Strategy
 from keras_sae.estimators._training_set import TrainingSet
 
 Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
@@ -38,7 +39,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Reads tables, fits the ensemble, and saves it. A subclass adds what depends on the task."""
 
-    _classifies: ClassVar[bool]
+    _task: ClassVar[TaskName]
     _stored_name: ClassVar[str]  # which a user's subclass inherits
 
     def __init__(
@@ -47,7 +48,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         unlabeled: object = None,
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
-        encoders: Mapping[str, str | os.PathLike[str]] | None = None,
+        encoders: Encoders | None = None,
         members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
@@ -66,20 +67,23 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Table, y: Table) -> Self:
+    def fit(self, X: Table, y: Table | None) -> Self:
         """Train on all rows of `X`. Where `y` has None, NaN or the mark, a row has no label."""
         self._check_arguments()
         table = self._read_training(X, y)
-        training, ensemble, network_options = self._fit_ensemble(table)
+        labels = distinct_labels(table, self._task)
+        self._note_copies(labels)
+        training, ensemble, network_options = self._fit_ensemble(table, labels)
         self._warn_of_few_labels(training)
 
         record = self._new_record(table, ensemble, network_options)
-        ensemble.model.record = record.to_json()
         self._set_fitted(ensemble.model, record)
+        self._update_record()
         self.network_ = network_options
 
         self.labeled_rows_ = np.flatnonzero(table.kept)[table.labels.known]
-        held_out = self._held_out_predictions(table, training, ensemble)
+        self.label_weights_ = _label_weights(labels, training)
+        held_out = self._held_out_predictions(table, labels, training, ensemble)
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
         return self
 
@@ -141,7 +145,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         if metadata is not None:
             self._record.metadata = dict(metadata)
-            self.model_.record = self._record.to_json()
+        self._update_record()
         with whole_or_absent(Path(path), ".keras") as partial:
             self.model_.save(partial)
 
@@ -159,6 +163,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def left_out_(self) -> dict[str, str]:
         """Why each ignored column was."""
         return self._record.preparation.left_out
+
+    @property
+    def optional_columns_(self) -> list[str]:
+        """The text columns that `fit` took in unasked. A table to predict for may lack them."""
+        return self._record.preparation.optional
 
     @property
     def metadata_(self) -> dict[str, Any]:
@@ -199,6 +208,10 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """The prediction's columns in `predict_frames`."""
         raise NotImplementedError
 
+    def _update_record(self) -> None:
+        """Write the record into the model, which is what a file holds."""
+        self.model_.record = self._record.to_json()
+
     # The steps of `fit`.
 
     def _check_arguments(self) -> None:
@@ -207,12 +220,13 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
         _choice.check_members(self.members, self.steps)
 
-    def _read_training(self, X: Table, y: Table) -> TrainingTable:
+    def _read_training(self, X: Table, y: Table | None) -> TrainingTable:
         table = _tables.read_training(
             X,
             y,
-            classifies=self._classifies,
-            unlabeled=self.unlabeled,
+            task=self._task,
+            unlabeled=getattr(self, "unlabeled", None),
+            classes=getattr(self, "classes", None),
             column_types=self.column_types,
             reading=self.reading,
             encoders=self.encoders,
@@ -223,39 +237,54 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             counts = f"{known.sum():,} labeled and {(~known).sum():,} unlabeled rows"
             print(table.preparation.describe())
             print(f"{self._describe_task(table.labels)}, from {counts}.", flush=True)
+            if len(table.names.x):
+                print(f"The names of {len(table.names.x):,} classes serve as labels too.")
         return table
 
     def _voters(self, table: TrainingTable) -> list[str]:
         if self.members is not None:
             return list(self.members)
         asks_for_network = bool(self.network or self.search or self.steps != STEPS)
-        return _choice.default_voters(table, self.steps, asks_for_network)
+        return _choice.default_voters(table, self._task, self.steps, asks_for_network)
 
-    def _fit_ensemble(self, table: TrainingTable) -> tuple[TrainingSet, Ensemble, dict[str, Any]]:
+    def _fit_ensemble(
+        self, table: TrainingTable, labels: DistinctLabels
+    ) -> tuple[TrainingSet, Ensemble, dict[str, Any]]:
         """Return the rows that it trained on, the ensemble, and its network's options."""
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
         voters = self._voters(table)
-        strategy = _choice.strategy_for(table, self._classifies, voters)
-        training = _training_set.draw(table, self._classifies, strategy.most_rows, seed, rng)
+        strategy = _choice.strategy_for(table, self._task, voters)
+        training = _training_set.draw(table, labels, self._task, strategy.most_rows, seed, rng)
         threads = strategy.blas_threads(len(training.labeled))
         with _seeded(seed), threadpool_limits(threads, "blas"):
-            options = self._network_options(training, seed)
+            training = strategy.with_class_shares(training)
+            options = self._network_options(strategy, training, seed)
             setup = strategy(training, voters, NetworkSettings(self.steps, options))
             ensemble = _ensemble.fit(setup, seed, rng, bool(self.verbose))
         return training, ensemble, options
 
-    def _network_options(self, training: TrainingSet, seed: int) -> dict[str, Any]:
+    def _network_options(
+        self, strategy: type[Strategy], training: TrainingSet, seed: int
+    ) -> dict[str, Any]:
         given = dict(self.network or {})
         if not self.search:
             return given
         from keras_sae.estimators._search import best_options  # KerasTuner is slow to import
 
-        return given | best_options(training, given, self.search, seed, bool(self.verbose))
+        problem = strategy.search_problem(training, seed)
+        return given | best_options(
+            problem, training.task, given, self.search, seed, bool(self.verbose)
+        )
+
+    def _note_copies(self, labels: DistinctLabels) -> None:
+        copies = len(labels.of_label) - len(labels.rows)
+        if copies and self.verbose:
+            print(f"{copies:,} labeled rows repeat others. Each distinct row counts once.")
 
     def _warn_of_few_labels(self, training: TrainingSet) -> None:
         is_mostly_unlabeled = len(training.unlabeled) > len(training.labeled)
-        is_worth_saying = self._classifies and (self.verbose or is_mostly_unlabeled)
+        is_worth_saying = self._task != "regression" and (self.verbose or is_mostly_unlabeled)
         if is_worth_saying and not training.task.can_be_scored:
             warn(
                 "The labels are too few to tell how well the model does, or to calibrate its "
@@ -295,17 +324,20 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             del self.feature_names_in_
 
     def _held_out_predictions(
-        self, table: TrainingTable, training: TrainingSet, ensemble: Ensemble
+        self,
+        table: TrainingTable,
+        labels: DistinctLabels,
+        training: TrainingSet,
+        ensemble: Ensemble,
     ) -> np.ndarray:
         """For every label of the table: by cross-validation, unless the model never saw it."""
-        held_out = np.empty(table.labels.values.shape, "float32")
+        held_out = np.empty(labels.values.shape, "float32")
         held_out[training.label_numbers] = ensemble.held_out
         unseen = np.setdiff1d(np.arange(len(held_out)), training.label_numbers)
         if len(unseen):
-            rows = np.flatnonzero(table.labels.known)[unseen]
-            outputs = self._predictor().outputs(table.typed, rows, ["prediction"])
+            outputs = self._predictor().outputs(table.typed, labels.rows[unseen], ["prediction"])
             held_out[unseen] = outputs["prediction"]
-        return held_out
+        return held_out[labels.of_label]
 
     # The steps of a prediction.
 
@@ -335,6 +367,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """By name where both tables have names, and otherwise by position."""
         preparation = self._record.preparation
         if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
+            table = _with_optional_columns(table, preparation.optional)
             names = [column.name for column in preparation.used]
             return table.iloc[:, _tables.positions(names, table.columns)]
         if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
@@ -348,6 +381,31 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if "codes" in outputs:
             parts.append(pd.DataFrame(outputs["codes"]).add_prefix("code_"))
         return pd.concat(parts, axis=1)
+
+
+def weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np.ndarray | None:
+    """For `score`, which needs some labeled rows."""
+    if not known.any():
+        raise ValueError("None of these rows has a label, so they cannot be scored.")
+    if sample_weight is None:
+        return None
+    return np.asarray(sample_weight)[known]
+
+
+def _label_weights(labels: DistinctLabels, training: TrainingSet) -> np.ndarray:
+    """For each of the table's labels, its weight in the held-out scores. Copies split theirs."""
+    weights = np.zeros(len(labels.rows))
+    weights[training.label_numbers] = training.task.label_weights
+    return (weights / np.bincount(labels.of_label))[labels.of_label]
+
+
+def _with_optional_columns(table: pd.DataFrame, optional: list[str]) -> pd.DataFrame:
+    """Those that the table lacks, as gaps."""
+    absent = _tables.absent(optional, table.columns.tolist())
+    if not absent:
+        return table
+    warn(f"The table lacks the text in {absent[0]!r}, so predictions may be poor.")
+    return table.assign(**dict.fromkeys(absent))
 
 
 Estimator = TypeVar("Estimator", bound=SAEEstimator)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from keras_sae._tables import TrainingTable
+from keras_sae._tables import TaskName, TrainingTable
 from keras_sae._utils.arguments import one_of
 from keras_sae.estimators._strategies import (
     MANY_LABELS,
@@ -26,19 +26,24 @@ def check_members(members: Sequence[str] | None, steps: int) -> None:
         raise ValueError("`members` names the network, which steps=0 leaves untrained.")
 
 
-def default_voters(table: TrainingTable, steps: int, asks_for_network: bool) -> list[str]:
-    """On a small table `kernel` gains nothing, and `network` too little for doubling the time."""
+def default_voters(
+    table: TrainingTable, task: TaskName, steps: int, asks_for_network: bool
+) -> list[str]:
+    """On a small table `kernel` gains nothing, and `network` too little for doubling the time.
+
+    For tags, cross-validating the network would take most of the time too.
+    """
     is_small = not table.preparation.is_wide and len(table.labels.values) < MANY_LABELS
     voters = list(_NAMES)
     if is_small:
         voters.remove("kernel")
-    if not steps or (is_small and not asks_for_network):
+    if not steps or ((is_small or task == "multilabel") and not asks_for_network):
         voters.remove(NETWORK)
     return voters
 
 
-def strategy_for(table: TrainingTable, classifies: bool, voters: Sequence[str]) -> type[Strategy]:
+def strategy_for(table: TrainingTable, task: TaskName, voters: Sequence[str]) -> type[Strategy]:
     """Only classes can be propagated, and only the network learns from the result."""
-    if table.preparation.is_wide and classifies and NETWORK in voters:
+    if table.preparation.is_wide and task == "classification" and NETWORK in voters:
         return PseudoLabeling
     return Stacking

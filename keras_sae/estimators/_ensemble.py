@@ -12,12 +12,10 @@ from keras_sae.estimators._assembly import assemble
 from keras_sae.estimators._familiarity import Familiarity
 from keras_sae.estimators._members import Member
 from keras_sae.estimators._members.network import require_finite
-from keras_sae.estimators._strategies import NETWORK, Strategy, Vote
+from keras_sae.estimators._strategies import BASELINE, NETWORK, Strategy, Vote
 from keras_sae.estimators._tasks import Task
 from keras_sae.estimators._training_set import TrainingSet
 from keras_sae.estimators._weighting import Blend, HeldOutScores
-
-_BASELINE = "linear"  # it is scored even where it has no vote
 
 
 class Ensemble(NamedTuple):
@@ -33,8 +31,8 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
     training = strategy.training
     task = training.task
     all_labels = np.arange(len(task.y))
-    folds = over_labeled_rows(np.ones(len(task.y), bool), task.class_ids, strategy.fold_count, seed)
-    scored = list(dict.fromkeys([_BASELINE, *strategy.voters]))
+    folds = _folds(task, strategy.fold_count, seed)
+    scored = list(dict.fromkeys([BASELINE, *strategy.voters]))  # it has a score without a vote
 
     fits = len(scored) * len(folds) + len(strategy.members)
     with tqdm(total=fits, desc="Fitting", disable=not verbose) as progress:
@@ -43,33 +41,45 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
             for name in scored
         }
         by_voter = np.stack([scores[name] for name in strategy.voters])
-        evidence = HeldOutScores(by_voter, task, strategy.prior_weights())
+        shifts = np.stack([_shift(strategy.members[name], task) for name in strategy.voters])
+        evidence = HeldOutScores(by_voter, shifts, task, strategy.prior_weights())
         votes = _refit(strategy, evidence.blend(all_labels), progress)
 
     held_out = evidence.cross_validated_predictions(folds)
-    report = _report(task, held_out, scores[_BASELINE], folds)
-    temperature, held_out = task.calibrate(held_out)
+    report = _report(task, held_out, scores[BASELINE], folds)
+    output_map = task.calibrate(held_out)
 
     arrays = Familiarity.learn(training, strategy.compares_angles, rng).to_arrays()
     voting = strategy.finish(votes, scores, rng)
     if voting.pseudo_labeled_rows:
         arrays |= voting.pseudo_labeled_rows.to_arrays()
-    model = assemble(strategy.network.model, voting.votes, task, temperature, arrays)
+    model = assemble(strategy.network.model, voting.votes, task, output_map, arrays)
 
     weights = dict.fromkeys(strategy.members, 0.0)
     weights |= {name: vote.weight for name, vote in votes.items()}
-    return Ensemble(model, weights, report, held_out * task.spread + task.center)
+    held_out = output_map.of_array(held_out) * task.spread + task.center
+    return Ensemble(model, weights, report, held_out)
+
+
+def _folds(task: Task, count: int, seed: int) -> list[Fold]:
+    """Of the labels. With names to start from, there may be too few for any."""
+    if count < 2:
+        return []
+    return over_labeled_rows(np.ones(len(task.y), bool), task.class_ids, count, seed)
+
+
+def _shift(member: Member, task: Task) -> np.ndarray:
+    return np.zeros_like(task.shift) if member.follows_class_shares else task.shift
 
 
 def _cross_validate(
     member: Member, training: TrainingSet, folds: Sequence[Fold], progress: tqdm
 ) -> np.ndarray:
     """The member's scores for each label, from the fit that did not see it."""
-    rows = training.labeled
-    y = training.task.y
-    scores = np.zeros(y.shape, "float32")
+    scores = np.zeros(training.task.y.shape, "float32")
     for train, held_out in folds:
-        scores[held_out] = member.held_out_scores(rows[train], y[train], rows[held_out])
+        rows, y = training.examples(train)
+        scores[held_out] = member.held_out_scores(rows, y, training.labeled[held_out])
         progress.update()
     require_finite(scores)
     return scores
@@ -83,10 +93,10 @@ def _refit(strategy: Strategy, blend: Blend, progress: tqdm) -> dict[str, Vote]:
     votes = {}
     for name, member in strategy.members.items():
         if weights.get(name):
-            model = member.fit(training.labeled, training.task.y)
-            votes[name] = Vote(model, factors[name], weights[name])
+            model = member.fit(*training.examples())
+            votes[name] = Vote(model, factors[name], _shift(member, training.task), weights[name])
         elif name == NETWORK:  # it still gives the codes
-            member.fit(training.labeled, training.task.y)
+            member.fit(*training.examples())
         progress.update()
     return votes
 
@@ -97,7 +107,7 @@ def _report(
     """An estimator's `held_out_scores_`."""
     constant = np.zeros_like(task.y)
     for fold in folds:
-        constant[fold.held_out] = task.y[fold.train].mean(0)
+        constant[fold.held_out] = np.average(task.y[fold.train], 0, task.label_weights[fold.train])
     report: dict[str, float] = {"rows": len(task.y)}
     for name, predictions in {"model": held_out, "linear": baseline, "constant": constant}.items():
         report[name] = task.score(predictions) if task.can_be_scored else np.nan

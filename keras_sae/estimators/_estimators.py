@@ -1,6 +1,5 @@
 """The classifier and the regressor. Pickles name this module, so they stay in it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,8 +13,8 @@ from sklearn.utils import Tags
 from keras_sae import _tables
 from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._numerics.folds import has_second_label
-from keras_sae._tables import Labels
-from keras_sae.estimators._base import SAEEstimator, Seed, Table, load_as
+from keras_sae._tables import ClassNames, Encoders, Labels
+from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
 from keras_sae.estimators._members.network import STEPS
 from keras_sae.estimators._record import Record
 
@@ -36,12 +35,14 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         unlabeled: The label, or a list of them, that marks a row with no label, beside None, NaN
             and "". `"auto"` is -1, unless the only labels are -1 and 1, and text such as "NA" and
             "?". With `None`, all those are classes.
+        classes: The classes' names, or a dict of name: description. Where the table has text, they
+            serve as labels, and `y` may be None. Without it, the labels' own names do, if they fit.
         column_types: For any column, by its name (in an array, its position): `"number"`,
             `"category"`, `"date"`, `"text"`, `"image"` or `"ignore"`. The others are inferred.
         reading: How text cells are written, where that is unclear: any of `decimal`, `date_order`,
             `last_year`, `percent`, `missing` and `keep_case`, as the command line's flags.
-        encoders: For `"text"` and `"image"`, a pretrained encoder's name or folder. Set it on a
-            loaded model to say where its encoder is now.
+        encoders: For `"text"` and `"image"`, a pretrained encoder's name or folder, or a list
+            of them. Set it on a loaded model to say where its encoder is now.
         members: The names of those that may join the prediction, as in `member_weights_`. By
             default all; but a narrow table with under 800 labels goes without `"kernel"`, and
             without `"network"` unless one of the next three differs from its default.
@@ -59,25 +60,29 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             are too few.
         member_weights_: Each member's weight in the prediction.
         model_: The Keras model, which takes prepared rows.
-        labeled_rows_: The positions of the training rows that had a label. Like the next four, it
+        labeled_rows_: The positions of the training rows that had a label. Like the next five, it
             describes the training rows, and `save` leaves it out.
         labels_: Their labels, as they were read.
+        label_weights_: How much each counts in the held-out scores: less for a row's copies, and
+            for a class that has more of the labels than of the rows.
         held_out_predictions_: For each of those, by models that did not see its label.
         held_out_proba_: Their probabilities.
         doubtful_labels_: A DataFrame of the labels that those contradict, worst first, with the
             training table's index.
     """
 
-    _classifies = True
+    _task = "classification"
     _stored_name = "SAEClassifier"
+    classes: ClassNames | None = None  # for a pickle from before that argument
 
     def __init__(
         self,
         *,
         unlabeled: object = "auto",
+        classes: ClassNames | None = None,
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
-        encoders: Mapping[str, str | os.PathLike[str]] | None = None,
+        encoders: Encoders | None = None,
         members: Sequence[str] | None = None,
         steps: int = STEPS,
         network: Mapping[str, Any] | None = None,
@@ -97,6 +102,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             random_state=random_state,
             verbose=verbose,
         )
+        self.classes = classes
 
     def predict_proba(self, X: Table) -> np.ndarray:
         """A column for each of `classes_`."""
@@ -112,7 +118,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         best = self._run(X, "prediction").argmax(1)
         known, ids = _tables.read_test_classes(y, self.classes_, self._record.target)
         is_right = ids == best[known]
-        return float(np.average(is_right, weights=_weights_of_labeled(sample_weight, known)))
+        return float(np.average(is_right, weights=weights_of_labeled(sample_weight, known)))
 
     def _describe_task(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
@@ -136,9 +142,17 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             "probability_of_label": probabilities[np.arange(len(given)), given],
             "probability_of_prediction": probabilities.max(1),
         }
-        is_doubtful = (predicted != given) & has_second_label(given)
+        is_doubtful = self._are_contradicted(probabilities, given) & has_second_label(given)
         doubtful = pd.DataFrame(columns, index)[is_doubtful]
         self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
+
+    def _are_contradicted(self, probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """Under the labels' own shares too: a rare class is no reason to doubt its labels."""
+        classes = probabilities.shape[1]
+        totals = np.bincount(given, self.label_weights_, classes)
+        counts = np.bincount(given, minlength=classes)
+        ratios = np.divide(totals, counts, out=np.ones(classes), where=totals > 0)
+        return (probabilities.argmax(1) != given) & ((probabilities / ratios).argmax(1) != given)
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = [f"probability_{label}" for label in self.classes_]
@@ -153,7 +167,7 @@ class SAERegressor(RegressorMixin, SAEEstimator):
     there are no probabilities. With several targets, a row that lacks any counts as unlabeled.
     """
 
-    _classifies = False
+    _task = "regression"
     _stored_name = "SAERegressor"
 
     def predict(self, X: Table) -> np.ndarray:
@@ -166,7 +180,7 @@ class SAERegressor(RegressorMixin, SAEEstimator):
             y, self.unlabeled, self._record.preparation, self.reading
         )
         known = ~np.isnan(targets).any(1)
-        weights = _weights_of_labeled(sample_weight, known)
+        weights = weights_of_labeled(sample_weight, known)
         return float(r2_score(targets[known], self.predict(X)[known], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
@@ -208,11 +222,6 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         return values[:, 0] if self._record.target["is_flat"] else values
 
 
-def load(path: str | os.PathLike[str]) -> SAEClassifier | SAERegressor:
-    """Open what an estimator's `save`, or `keras-sae fit`, wrote, whichever kind it holds."""
-    return load_as(path, [SAEClassifier, SAERegressor])
-
-
 def _robust_deviations(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each error, in deviations of its target's errors. Wrong labels hardly widen those."""
     errors = np.abs(predictions - targets)
@@ -226,11 +235,3 @@ def _normalized(probabilities: np.ndarray) -> np.ndarray:
     precise = probabilities.astype(float)
     precise /= precise.sum(1, keepdims=True)
     return precise
-
-
-def _weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np.ndarray | None:
-    if not known.any():
-        raise ValueError("None of these rows has a label, so they cannot be scored.")
-    if sample_weight is None:
-        return None
-    return np.asarray(sample_weight)[known]

@@ -158,11 +158,12 @@ def _sample(
     """Rows for the graph, the labeled ones first, and the one-hot labels of those if any."""
     most = min(_MOST_GRAPH_ROWS, _MOST_GRAPH_VALUES // training.x.shape[1])
     unlabeled = rng.permutation(np.sort(training.unlabeled))
-    labeled = training.labeled[: max(most // 2, most - len(unlabeled))]
+    labeled, y = training.examples()
+    labeled = labeled[: max(most // 2, most - len(unlabeled))]
     x = training.x[np.r_[labeled, unlabeled][:most]]
     if training.task.class_ids is None:
         return x, None
-    return x, training.task.y[: len(labeled)]
+    return x, y[: len(labeled)]
 
 
 def _coordinates(x: np.ndarray, metric: np.ndarray, compares_angles: bool) -> np.ndarray:

@@ -7,18 +7,12 @@ from typing import Any
 import keras_tuner
 from tqdm.auto import tqdm
 
-from keras_sae.estimators._members.network import BATCH_SIZE, DEFAULTS, EPOCHS, STEPS
-from keras_sae.estimators._training_set import TrainingSet
+from keras_sae.estimators._members.network import EPOCHS, STEPS
+from keras_sae.estimators._strategies import SearchProblem
+from keras_sae.estimators._tasks import Task
 from keras_sae.tuning import SAEHyperModel
 
 _FOLDS = 3
-_SPACE = {
-    "learning_rate": [2e-3, DEFAULTS["learning_rate"], 1.5e-2],
-    "noise": [0.0, DEFAULTS["noise"], 0.5],
-    "radius": [0.1, DEFAULTS["radius"], 0.6],
-    "entropy": [0.0, 0.1, 0.3],
-    "reconstruction_weight": [0.1, 1.0, 10.0],
-}
 
 
 class _SearchWithProgress(keras_tuner.RandomSearch):
@@ -34,14 +28,23 @@ class _SearchWithProgress(keras_tuner.RandomSearch):
 
 
 def best_options(
-    training: TrainingSet, given: Mapping[str, Any], trials: int, seed: int, verbose: bool
+    problem: SearchProblem,
+    task: Task,
+    given: Mapping[str, Any],
+    trials: int,
+    seed: int,
+    verbose: bool,
 ) -> dict[str, float]:
     """The best values of the network's settings that are not `given`."""
-    task = training.task
-    labels = task.keras_labels(len(training.x), training.labeled, task.y)
+    choices = _choices(problem.defaults)
     space = keras_tuner.HyperParameters()
-    for name, values in _SPACE.items():
+    for name, values in choices.items():
         space.Choice(name, values)
+    fixed = {name: value for name, value in problem.defaults.items() if name not in choices}
+    fixed |= {**given, "scaling": None, **task.head_size}
+    folds = None if problem.validation else _FOLDS
+    width = problem.x.shape[1]
+    hypermodel = SAEHyperModel(width, kind="semi_supervised", folds=folds, seed=seed, **fixed)
 
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -49,7 +52,7 @@ def best_options(
     ):
         tuner = _SearchWithProgress(
             progress,
-            hypermodel=_hypermodel(training, given, seed),
+            hypermodel=hypermodel,
             objective=keras_tuner.Objective(*task.search_objective),
             max_trials=trials,
             seed=seed + 1,  # KerasTuner takes 0 for no seed
@@ -58,24 +61,23 @@ def best_options(
             directory=folder,
         )
         tuner.search(
-            training.x,
-            labels,
-            batch_size=BATCH_SIZE,
+            problem.x,
+            problem.labels,
+            validation_data=problem.validation,
+            batch_size=problem.batch_size,
             epochs=EPOCHS,
             steps_per_epoch=STEPS // EPOCHS,
             verbose=0,
         )
         best = tuner.get_best_hyperparameters()[0]
-    return {name: best[name] for name in _SPACE if name not in given}
+    return {name: best[name] for name in choices if name not in given}
 
 
-def _hypermodel(training: TrainingSet, given: Mapping[str, Any], seed: int) -> SAEHyperModel:
-    fixed = {
-        "units": DEFAULTS["units"],
-        "neighbor_noise": DEFAULTS["neighbor_noise"],
-        **given,
-        "scaling": None,
-        **training.task.head_size,
+def _choices(defaults: Mapping[str, Any]) -> dict[str, list[float]]:
+    return {
+        "learning_rate": [2e-3, defaults["learning_rate"], 1.5e-2],
+        "noise": [0.0, defaults["noise"], 0.5],
+        "radius": [0.1, defaults["radius"], 0.6],
+        "entropy": [0.0, 0.1, 0.3],
+        "reconstruction_weight": [0.1, 1.0, 10.0],
     }
-    width = training.x.shape[1]
-    return SAEHyperModel(width, kind="semi_supervised", folds=_FOLDS, seed=seed, **fixed)

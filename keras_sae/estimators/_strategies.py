@@ -4,22 +4,37 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from keras_sae._numerics import calibration, folds
+from keras_sae._numerics import class_shares, folds
+from keras_sae._numerics.geometry import in_metric, unit_length
 from keras_sae.estimators import _members
-from keras_sae.estimators._members import LinearModel, Member, Network, NetworkSettings, Student
+from keras_sae.estimators._members import (
+    LinearModel,
+    Member,
+    Network,
+    NetworkSettings,
+    Student,
+    student,
+)
+from keras_sae.estimators._members.network import BATCH_SIZE, DEFAULTS
 from keras_sae.estimators._pseudo_labeled_rows import PseudoLabeledRows
 from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._training_set import TrainingSet
 
 NETWORK = "network"
 MANY_LABELS = 800  # from here on fewer folds will do, and every member earns its time
+BASELINE = "linear"
+# Until the labels show otherwise, the teacher is trusted this far, and the baseline for the rest.
+# Chosen on training rows of SST-2, TREC and Banking77.
+_NETWORK_PRIOR = 0.6
 _FOLDS = 5
 _FOLDS_OF_MANY = 3
+_SEARCH_FOLDS = 3  # of which one is held out
 # Bounds on the sample from which the shallow members learn how far apart rows lie.
 _SAMPLE_ROWS = 5000
 _SAMPLE_VALUES = 2**23
@@ -28,10 +43,11 @@ _LEAST_LABELS_FOR_THREADS = 2000
 
 
 class Vote(NamedTuple):
-    """The ensemble predicts the sum of weight · activation(inverse_temperature · scores)."""
+    """The ensemble adds up weight · activation(inverse_temperature · scores + shift)."""
 
     model: LinearModel
     inverse_temperature: float
+    shift: np.ndarray
     weight: float
 
 
@@ -40,6 +56,16 @@ class Voting(NamedTuple):
 
     votes: list[Vote]
     pseudo_labeled_rows: PseudoLabeledRows | None = None
+
+
+class SearchProblem(NamedTuple):
+    """A network's rows, labels and defaults. Without `validation` rows, trials cross-validate."""
+
+    x: np.ndarray
+    labels: np.ndarray
+    defaults: Mapping[str, Any]
+    batch_size: int
+    validation: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class Strategy(ABC):
@@ -74,6 +100,17 @@ class Strategy(ABC):
         """None sets no limit."""
         return None
 
+    @classmethod
+    def with_class_shares(cls, training: TrainingSet) -> TrainingSet:
+        """The same, with whatever this strategy can tell of the classes' shares of all rows."""
+        return training
+
+    @classmethod
+    def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:
+        """The network that this strategy trains, as a search takes it."""
+        labels = training.task.keras_labels(len(training.x), *training.examples())
+        return SearchProblem(training.x, labels, DEFAULTS, BATCH_SIZE)
+
     @abstractmethod
     def prior_weights(self) -> np.ndarray:
         """Of the voters, until the labels show otherwise."""
@@ -97,12 +134,13 @@ class Strategy(ABC):
         training = self.training
         x = training.x
         sample_size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // x.shape[1])
-        sample = x[np.r_[training.labeled, training.unlabeled][:sample_size]].astype(float)
+        rows = np.r_[training.labeled, training.unlabeled, training.names]
+        sample = x[rows[:sample_size]].astype(float)
         classifies = isinstance(training.task, Classification)
         linear = _members.LogisticMember if classifies else _members.RidgeMember
 
         members: dict[str, Member] = {
-            "linear": linear(x, sample),
+            BASELINE: linear(x, sample),
             "kernel": _members.KernelMember(x, sample),
         }
         if training.plain_width:  # these pick out single columns, which in a vector mean nothing
@@ -149,8 +187,39 @@ class PseudoLabeling(Strategy):
     compares_angles = True
     network: Student
 
+    @classmethod
+    def with_class_shares(cls, training: TrainingSet) -> TrainingSet:
+        task = _classification(training)
+        rows, y = training.examples()
+        x = unit_length(in_metric(training.x, training.metric))
+        shares = class_shares.estimate(x[rows], y, x[training.unlabeled], task.shares)
+        named = training.name_labels.argmax(1)
+        return replace(training, task=Classification(task.y, named, shares))
+
+    @classmethod
+    def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:
+        """The network learns pseudo-labels, and is scored on labels that its teacher never saw."""
+        task = _classification(training)
+        all_labels = np.ones(len(task.y), bool)
+        splits = folds.over_labeled_rows(all_labels, task.class_ids, _SEARCH_FOLDS, seed)
+        train, held_out = splits[0]
+        teacher = student.Teacher(training)
+        lesson = teacher.confident(teacher.probabilities(*training.examples(train)))
+        return SearchProblem(
+            x=training.x[teacher.seen],
+            labels=task.keras_labels(len(teacher.seen), *lesson),
+            defaults=DEFAULTS | teacher.network_options,
+            batch_size=student.BATCH_SIZE,
+            validation=(training.x[training.labeled[held_out]], task.class_ids[held_out]),
+        )
+
     def prior_weights(self) -> np.ndarray:
-        return np.array([name == NETWORK for name in self.voters], float)
+        weights = np.array([name == NETWORK for name in self.voters], float)
+        # Without a temperature from the labels, the baseline would vote for the largest class.
+        if BASELINE in self.voters and self.training.task.can_be_scored:
+            weights *= _NETWORK_PRIOR
+            weights[self.voters.index(BASELINE)] = 1 - _NETWORK_PRIOR
+        return weights
 
     def finish(
         self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
@@ -158,13 +227,14 @@ class PseudoLabeling(Strategy):
         if NETWORK not in votes:
             return Voting(list(votes.values()))
         # The network's held-out scores were its teacher's, so it needs a temperature of its own.
-        accuracy = self._accuracy(scores[NETWORK])
-        model, _, weight = votes[NETWORK]
-        own = Vote(model, self.network.inverse_temperature(model, accuracy), weight)
+        accuracy = _classification(self.training).expected_accuracy(scores[NETWORK])
+        vote = votes[NETWORK]
+        factor = self.network.inverse_temperature(vote.model, accuracy)
+        own = vote._replace(inverse_temperature=factor)
         final = list((votes | {NETWORK: own}).values())
 
-        has_majority = weight > 0.5
-        if not (has_majority and len(self.training.unlabeled)):
+        leads = all(vote.weight >= other.weight for other in final)
+        if not (leads and len(self.training.unlabeled)):
             return Voting(final)
         rows = self.training.x[self.network.pseudo_labeled]
         confidence = self.network.teacher_confidence(accuracy)
@@ -174,16 +244,17 @@ class PseudoLabeling(Strategy):
         return Student(self.training, settings)
 
     def _fold_count(self) -> int:
-        return folds.even_count(self.training.task.y.argmax(1), super()._fold_count())
+        most = super()._fold_count()
+        if most < 2:
+            return most
+        return folds.even_count(_classification(self.training).class_ids, most)
 
     def _shallow_members(self) -> dict[str, Member]:
         members = super()._shallow_members()
         members.pop("graph", None)  # the teacher does its work
         return members
 
-    def _accuracy(self, held_out_scores: np.ndarray) -> float | None:
-        task = self.training.task
-        if not task.can_be_scored:
-            return None
-        ids = task.y.argmax(1)
-        return calibration.expected_accuracy(ids, held_out_scores.argmax(1) == ids)
+
+def _classification(training: TrainingSet) -> Classification:
+    assert isinstance(training.task, Classification), "only classes are propagated"
+    return training.task

@@ -1,131 +1,187 @@
-"""What the ensemble does differently for classes and for regression targets."""
+"""What the ensemble does differently for classes, for tags and for regression targets."""
 
 from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import special
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
-from keras_sae._numerics import calibration
-from keras_sae._numerics.folds import has_second_label
+from keras_sae._numerics import calibration, class_shares, thresholds
+from keras_sae._tables import TaskName
+from keras_sae.estimators._output_maps import Logistic, OutputMap, Tempered, Unchanged
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
 _LEAST_SCORABLE_LABELS = 10
+# Platt's scaling is fitted to at most so many cells, with next to no penalty on its slope.
+_MOST_TAG_CELLS = 200_000
+_PLATT_INVERSE_PENALTY = 100.0
+_DEFAULT_PLATT = Logistic(slope=8.0, intercept=-4.0)  # a half at 0.5, where labels tell nothing
 
 
 class Task(ABC):
     """The labels of a fit, and how to predict and score them.
 
     Attributes:
-        y: A row for each label, as the members learn it: one-hot, or standardised.
-        class_ids: Of those rows, or None in regression.
+        name: Of the saved model's task.
+        y: A row for each label, as the members learn it: one-hot, 0/1 or standardised.
+        class_ids: Of those rows, or None unless each has one class.
         scorable: A mask of the labels that can be held out.
+        label_weights: How many of the table's rows each label stands for, with a mean of 1.
+        shift: What moves logits from the labels' class shares to the table's.
         center: With `spread`, what brings a prediction back to the labels' units.
         activation: The Keras name of what `activate` computes.
         head_size: The builders' argument for the network's head.
         search_objective: A metric of the network, and whether its "min" or its "max" is best.
     """
 
-    y: np.ndarray
-    class_ids: np.ndarray | None
-    scorable: np.ndarray
-    center: np.ndarray
-    spread: np.ndarray
-    activation: str | None
-    head_size: dict[str, int]
-    search_objective: tuple[str, str]
+    name: TaskName
+    class_ids: np.ndarray | None = None
+    activation: str | None = None
+    search_objective = ("val_prediction_loss", "min")
+
+    def __init__(self, y: np.ndarray) -> None:
+        self.y = y
+        self.scorable = np.ones(len(y), bool)
+        self.label_weights = np.ones(len(y))
+        self.shift = np.zeros(y.shape[1], "float32")
+        self.center = np.array(0.0)
+        self.spread = np.array(1.0)
+        self.head_size = {"num_targets": y.shape[1]}
 
     @property
     def can_be_scored(self) -> bool:
         return bool(self.scorable.sum() >= max(_LEAST_SCORABLE_LABELS, len(self.y) / 2))
 
     @abstractmethod
-    def activate(self, scores: np.ndarray) -> np.ndarray:
-        """From a member's scores to its predictions."""
-
-    @abstractmethod
-    def inverse_temperature(self, scores: np.ndarray, rows: np.ndarray) -> float:
-        """The factor on a member's held-out scores that suits the labels at `rows` best."""
-
-    @abstractmethod
-    def calibrate(self, held_out: np.ndarray) -> tuple[float, np.ndarray]:
-        """The ensemble's temperature, and its held-out predictions at that temperature."""
-
-    @abstractmethod
     def score(self, predictions: np.ndarray) -> float:
         """Of a prediction for each label. Higher is better."""
 
-    @abstractmethod
+    def activate(self, scores: np.ndarray) -> np.ndarray:
+        """From a member's scores to its predictions."""
+        return scores
+
+    def inverse_temperature(self, scores: np.ndarray, shift: np.ndarray, rows: np.ndarray) -> float:
+        """The factor on a member's held-out scores that suits the labels at `rows` best."""
+        return 1.0
+
+    def calibrate(self, held_out: np.ndarray) -> OutputMap:
+        """The ensemble's last step, from its held-out predictions."""
+        return Unchanged()
+
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """What a Keras model's `fit` takes for `size` rows, of which `rows` have the labels `y`."""
+        labels = np.full((size, y.shape[1]), np.nan)
+        labels[rows] = y
+        return labels
 
 
 class Classification(Task):
-    """One class a row. Scores are logits, and predictions are probabilities."""
+    """One class a row. Scores are logits, and predictions are probabilities.
 
+    Args:
+        named: The ids of the classes whose names serve as labels too.
+        shares: The classes' shares of all rows. By default they are those of the labels.
+    """
+
+    name = "classification"
     activation = "softmax"
     search_objective = ("val_accuracy", "max")
     class_ids: np.ndarray
 
-    def __init__(self, one_hot: np.ndarray) -> None:
-        self.y = one_hot.astype("float32")
+    def __init__(
+        self, one_hot: np.ndarray, named: np.ndarray, shares: np.ndarray | None = None
+    ) -> None:
+        super().__init__(one_hot.astype("float32"))
+        classes = one_hot.shape[1]
         self.class_ids = one_hot.argmax(1)
-        self.scorable = has_second_label(self.class_ids)
-        self.center = np.array(0.0)
-        self.spread = np.array(1.0)
-        self.head_size = {"num_classes": one_hot.shape[1]}
+        self.head_size = {"num_classes": classes}
+        # A class's only example cannot be predicted from the others.
+        examples = np.bincount(np.r_[self.class_ids, named], minlength=classes)
+        self.scorable = examples[self.class_ids] > 1
+        self.shares = class_shares.of_labels(self.y) if shares is None else shares
+        ratios = self.shares / class_shares.of_labels(self.y)
+        self.shift = np.log(ratios).astype("float32")
+        if len(self.y):
+            self.label_weights = ratios[self.class_ids] / ratios[self.class_ids].mean()
+
+    def score(self, predictions: np.ndarray) -> float:
+        is_right = predictions.argmax(1) == self.class_ids
+        return float(np.average(is_right, weights=self.label_weights))
+
+    def expected_accuracy(self, held_out: np.ndarray) -> float | None:
+        """Of the model that saw every label, from these scores or probabilities."""
+        if not self.can_be_scored:
+            return None
+        is_right = held_out.argmax(1) == self.class_ids
+        weights = self._calibration_weights(held_out)
+        return calibration.expected_accuracy(is_right, weights)
 
     def activate(self, scores: np.ndarray) -> np.ndarray:
         return special.softmax(scores, axis=-1)
 
-    def inverse_temperature(self, scores: np.ndarray, rows: np.ndarray) -> float:
+    def inverse_temperature(self, scores: np.ndarray, shift: np.ndarray, rows: np.ndarray) -> float:
         ids = self.class_ids[rows]
-        return 1 / calibration.likeliest_temperature(scores, ids, prior=calibration.VAGUE)
+        weights = self.label_weights[rows]
+        return 1 / calibration.likeliest_temperature(scores, ids, weights, calibration.VAGUE, shift)
 
-    def calibrate(self, held_out: np.ndarray) -> tuple[float, np.ndarray]:
+    def calibrate(self, held_out: np.ndarray) -> OutputMap:
         if not self.can_be_scored:
-            return 1.0, held_out
-        temperature = calibration.cross_validated_temperature(held_out, self.class_ids)
-        return temperature, self.activate(calibration.logits_of(held_out) / temperature)
-
-    def score(self, predictions: np.ndarray) -> float:
-        return float(np.mean(predictions.argmax(1) == self.class_ids))
+            return Unchanged()
+        logits = calibration.logits_of(held_out)
+        weights = self._calibration_weights(held_out)
+        return Tempered(calibration.likeliest_temperature(logits, self.class_ids, weights))
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         labels = np.full(size, -1)
         labels[rows] = y.argmax(1)
         return labels
 
+    def _calibration_weights(self, held_out: np.ndarray) -> np.ndarray:
+        is_right = held_out.argmax(1) == self.class_ids
+        examples = np.maximum(np.bincount(self.class_ids)[self.class_ids], 1 + self.scorable)
+        return self.label_weights * calibration.held_out_weights(examples, is_right)
+
+
+class Tagging(Task):
+    """Any number of tags a row. The members regress on zeros and ones.
+
+    That lets all tags share one ridge strength and one calibration, which their few labels could
+    not set one by one.
+    """
+
+    name = "multilabel"
+
+    def __init__(self, tags: np.ndarray) -> None:
+        super().__init__(tags.astype(float))
+
+    def score(self, predictions: np.ndarray) -> float:
+        """Micro-F1, at the best threshold that all tags have in common."""
+        is_predicted = predictions >= thresholds.best_common(predictions, self.y)
+        return thresholds.micro_f1(is_predicted, self.y)
+
+    def calibrate(self, held_out: np.ndarray) -> OutputMap:
+        rows = slice(_MOST_TAG_CELLS // self.y.shape[1])
+        cells = self.y[rows].ravel()
+        if not self.can_be_scored or cells.min() == cells.max():
+            return _DEFAULT_PLATT
+        fit = LogisticRegression(C=_PLATT_INVERSE_PENALTY).fit(held_out[rows].reshape(-1, 1), cells)
+        return Logistic(float(fit.coef_[0, 0]), float(fit.intercept_[0]))
+
 
 class Regression(Task):
     """One or more targets a row, which the members learn standardised."""
 
-    activation = None
-    search_objective = ("val_prediction_loss", "min")
-    class_ids = None
+    name = "regression"
 
     def __init__(self, targets: np.ndarray) -> None:
         targets = targets.astype(float)
         deviations = targets.std(0)
-        self.center = targets.mean(0)
-        self.spread = np.where(deviations > 0, deviations, 1)
-        self.y = (targets - self.center) / self.spread
-        self.scorable = np.ones(len(targets), bool)
-        self.head_size = {"num_targets": targets.shape[1]}
-
-    def activate(self, scores: np.ndarray) -> np.ndarray:
-        return scores
-
-    def inverse_temperature(self, scores: np.ndarray, rows: np.ndarray) -> float:
-        return 1.0
-
-    def calibrate(self, held_out: np.ndarray) -> tuple[float, np.ndarray]:
-        return 1.0, held_out
+        center = targets.mean(0)
+        spread = np.where(deviations > 0, deviations, 1)
+        super().__init__((targets - center) / spread)
+        self.center = center
+        self.spread = spread
 
     def score(self, predictions: np.ndarray) -> float:
         return float(r2_score(self.y, predictions))
-
-    def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
-        labels = np.full((size, y.shape[1]), np.nan)
-        labels[rows] = y
-        return labels

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_sae._tables import TrainingTable
+from keras_sae._tables import TaskName, TrainingTable
 from keras_sae.estimators._blocks import rows_at_once
-from keras_sae.estimators._tasks import Classification, Regression, Task
+from keras_sae.estimators._distinct_labels import DistinctLabels
+from keras_sae.estimators._tasks import Classification, Regression, Tagging, Task
 
 # Bounds on time and memory. None was tuned for accuracy.
 _MOST_VALUES = 2**25  # of all prepared rows
 _MOST_LABELS = 50_000
 _MOST_LABEL_VALUES = 2**19  # with many classes, this allows fewer labels
 _LABELS_ALWAYS_ALLOWED = 10_000
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,12 @@ class TrainingSet:
     """Prepared rows and their labels. The positions are shuffled, so their start is a sample.
 
     Attributes:
-        x: The prepared rows, in the table's order.
+        x: The prepared rows, in the table's order, and then the classes' names.
         labeled: The positions in `x` of the labels that `task` holds.
         unlabeled: Those of all other rows.
-        label_numbers: For each of `labeled`, which of the table's labels it is, counting from 0.
+        label_numbers: For each of `labeled`, which of the table's distinct labels it is.
+        names: The positions of the classes' names, which are labels that are never held out.
+        name_labels: Their one-hot classes.
         plain_width: How many features come before the pretrained encoders' vectors.
         metric: A factor for each feature, under which near rows are alike.
     """
@@ -32,13 +36,25 @@ class TrainingSet:
     labeled: np.ndarray
     unlabeled: np.ndarray
     label_numbers: np.ndarray
+    names: np.ndarray
+    name_labels: np.ndarray
     task: Task
     plain_width: int
     metric: np.ndarray
 
+    def examples(self, labels: np.ndarray | slice = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        """What a member is fitted on: the names and these labels, as positions and values."""
+        rows = np.r_[self.names, self.labeled[labels]]
+        return rows, np.concatenate([self.name_labels, self.task.y[labels]])
+
 
 def draw(
-    table: TrainingTable, classifies: bool, most_rows: int, seed: int, rng: np.random.Generator
+    table: TrainingTable,
+    labels: DistinctLabels,
+    task_name: TaskName,
+    most_rows: int,
+    seed: int,
+    rng: np.random.Generator,
 ) -> TrainingSet:
     """Prepare at most `most_rows` rows. `seed` chooses them, and `rng` shuffles them."""
     preparation = table.preparation
@@ -46,22 +62,34 @@ def draw(
     most_rows = min(most_rows, _MOST_VALUES // preparation.width)
 
     sampler = np.random.default_rng(seed)
-    label_numbers = _labels_to_use(table.labels.values, classifies, most_rows, sampler)
+    classifies = task_name == "classification"
+    label_numbers = _labels_to_use(labels.values, classifies, most_rows, sampler)
     others = sampler.permutation(np.flatnonzero(~known))[: most_rows - len(label_numbers)]
-    rows = np.sort(np.r_[np.flatnonzero(known)[label_numbers], others])
+    rows = np.sort(np.r_[labels.rows[label_numbers], others])
     blocks = preparation.matrices(table.typed, rows, rows_at_once(preparation.width))
 
     order = rng.permutation(len(label_numbers))
-    values = table.labels.values[label_numbers[order]]
+    named = table.names.class_ids
+    task = _task(task_name, labels.values[label_numbers[order]], named)
     return TrainingSet(
-        x=np.concatenate(list(blocks)),
+        x=np.concatenate([*blocks, table.names.x]),
         labeled=np.flatnonzero(known[rows])[order],
         unlabeled=rng.permutation(np.flatnonzero(~known[rows])),
         label_numbers=label_numbers[order],
-        task=Classification(values) if classifies else Regression(values),
+        names=len(rows) + np.arange(len(named)),
+        name_labels=np.eye(task.y.shape[1], dtype=task.y.dtype)[named],
+        task=task,
         plain_width=preparation.plain_width,
         metric=preparation.metric(),
     )
+
+
+def _task(name: TaskName, values: np.ndarray, named: np.ndarray) -> Task:
+    if name == "classification":
+        return Classification(values, named)
+    if name == "multilabel":
+        return Tagging(values)
+    return Regression(values)
 
 
 def _labels_to_use(

@@ -28,10 +28,12 @@ class HeldOutScores:
 
     Attributes:
         scores: Of the shape (members, labels, outputs).
+        shifts: For each member, what is added to its scores after its temperature.
         prior: The members' weights where the labels tell nothing.
     """
 
     scores: np.ndarray
+    shifts: np.ndarray
     task: Task
     prior: np.ndarray
 
@@ -42,9 +44,12 @@ class HeldOutScores:
         if len(rows) < 2:
             return Blend(np.ones(len(self.scores)), self.prior)
         scores = self.scores[:, rows].astype(float)
-        factors = np.array([self.task.inverse_temperature(own, rows) for own in scores])
+        members = zip(scores, self.shifts, strict=True)
+        factors = np.array([self.task.inverse_temperature(*member, rows) for member in members])
         predictions = self._predictions(scores, factors)
-        weights = convex_weights(predictions, self.task.y[rows], self.prior)
+        weights = convex_weights(
+            predictions, self.task.y[rows], self.prior, self.task.label_weights[rows]
+        )
         weights[weights < _LEAST_WEIGHT] = 0
         return Blend(factors, weights / weights.sum())
 
@@ -59,16 +64,18 @@ class HeldOutScores:
 
     def _predictions(self, scores: np.ndarray, inverse_temperatures: np.ndarray) -> np.ndarray:
         factors = inverse_temperatures.reshape(-1, 1, 1).astype(scores.dtype)
-        return self.task.activate(scores * factors)
+        return self.task.activate(scores * factors + self.shifts[:, None])
 
 
-def convex_weights(predictions: np.ndarray, y: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def convex_weights(
+    predictions: np.ndarray, y: np.ndarray, prior: np.ndarray, label_weights: np.ndarray
+) -> np.ndarray:
     """Weights of at least 0 that add up to 1, with the least squared error, pulled to `prior`.
 
     `predictions` has the shape (members, *y.shape).
     """
     members = len(predictions)
-    errors = (predictions - y).reshape(members, -1)
+    errors = ((predictions - y) * np.sqrt(label_weights)[:, None]).reshape(members, -1)
     products = errors @ errors.T
     # In units of the best member's error, unless that is next to none.
     floor = 1e-8 * products.diagonal().max() + 1e-12
@@ -76,7 +83,8 @@ def convex_weights(predictions: np.ndarray, y: np.ndarray, prior: np.ndarray) ->
 
     # For weights that add up to 1, this matrix times the weights is their offset from the prior.
     offset = np.eye(members) - prior[:, None]
-    pull = _PRIOR_LABELS / len(y) * offset.T @ offset
+    effective_labels = label_weights.sum() ** 2 / np.square(label_weights).sum()
+    pull = _PRIOR_LABELS / effective_labels * offset.T @ offset
     root = linalg.cholesky(products + pull + 1e-9 * np.eye(members))
 
     # Scaled to add up to 1, this least-squares solution is the one on the simplex.

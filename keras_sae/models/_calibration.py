@@ -9,7 +9,8 @@ import numpy as np
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._inputs import Rows, UserData
 from keras_sae._numerics import calibration
-from keras_sae._numerics.folds import even_count, has_second_label, over_labeled_rows
+from keras_sae._numerics.copies import first_rows, of_rows
+from keras_sae._numerics.folds import even_count, has_second_label, keeping_copies_together
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import positive_int
 from keras_sae.models._interface import Autoencoder
@@ -58,16 +59,17 @@ class Calibration:
         if "epochs" not in options:
             options["epochs"] = _fitted_epochs(self._model)
         copies = _Copies(self._rows, untrained_copy, options)
-        if has_second_label(self._ids).mean() >= _LEAST_SCORABLE_SHARE:
-            return self._by_cross_validation(copies, folds)
+        groups = of_rows(self._rows.x, np.flatnonzero(self._labeled))  # of rows that repeat
+        distinct_ids = self._ids[first_rows(groups)]
+        if has_second_label(distinct_ids).mean() >= _LEAST_SCORABLE_SHARE:
+            return self._by_cross_validation(copies, groups, even_count(distinct_ids, folds))
         return self._by_agreement(copies, folds)
 
-    def _by_cross_validation(self, copies: "_Copies", most_folds: int) -> float:
+    def _by_cross_validation(self, copies: "_Copies", groups: np.ndarray, count: int) -> float:
         classes = self._model.schema.target.shape[0]
         probabilities = np.zeros((len(self._ids), classes), "float32")
         place_among_labeled = np.cumsum(self._labeled) - 1
-        count = even_count(self._ids, most_folds)
-        for train, held_out in over_labeled_rows(self._labeled, self._ids, count, seed=0):
+        for train, held_out in keeping_copies_together(self._labeled, self._ids, groups, count, 0):
             probabilities[place_among_labeled[held_out]] = copies.predict(train, held_out)
         return calibration.cross_validated_temperature(probabilities, self._ids)
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from keras_sae._backend import keras_compat
 from keras_sae._inputs import Rows, Schema
-from keras_sae._numerics.folds import Fold, over_labeled_rows
+from keras_sae._numerics import copies
+from keras_sae._numerics.folds import Fold, keeping_copies_together
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import Logs
 from keras_sae.models import SupervisedAutoencoder
@@ -67,7 +68,8 @@ def split(
         classes = None
         if has_classes(schema.task):
             classes = schema.task.classes(rows.labels)[labeled]
-        pairs = over_labeled_rows(labeled, classes, int(folds), seed)
+        copy_ids = copies.of_rows(rows.x, np.flatnonzero(labeled))
+        pairs = keeping_copies_together(labeled, classes, copy_ids, int(folds), seed)
     scored = [Fold(train, held_out) for train, held_out in pairs if labeled[held_out].any()]
     if not scored:
         raise ValueError("No validation fold holds a labeled row.")

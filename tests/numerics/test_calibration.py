@@ -51,12 +51,19 @@ def test_held_out_errors_count_less_in_small_classes_and_an_only_label_not_at_al
     ids = np.array([0, 0, 1, 1, 1, 2])
     is_right = np.array([True, False, True, True, False, False])
     hit = (5 - 3 / 4 - 8 / 9) / 3
-    weights = calibration.held_out_weights(ids, is_right)
+    weights = calibration.held_out_weights(np.bincount(ids)[ids], is_right)
     np.testing.assert_allclose(weights, [hit, 3 / 4, hit, hit, 8 / 9, 0])
-    assert calibration.expected_accuracy(ids, is_right) == pytest.approx((3 * hit + 0.5) / 6)
+    assert calibration.expected_accuracy(is_right, weights) == pytest.approx((3 * hit + 0.5) / 6)
 
 
 def test_folds_are_as_many_as_most_classes_have_labels():
     assert folds.even_count(np.repeat([0, 1, 2], [3, 3, 1]), most=5) == 3
     assert folds.even_count(np.arange(4), most=5) == 2
     assert folds.even_count(np.arange(40) % 2, most=5) == 5
+
+
+def test_matching_offsets_undo_a_bias_whatever_the_scale():
+    logits, _ = drawn_at(1.0, 2000)
+    bias = np.array([3.0, 0.0, -1.0, -2.0])
+    offsets = calibration.matching_offsets(4 * logits + bias, special.softmax(logits, axis=1))
+    np.testing.assert_allclose(offsets, -bias, atol=0.1)

@@ -55,7 +55,7 @@ def test_propagation_beats_the_labels_alone_and_gives_nothing_to_a_class_without
     y = np.arange(600) % 4
     x = 0.35 * normal(4, 100, seed=1)[y] + normal(600, 100)
     rows = np.arange(8)
-    p = Propagation(x).probabilities(rows, np.eye(5)[y[rows]])
+    p = Propagation(x).probabilities(rows, np.eye(5)[y[rows]], np.full(5, 0.2))
     alone = NearestCentroid().fit(x[rows], y[rows]).score(x, y)
     assert (p.argmax(1) == y).mean() > alone + 0.15
     np.testing.assert_allclose(p.sum(1), 1, rtol=1e-5)

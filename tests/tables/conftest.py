@@ -8,14 +8,14 @@ import pytest
 
 from keras_sae import _tables, cli
 from keras_sae.cli import _fit, _options, _training_data
-from keras_sae.estimators import SAEClassifier, SAERegressor
+from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys, small_forest):
     """Runs a command on `text`, in a folder of its own, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    for kind in (SAEClassifier, SAERegressor):
+    for kind in (SAEClassifier, SAEMultiLabelClassifier, SAERegressor):
         quick = functools.partial(kind, steps=0, network={"units": 4})
         monkeypatch.setattr(_fit, kind.__name__, quick)
 
@@ -64,9 +64,8 @@ def read_file():
         notes = io.StringIO()
         with _options.printing_notes(notes):
             data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
-            classifies = data.task == "classification"
             table = _tables.read_training(
-                data.x, data.y, classifies=classifies, unlabeled=None, **data.arguments
+                data.x, data.y, task=data.task, unlabeled=None, **data.arguments
             )
         names = [column.name for column in table.preparation.used]
         columns = dict(zip(names, table.typed, strict=True))

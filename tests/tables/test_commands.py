@@ -16,6 +16,7 @@ import pytest
 
 from keras_sae import cli
 from keras_sae._tables.io import grid
+from keras_sae.cli import _class_file, _held_out
 from keras_sae.estimators import SAEClassifier, SAERegressor
 from tests.helpers import ROOT
 from tests.tables.people import people
@@ -245,6 +246,62 @@ def test_several_targets_are_a_regression(run):
     run(text, "predict", "model.keras", "data.csv", "--out", "out.csv")
     errors = pd.read_csv("out.csv")["prediction_rank"] - (TABLE["height"] * 2 + 1e7)
     assert errors.abs().max() < 1
+
+
+def test_tags_go_from_suggest_to_predict(run):
+    tags = {"low": "none", "mid": "tall", "top": "tall; giant"}
+    text = TABLE.assign(rank=TABLE["rank"].map(tags)).to_csv(index=False)
+    task = ("--task", "multilabel")
+    sheet = frame(run(text, "suggest", "data.csv", "--target", "rank", *task, "--count", 5))
+    assert set(sheet["id"]) <= set(TABLE["id"][TABLE["rank"].isna()].astype(str))
+    assert "none for no tags" in run.errors
+    said = run(text, *FIT, *task, "--report", "report.html")
+    assert "Held-out micro-F1, by cross-validation over 45 labeled rows" in said
+    assert "the commonest tags" in said
+    assert "The 2 tags, weakest first" in Path("report.html").read_text("utf-8")
+    out = frame(run(text, "predict", "model.keras", "data.csv"))
+    assert list(out) == ["prediction", "probability_giant", "probability_tall"]
+    expected = pd.Series(TRUTH).map({"low": "", "mid": "tall", "top": "giant; tall"})
+    assert (out["prediction"] == expected.to_numpy()).mean() > 0.85
+
+
+def test_the_scores_of_tags_by_hand():
+    labels = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 0]])
+    predictions = np.array([[1, 0, 0], [0, 0, 0], [1, 0, 1]])
+    scores = _held_out.tag_scores(np.array(["a", "b", "c"]), labels, predictions)
+    assert scores == [("b", 1, 0, None, 0), ("a", 2, 0.5, 0.5, 0.5)]
+    low, high = _held_out.micro_f1_interval(labels.repeat(99, 0), predictions.repeat(99, 0))
+    assert 0.25 < low < 1 / 3 < high < 0.42
+
+
+def test_a_file_of_classes(tmp_path):
+    path = tmp_path / "classes.txt"
+    path.write_bytes("\ufefflost card : Gone: for good\r\n\r\ncafé\r\n".encode())
+    assert _class_file.read(path) == {"lost card": "Gone: for good", "café": ""}
+    bad = {b"a\na: b": "Line 2 .* repeats", b": b": "no name", b"\n": "no class", b"\xe9": "UTF-8"}
+    for content, message in bad.items():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=message):
+            _class_file.read(path)
+
+
+@pytest.mark.pretrained
+@pytest.mark.slow
+@pytest.mark.tensorflow
+def test_class_names_need_no_target_column(run):
+    Path("classes.txt").write_text("weather: rain, sun and wind\nfood\n", "utf-8")
+    weather = ["rain", "snow", "fog", "a storm", "sunshine", "frost"]
+    food = ["pizza", "soup", "pasta", "a salad", "cheese", "bread"]
+    frames = ["We will have {} again today", "I really do like {} a lot", "Is there any {} now"]
+    texts = [sentence.format(word) for word in weather + food for sentence in frames]
+    text = pd.DataFrame({"text": texts}).to_csv(index=False)
+    named = ("--classes", "classes.txt", "--column", "text=text")
+    assert len(frame(run(text, "suggest", *FIT[1:4], *named, "--count", 4))) == 4
+    assert "no row has a label" in run(text, *FIT, *named, "--report", "report.html")
+    assert "No row has a label" in Path("report.html").read_text("utf-8")
+    out = frame(run(text, "predict", "model.keras", "data.csv"))
+    assert (out["prediction"] == np.repeat(["weather", "food"], 18)).mean() > 0.85
+    assert "would overwrite" in run(text, *FIT, *named, "--report", "classes.txt", fails=True)
 
 
 def short_id(value):

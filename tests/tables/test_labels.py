@@ -215,3 +215,41 @@ def test_classes_that_look_like_joined_tags_get_a_note():
         read_classes(["a", "b", "a; B", "c"])
     with warnings.catch_warnings(action="error"):
         read_classes(["animal; cat", "animal; dog", "plant; fern", "animal"])
+
+
+def read_file(columns, task="multilabel", unlabeled=None, classes=()):
+    return _tables.read_file_labels(
+        pd.DataFrame(columns),
+        task=task,
+        unlabeled=unlabeled,
+        missing=(),
+        needs_labels=False,
+        classes=classes,
+    )
+
+
+def test_a_file_tells_no_tags_from_no_label():
+    column = {"y": ["a; b", "None", "-", "[]", "", "NA"]}
+    with pytest.warns(UserWarning, match="'NA' marks a row with no label"):
+        assert read_file(column).y.tolist() == [["a", "b"], [], [], [], None, None]
+    with pytest.warns(UserWarning, match="'-' marks"):
+        assert read_file(column, unlabeled=["-"]).y.tolist()[1:] == [[], None, [], None, ["NA"]]
+
+
+def test_a_file_may_have_a_column_a_tag():
+    with pytest.warns(UserWarning, match=r"1 row.*Write 0"):
+        y = read_file({"b": ["1", "0.0", "1", ""], "a": ["No", "TRUE", "", ""]}).y
+    labels = _tables.read_training_tags(y)
+    assert labels.target["classes"] == ["b", "a"]
+    assert labels.values.tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(ValueError, match="'a' has '2' in row 1"):
+        read_file({"b": ["1", "0"], "a": ["0", "2"]})
+
+
+def test_named_classes_settle_the_task_and_the_marks_of_a_file():
+    found = read_file({"y": ["none", "NA", "mild"]}, task=None, classes=["None", "NA", "mild"])
+    assert found.y.tolist() == ["none", "NA", "mild"]
+    numbers = {"y": ["120", "350", "910"]}
+    assert read_file(numbers, task=None, classes=["120"]).task == "classification"
+    with pytest.raises(ValueError, match="no classes"):
+        read_file(numbers, task="regression", classes=["120"])

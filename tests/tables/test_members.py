@@ -69,7 +69,9 @@ def test_each_member_s_layers_compute_its_features(kind, columns):
 
 def test_independent_errors_are_weighed_by_their_precision():
     predictions = normal(2, 20000, 1) * np.array([1, 2])[:, None, None]
-    weights = convex_weights(predictions, np.zeros((20000, 1)), prior=np.array([0.5, 0.5]))
+    weights = convex_weights(
+        predictions, np.zeros((20000, 1)), np.array([0.5, 0.5]), np.ones(20000)
+    )
     assert weights == pytest.approx([0.8, 0.2], abs=0.01)
 
 
@@ -77,5 +79,6 @@ def test_independent_errors_are_weighed_by_their_precision():
 def test_the_prior_leads_until_the_labels_outweigh_it(labels, leader):
     one_hot = np.eye(2)[np.arange(labels) % 2]
     scores = np.array([0.5, 1.5])[:, None, None] * one_hot + normal(2, labels, 2, seed=3)
-    evidence = HeldOutScores(scores, Classification(one_hot), prior=np.array([1.0, 0.0]))
+    task = Classification(one_hot, named=np.zeros(0, int))
+    evidence = HeldOutScores(scores, np.zeros((2, 2)), task, prior=np.array([1.0, 0.0]))
     assert evidence.blend(np.arange(labels)).weights.argmax() == leader

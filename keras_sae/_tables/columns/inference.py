@@ -32,7 +32,8 @@ _EMPTY = _Guess("ignore", "empty")
 _ID = _Guess("ignore", "an id")
 _ROW_NUMBER = _Guess("ignore", "a row number")
 _NAMES = _Guess("ignore", "names or ids")
-_FREE_TEXT = _Guess("ignore", "free text")
+FREE_TEXT_REASON = "free text"
+_FREE_TEXT = _Guess("ignore", FREE_TEXT_REASON)
 _IMAGE_PATHS = _Guess("ignore", "paths of images")
 _IF_EMBEDDED = {_FREE_TEXT: _TEXT, _IMAGE_PATHS: _IMAGE}
 
@@ -170,24 +171,27 @@ def _of_text(cells: Cells) -> _Guess:
 def _with_lone_embeddings(
     guesses: list[_Guess], table: Sequence[Cells], asked: Mapping[Hashable, str]
 ) -> list[_Guess]:
-    """Text and images need the extra and take time, so beside other columns they need a flag."""
+    """Beside other columns, images need a flag, and `selection` decides on free text."""
     varying = [
         position
         for position, guess in enumerate(guesses)
         if guess.kind != "ignore" and table[position].values.nunique() > 1
     ]
+    has_free_text = _FREE_TEXT in guesses  # beside which two-word values are names
     if not varying:
+        if has_free_text:
+            return [_IF_EMBEDDED.get(guess, guess) for guess in guesses]
         return [_embedded(guess, cells) for guess, cells in zip(guesses, table, strict=True)]
 
     for guess, cells in zip(guesses, table, strict=True):
-        if guess in _IF_EMBEDDED:
+        if guess == _IMAGE_PATHS:
             name = str(cells.name)
             warn(
                 f"Column {name!r} holds {guess.reason}, and is left out. To use it, say "
-                f"--column '{name}={_IF_EMBEDDED[guess].kind}' (`column_types` in Python)."
+                f"--column '{name}=image' (`column_types` in Python)."
             )
     first = varying[0]
-    is_lone_category = len(varying) == 1 and guesses[first] == _CATEGORY
+    is_lone_category = len(varying) == 1 and guesses[first] == _CATEGORY and not has_free_text
     if is_lone_category and table[first].name not in asked and _could_be_text(table[first]):
         return [*guesses[:first], _TEXT, *guesses[first + 1 :]]
     return guesses

@@ -30,6 +30,7 @@ class LearnedTable(NamedTuple):
     typed: Typed  # of the kept rows
     kept: np.ndarray  # a mask of the rows that are data, not totals
     notation: Notation
+    table: pd.DataFrame  # its kept rows, as they were given
 
 
 def learn(
@@ -59,7 +60,7 @@ def learn(
 
     preparation = Preparation.of(columns, notation)
     preparation.weigh_vectors(typed)
-    return LearnedTable(preparation, typed, kept, notation)
+    return LearnedTable(preparation, typed, kept, notation, table)
 
 
 def _check(table: pd.DataFrame, encoders: Encoders) -> None:

@@ -13,6 +13,7 @@ from keras_sae._utils.warnings import warn
 
 UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
 _PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
+_WHOLE_PERIOD = 0.8  # dates from Monday to Sunday, or January to December, span about so much
 
 # Rules of thumb for how far beyond the training range a new value is still usual.
 _USUAL_RANGES = 1.5  # in lengths of that range
@@ -164,17 +165,27 @@ class NumberColumn(NumericColumn):
         return found
 
 
+@dataclass(kw_only=True)
 class DateColumn(NumericColumn):
-    """Days since 1970. Its features are its age and its place in the year, the week and the day."""
+    """Days since 1970. Its features are its age and its place in the year, the week and the day.
+
+    Attributes:
+        extrapolates: Whether a date past the training range counts as later than its end. That
+            suits a trend, but without one it only takes every new row further from the known ones.
+    """
 
     kind = "date"
     title = "Dates"
+
+    extrapolates: bool = True
 
     def read(self, cells: Cells, source: Source) -> np.ndarray:
         return source.notation.days(cells, self._last_year())
 
     def all_features(self, values: np.ndarray) -> list[np.ndarray]:
         features = [values]
+        if self.span and not self.extrapolates:
+            features = [np.clip(values, self.span[0], self.span[1])]
         for period in _PERIODS_IN_DAYS:
             angle = 2 * np.pi * (values % period).round(6) / period
             features += [np.sin(angle), np.cos(angle)]
@@ -182,6 +193,14 @@ class DateColumn(NumericColumn):
 
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         return {"gaps": np.isnan(values), "far": self._is_far(values, _USUAL_DAYS)}
+
+    def _learn_parts(self, values: np.ndarray) -> None:
+        """Over less than its period, a wave is only the age again, and later dates break it."""
+        super()._learn_parts(values)
+        days = np.nanmax(values) - np.nanmin(values)
+        # The age is feature 0, and each period has the next two.
+        periods = np.repeat([0, *_PERIODS_IN_DAYS], [1, 2, 2, 2])
+        self.parts = [part for part in self.parts if days >= _WHOLE_PERIOD * periods[part.index]]
 
     def _last_year(self) -> int | None:
         """Where two-digit years end, so that they lie about the training dates."""

@@ -8,11 +8,12 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
+from keras_sae._numerics import copies
 from keras_sae._tables.columns import bulk, kinds
 from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
 from keras_sae._tables.columns.categorical import CategoryColumn
 from keras_sae._tables.columns.drift import Drift
-from keras_sae._tables.columns.embedded import EmbeddedColumn, check_all_used
+from keras_sae._tables.columns.embedded import EmbeddedColumn, TextColumn, check_all_used
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, NumericColumn
 from keras_sae._tables.parsing.cells import Cells, listed
 from keras_sae._tables.parsing.notation import Notation
@@ -101,6 +102,37 @@ class Preparation:
         """Whether its rows are vectors, or have as many numbers as vectors do."""
         return bool(self._embedded) or len(_of_class(self.used, NumberColumn)) >= _WIDE
 
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(column, TextColumn) for column in self._embedded.values())
+
+    @property
+    def optional(self) -> list[str]:
+        """The names of the columns that a table may lack."""
+        return [column.name for column in self.used if column.is_optional]
+
+    def copy_groups(self, typed: Typed, rows: np.ndarray) -> np.ndarray:
+        """An id for each of these rows, which only its copies have too."""
+        if not len(rows):
+            return np.zeros(0, int)
+        columns = [typed[place][rows] for place in self._numeric | self._categorical]
+        has_vector = np.zeros(len(rows), bool)
+        for place in self._embedded:
+            vectors = typed[place][rows]
+            columns.append(copies.of_vectors(vectors))
+            has_vector |= vectors.any(1)
+        return copies.groups(columns, has_vector)
+
+    def rows_of_texts(self, texts: list[str]) -> np.ndarray:
+        """The features of rows that have one text in each text column, and nothing else."""
+        x = np.zeros((len(texts), self.width), "float32")
+        start = self.plain_width
+        for column in self._embedded.values():
+            if isinstance(column, TextColumn):
+                column.write_features(column.vectors(texts), x[:, start : start + column.width])
+            start += column.width
+        return x
+
     def metric(self) -> np.ndarray:
         """A factor for each feature, under which near rows are alike."""
         metric = np.ones(self.width, "float32")
@@ -162,7 +194,8 @@ class Preparation:
         for position, cells in unread.items():
             column = self.used[position]
             typed[position] = column.read(cells, source)
-            drift.add_column(column, typed[position], cells)
+            if not column.is_muted:
+                drift.add_column(column, typed[position], cells)
         return [typed[position] for position in range(len(self.used))]
 
     def matrix(self, typed: Typed, rows: np.ndarray | slice) -> np.ndarray:
@@ -195,5 +228,9 @@ def observe(
 
 
 def _of_class(columns: Iterable[UsedColumn], cls: type[_Kind]) -> dict[int, _Kind]:
-    """Those columns, by their position."""
-    return {i: column for i, column in enumerate(columns) if isinstance(column, cls)}
+    """Those of them that make features, by their position."""
+    return {
+        position: column
+        for position, column in enumerate(columns)
+        if isinstance(column, cls) and not column.is_muted
+    }

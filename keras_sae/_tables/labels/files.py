@@ -1,15 +1,18 @@
 """The target columns of a file, as the `y` that an estimator takes with `unlabeled=None`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import marks, tasks
+from keras_sae._tables.labels import marks, tag_input, tasks
+from keras_sae._tables.labels.names import spelling_key
 from keras_sae._tables.parsing.cells import MISSING, Cells
+from keras_sae._utils.warnings import warn
 
 _EXACT_INTEGER = r"(?:0|-?[1-9]\d{0,14})(?:\.0)?"  # not 007, and few enough digits for a float
+_HAS_TAG = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
 class FileLabels(NamedTuple):
@@ -26,17 +29,36 @@ def read_file_labels(
     unlabeled: Sequence[str] | None,
     missing: Sequence[str],
     needs_labels: bool,
+    classes: Collection[str] = (),
 ) -> FileLabels:
-    """`task`, `unlabeled` and `missing` are the flags. `unlabeled` replaces all other marks."""
-    gap_marks = (*MISSING, *missing) if unlabeled is None else unlabeled
+    """`task`, `unlabeled`, `missing` and `classes` are the flags.
+
+    `unlabeled` replaces all other marks. No default mark hides one of `classes`.
+    """
+    named_keys = {spelling_key(name) for name in classes}
+    if classes and task == "regression":
+        raise ValueError("A regression has no classes. Leave out --classes or --task.")
+    if classes and task is None:
+        task = "classification"
+    gap_marks = unlabeled
+    if gap_marks is None:
+        gap_marks = [*_default_marks(task, named_keys), *missing]
     targets = [Cells(values, gap_marks) for _, values in columns.items()]
     empty = [cells.name for cells in targets if cells.text.empty]
     if empty and needs_labels:
         raise ValueError(f"No row has a label in column {empty[0]!r}.")
+    has_several = tasks.has_several_targets(columns)
+    if has_several and task == "classification":
+        raise ValueError(
+            "Classification takes one --target. For a column a tag, say --task multilabel."
+        )
+    if task == "multilabel" and has_several:
+        return FileLabels(task, _tag_matrix(targets))
     if empty:
         return FileLabels(task or "classification", None)
+    if task == "multilabel":
+        return FileLabels(task, _tag_lists(targets[0], named_keys))
 
-    has_several = tasks.has_several_targets(columns)
     if task is None:
         classifies = not has_several and tasks.looks_like_classes(targets[0])
         task = "classification" if classifies else "regression"
@@ -45,10 +67,44 @@ def read_file_labels(
         if not has_several:
             y = y.iloc[:, 0]
         return FileLabels(task, y)
-    if has_several:
-        raise ValueError("Classification takes one --target.")
-    labels = marks.settled_in_file(targets[0], has_default_marks=unlabeled is None)
+    labels = marks.settled_in_file(targets[0], unlabeled is None, named_keys)
     return FileLabels(task, _classes(labels))
+
+
+def _default_marks(task: str | None, named_keys: set[str]) -> list[str]:
+    meaningful = set(named_keys)
+    if task == "multilabel":
+        meaningful.update(tag_input.NO_TAGS)
+    return [mark for mark in MISSING if mark not in meaningful]
+
+
+def _tag_lists(labels: Cells, named_keys: set[str]) -> pd.Series:
+    """A list for each labeled row, so that no text is taken for a mark a second time."""
+    marks.note_those_found(labels)
+    lists = [tag_input.split(text, named_keys) for text in labels.text]
+    by_row = [lists[code] if code >= 0 else None for code in labels.codes]
+    return pd.Series(by_row, labels.values.index, object, labels.name)
+
+
+def _tag_matrix(targets: list[Cells]) -> pd.DataFrame:
+    """A column for each tag, of 0, 1 and NaN."""
+    columns = {}
+    for cells in targets:
+        has_tag = np.array([_HAS_TAG.get(spelling_key(text), np.nan) for text in cells.text])
+        if np.isnan(has_tag).any():
+            raise ValueError(
+                f"{cells.first(np.isnan(has_tag))}, but a tag's column holds 0 or 1. If that marks "
+                "a row with no label, say --unlabeled."
+            )
+        columns[cells.name] = cells.by_row(has_tag)
+    y = pd.DataFrame(columns, targets[0].values.index)
+    is_partial = y.isna().any(axis=1) & y.notna().any(axis=1)
+    if is_partial.any():
+        warn(
+            f"{is_partial.sum():,} row(s) fill only some of the tags' columns, and are read as "
+            "unlabeled. Write 0 where a row lacks a tag."
+        )
+    return y
 
 
 def _quantities(targets: list[Cells], gap_marks: Sequence[str]) -> pd.DataFrame:

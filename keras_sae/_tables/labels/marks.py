@@ -52,24 +52,30 @@ def minus_one_if_a_mark(labels: np.ndarray) -> int | None:
     return -1
 
 
-def settled_in_file(labels: Cells, has_default_marks: bool) -> Cells:
+def settled_in_file(labels: Cells, has_default_marks: bool, named_keys: set[str]) -> Cells:
     """A file's classes, once doubtful marks are settled. It notes each mark that it found."""
-    unmarked = Cells(labels.values, ())
     if has_default_marks and not labels.numbers.is_number.all():
-        labels = _with_doubtful_classes(labels, unmarked)
-    for mark in unmarked.text[~unmarked.text.isin(labels.text)]:
-        warn(f"{mark!r} marks a row with no label; --unlabeled overrules that.")
-    if (labels.text == "-1").any():
+        labels = _with_doubtful_classes(labels, named_keys)
+    note_those_found(labels)
+    if (labels.text == "-1").any() and "-1" not in named_keys:
         warn("-1 is read as a class. If it marks a row with no label, say --unlabeled=-1.")
     return labels
 
 
-def _with_doubtful_classes(labels: Cells, unmarked: Cells) -> Cells:
+def note_those_found(labels: Cells) -> None:
+    """Name each mark that hides some of a file's labels."""
+    all_text = Cells(labels.values, ()).text
+    for mark in all_text[~all_text.isin(labels.text)]:
+        warn(f"{mark!r} marks a row with no label; --unlabeled overrules that.")
+
+
+def _with_doubtful_classes(labels: Cells, named_keys: set[str]) -> Cells:
     """Beside "mild" and "severe", "none" may be a class.
 
     It is, if something else marks a gap. So is "-" beside "+".
     """
-    is_doubtful = unmarked.text.str.lower().isin(_DOUBTFUL_MARKS).to_numpy()
+    unmarked = Cells(labels.values, ())
+    is_doubtful = unmarked.text.str.lower().isin(set(_DOUBTFUL_MARKS) - named_keys).to_numpy()
     clear_marks = [mark for mark in labels.missing if mark not in _DOUBTFUL_MARKS]
     with_classes = Cells(labels.values, clear_marks)
     if is_doubtful.any() and (with_classes.codes >= 0).all() and not (labels.text == "+").any():

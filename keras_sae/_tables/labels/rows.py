@@ -1,5 +1,6 @@
 """Which rows have a label, for the callers that are not told the task."""
 
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from keras_sae._tables.labels import marks, tasks
 from keras_sae._tables.labels.classes import class_labels
-from keras_sae._tables.labels.names import MOST_CLASSES
+from keras_sae._tables.labels.fitting import read_training_classes
+from keras_sae._tables.labels.names import MOST_CLASSES, ClassNames
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
 
@@ -17,6 +19,7 @@ class LabeledRows(NamedTuple):
 
     known: np.ndarray
     class_ids: np.ndarray | None = None
+    classes: Sequence[Hashable] = ()  # in the order of their ids, if the caller named them
 
 
 def rows_for_folds(columns: pd.DataFrame, unlabeled: object) -> LabeledRows:
@@ -27,8 +30,13 @@ def rows_for_folds(columns: pd.DataFrame, unlabeled: object) -> LabeledRows:
     return LabeledRows(are_known(regression_targets(columns, mark, Notation())))
 
 
-def rows_for_suggestions(columns: pd.DataFrame, unlabeled: object) -> LabeledRows:
-    """Fractions are no classes, and neither are too many distinct labels."""
+def rows_for_suggestions(
+    columns: pd.DataFrame, unlabeled: object, classes: ClassNames | None
+) -> LabeledRows:
+    """Unless they are named, fractions are no classes, and neither are too many distinct labels."""
+    if classes is not None:
+        labels = read_training_classes(columns, unlabeled, Notation(), classes=classes)
+        return LabeledRows(labels.known, labels.values.argmax(1), labels.target["classes"])
     if tasks.has_fractions(columns.iloc[:, 0]) or tasks.has_several_targets(columns):
         return LabeledRows(columns.notna().all(axis=1).to_numpy())
     known, class_ids = _class_ids(columns, unlabeled)

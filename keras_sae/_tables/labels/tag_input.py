@@ -153,11 +153,16 @@ def _row_tags(value: object, named_keys: set[str]) -> list[object] | None:
 
 def _text_tags(text: str, named_keys: set[str]) -> list[object] | None:
     key = names.spelling_key(text)
-    if key not in named_keys:
-        if key in ("", *marks.CLEAR_MARKS):
-            return None
-        if key in NO_TAGS:
-            return []
+    if key in ("", *marks.CLEAR_MARKS) and key not in named_keys:
+        return None
+    return split(text, named_keys)
+
+
+def split(text: str, named_keys: set[str]) -> list[object]:
+    """The tags in a labeled row's text. `named_keys` are the spelling keys of known tags."""
+    key = names.spelling_key(text)
+    if key in NO_TAGS and key not in named_keys:
+        return []
     parts = _written_list(text) or text.split(SEPARATOR)
     tags = [part.strip() for part in parts if part.strip()]
     return list(dict.fromkeys(tags))

@@ -43,7 +43,14 @@ class LinearModel(NamedTuple):
 
 
 class Member(ABC):
-    """A kind of model, which can be fitted again and again on some labels of the same rows."""
+    """A kind of model, which can be fitted again and again on some labels of the same rows.
+
+    Attributes:
+        follows_class_shares: Whether its scores suit the classes' shares of all rows as they are.
+            Otherwise they suit the labels' shares, and are shifted.
+    """
+
+    follows_class_shares = False
 
     def __init__(self, x: np.ndarray) -> None:
         self._x = x

@@ -1,19 +1,24 @@
 """The network of a wide table, which learns from the pseudo-labels of label propagation."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from keras_sae._numerics import calibration
 from keras_sae._numerics.geometry import in_metric
 from keras_sae._numerics.propagation import Propagation
 from keras_sae.estimators._members.base import LinearModel, Member
 from keras_sae.estimators._members.network import Network, NetworkSettings
+from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._training_set import TrainingSet
 
 # These were chosen on held-out training rows of Banking77, CLINC150 and CIFAR-10.
 _DEFAULTS = {"units": (256,), "noise": 0.3, "components": None, "radius": 0.4}
-_BATCH_SIZE = 256
+BATCH_SIZE = 256
 _LEAST_CONFIDENCE = 0.8  # of a pseudo-label; below it, a row stays unlabeled for the network
 _UNKNOWN_ACCURACY = 0.7  # usual from one label a class
+_NAME_WEIGHT = 2  # beside 1 for a label; chosen on training rows of Banking77, SST-2 and TREC
 
 # A network is too confident of every row that it trained on, so a few are kept from it.
 _MOST_UNSEEN_ROWS = 500
@@ -21,8 +26,55 @@ _LEAST_UNSEEN_ROWS = 20
 _ROWS_AN_UNSEEN_ROW = 10
 
 
+class Teacher:
+    """Label propagation over a training set, and what a network needs to learn from it.
+
+    Attributes:
+        unseen: The positions of the rows that are kept from the network.
+        seen: Those of all others.
+        network_options: The network's defaults, where they differ from a narrow table's.
+    """
+
+    def __init__(self, training: TrainingSet) -> None:
+        assert isinstance(training.task, Classification)
+        self._shares = training.task.shares
+        self._names = training.names
+        self._propagation = Propagation(in_metric(training.x, training.metric))
+        unseen_count = min(_MOST_UNSEEN_ROWS, len(training.unlabeled) // _ROWS_AN_UNSEEN_ROW)
+        self.unseen = training.unlabeled[:unseen_count]
+        self.seen = np.setdiff1d(np.arange(len(training.x)), self.unseen)
+
+        self.network_options: dict[str, Any] = dict(_DEFAULTS)
+        self._least_confidence = _LEAST_CONFIDENCE
+        if len(self.seen) < training.x.shape[1]:
+            # So few rows leave most directions untrained, where the first weights would be noise.
+            self.network_options["components"] = len(self.seen) - 1
+            # They also form no clusters, so the teacher's best guess beats the network's own.
+            self._least_confidence = 0
+
+    def probabilities(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """For every row, given the labels of `rows`."""
+        weights = np.where(np.isin(rows, self._names), _NAME_WEIGHT, 1).astype("float32")
+        probabilities = self._propagation.probabilities(rows, weights[:, None] * y, self._shares)
+        probabilities[rows] = y
+        return probabilities
+
+    def confident(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places among `seen` of the rows to learn from, and their pseudo-labels.
+
+        Each class keeps at least the usual share of its rows, or a rare one would keep none.
+        """
+        labels = probabilities[self.seen]
+        confidence = pd.Series(labels.max(1))
+        is_confident = confidence > self._least_confidence
+        by_class = confidence.groupby(labels.argmax(1))
+        least_in_class = by_class.transform("quantile", 1 - is_confident.mean())
+        places = np.flatnonzero(is_confident | (confidence >= least_in_class))
+        return places, labels[places]
+
+
 class Student(Member):
-    """A `Network` whose teacher is `Propagation`.
+    """A `Network` that learns from a `Teacher`.
 
     It does about as well on new rows as its teacher does on the unlabeled ones. So the teacher,
     which is far quicker, stands in for it in cross-validation.
@@ -31,25 +83,16 @@ class Student(Member):
         pseudo_labeled: The positions of the unlabeled rows that it trains on.
     """
 
-    def __init__(self, training: TrainingSet, settings: NetworkSettings) -> None:
-        x = training.x
-        super().__init__(x)
-        unseen_count = min(_MOST_UNSEEN_ROWS, len(training.unlabeled) // _ROWS_AN_UNSEEN_ROW)
-        self._unseen = training.unlabeled[:unseen_count]
-        self._seen = np.setdiff1d(np.arange(len(x)), self._unseen)
-        self.pseudo_labeled = np.setdiff1d(training.unlabeled, self._unseen)
-        self._teacher = Propagation(in_metric(x, training.metric))
-        self._pseudo_labels = np.empty(0)  # of the latest `fit`
+    follows_class_shares = True
 
-        options = dict(_DEFAULTS)
-        self._least_confidence = _LEAST_CONFIDENCE
-        if len(self._seen) < x.shape[1]:
-            # So few rows leave most directions untrained, where the first weights would be noise.
-            options["components"] = len(self._seen) - 1
-            # They also form no clusters, so the teacher's best guess beats the network's own.
-            self._least_confidence = 0
-        settings = NetworkSettings(settings.steps, {**options, **settings.options})
-        self._network = Network(x[self._seen], training.task, settings, batch_size=_BATCH_SIZE)
+    def __init__(self, training: TrainingSet, settings: NetworkSettings) -> None:
+        super().__init__(training.x)
+        self._teacher = Teacher(training)
+        self.pseudo_labeled = np.setdiff1d(training.unlabeled, self._teacher.unseen)
+        self._pseudo_labels = np.empty(0)  # of the latest `fit`
+        settings = settings._replace(options={**self._teacher.network_options, **settings.options})
+        x = training.x[self._teacher.seen]
+        self._network = Network(x, training.task, settings, batch_size=BATCH_SIZE)
         self.model = self._network.model
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
@@ -57,18 +100,23 @@ class Student(Member):
 
     def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
         self._pseudo_labels = self._teacher.probabilities(rows, y)
-        self._pseudo_labels[rows] = y
-        labels = self._pseudo_labels[self._seen]
-        confident = np.flatnonzero(labels.max(1) > self._least_confidence)
-        return self._network.fit(confident, labels[confident])
+        fitted = self._network.fit(*self._teacher.confident(self._pseudo_labels))
+        unseen = self._teacher.unseen
+        if len(unseen) < _LEAST_UNSEEN_ROWS:
+            return fitted
+        # It memorises a rare class's few rows, and then finds too few of them among new ones.
+        logits = fitted.scores(self._x[unseen])
+        wanted = np.eye(logits.shape[1])[self._pseudo_labels[unseen].argmax(1)]
+        offsets = calibration.matching_offsets(logits, wanted)
+        return fitted._replace(bias=fitted.bias + offsets.astype(fitted.bias.dtype))
 
     def inverse_temperature(self, fitted: LinearModel, accuracy: float | None) -> float:
         """The factor on its scores at which its confidence in new rows is `accuracy`."""
-        if len(self._unseen) >= _LEAST_UNSEEN_ROWS:
-            rows = self._x[self._unseen]
+        if len(self._teacher.unseen) >= _LEAST_UNSEEN_ROWS:
+            x = self._x[self._teacher.unseen]
         else:
-            rows = self._x[:_MOST_UNSEEN_ROWS]
-        return 1 / _matching_temperature(fitted.scores(rows), accuracy)
+            x = self._x[:_MOST_UNSEEN_ROWS]
+        return 1 / _matching_temperature(fitted.scores(x), accuracy)
 
     def teacher_confidence(self, accuracy: float | None) -> np.ndarray:
         """After `fit`: how likely the pseudo-label of each of `pseudo_labeled` is right."""

@@ -1,0 +1,42 @@
+"""Whether labels depend on some features at all, in deviations of what chance would show."""
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+_LEAST_ROWS = 8  # fewer show nothing
+
+
+def distance_correlation_score(x: np.ndarray, y: np.ndarray) -> float:
+    """For dependence of any form (Székely and Rizzo 2013). It takes memory for rows² values."""
+    rows = len(x)
+    if rows < _LEAST_ROWS:
+        return 0.0
+    first = _centered_distances(x)
+    second = _centered_distances(y)
+    scale = np.sqrt(np.square(first).sum() * np.square(second).sum())
+    if scale < 1e-9:  # one is constant, or has a class for each row
+        return 0.0
+    return float((first * second).sum() / scale * np.sqrt(rows * (rows - 3) / 2))
+
+
+def matching_score(similarities: np.ndarray, y: np.ndarray) -> float:
+    """Whether rows are more like their own classes than like others.
+
+    Both have a row for each row and a column for each class. `y` holds ones and zeros.
+    """
+    if len(y) < 2:
+        return 0.0
+    centered = similarities - similarities.mean(0)
+    centered -= centered.mean(1, keepdims=True)
+    by_chance = np.sqrt((y.sum(1) * centered.var(1)).sum())
+    return float((centered * y).sum() / max(by_chance, 1e-12))
+
+
+def _centered_distances(x: np.ndarray) -> np.ndarray:
+    """U-centred, which leaves the correlation without bias."""
+    rows = len(x)
+    distances = euclidean_distances(x.astype(float))
+    means = distances.sum(0) / (rows - 2)
+    centered = distances - means - means[:, None] + means.sum() / (rows - 1)
+    np.fill_diagonal(centered, 0)
+    return centered

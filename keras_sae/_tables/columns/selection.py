@@ -1,0 +1,181 @@
+"""Letting the labels say which columns count: free text beside others, and dates.
+
+Scores are those of `dependence.distance_correlation_score`. The limits are rules of thumb.
+"""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from keras_sae._numerics import copies
+from keras_sae._numerics.dependence import distance_correlation_score
+from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
+from keras_sae._tables.columns.embedded import EmbeddedColumn, TextColumn
+from keras_sae._tables.columns.inference import FREE_TEXT_REASON
+from keras_sae._tables.columns.learning import LearnedTable
+from keras_sae._tables.columns.numeric import DateColumn
+from keras_sae._tables.columns.preparation import Preparation
+from keras_sae._tables.parsing.cells import Cells
+from keras_sae._utils.warnings import warn
+
+_MOST_LABELS = 600  # a score's time grows with their square
+_MOST_SCORED_COLUMNS = 50  # more are scored together only
+_COUNTS = 3.0  # chance passes this for one column in fifty, at worst
+_CLEARLY_COUNTS = 5.0
+_MAY_COUNT = 1.0
+_ENOUGH_LABELS = 40  # from so many, a text that mattered would at least reach `_MAY_COUNT`
+
+
+class _Evidence:
+    """A sample of the labels, without copies, against which columns are scored."""
+
+    def __init__(self, learned: LearnedTable, known: np.ndarray, y: np.ndarray) -> None:
+        self._preparation = learned.preparation
+        self._typed = learned.typed
+        labeled = np.flatnonzero(known)
+        distinct = copies.first_rows(self._preparation.copy_groups(self._typed, labeled))
+        sample = np.random.default_rng(0).permutation(distinct)[:_MOST_LABELS]
+        self.rows = labeled[sample]
+        self._y = y[sample].astype(float)
+        if y.dtype != bool:  # regression targets, each in its own unit
+            self._y /= np.maximum(self._y.std(0), 1e-12)
+
+    def of_used(self, places: list[int]) -> float:
+        """The joint score of these columns among the used ones."""
+        if not places:
+            return 0.0
+        columns: list[Column] = [self._preparation.used[place] for place in places]
+        typed = [self._typed[place] for place in places]
+        return self._score(Preparation(columns, {}).matrix(typed, self.rows))
+
+    def of_each(self, places: list[int]) -> dict[int, float]:
+        if len(places) > _MOST_SCORED_COLUMNS:
+            return dict.fromkeys(places, 0.0)
+        return {place: self.of_used([place]) for place in places}
+
+    def of_text(self, values: pd.Series, source: Source, encoders: Encoders) -> float:
+        """Of a column that is not used yet. Only the sample's texts are embedded."""
+        if len(self.rows) < 2:
+            return 0.0
+        column = TextColumn(str(values.name))
+        with warnings.catch_warnings(action="ignore"):  # they come again if it is used
+            vectors = column.learn(Cells(values.iloc[self.rows]), source, encoders)
+        if not column.width:
+            return 0.0
+        return self._score(Preparation([column], {}).matrix([vectors], slice(None)))
+
+    def _score(self, x: np.ndarray) -> float:
+        return distance_correlation_score(x, self._y)
+
+
+def with_columns_that_count(
+    learned: LearnedTable, known: np.ndarray, y: np.ndarray, encoders: Encoders, verbose: bool
+) -> LearnedTable:
+    """`y` has one-hot labels, tags or targets for the `known` ones of the kept rows."""
+    if _free_texts(learned.preparation):
+        learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
+    if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):
+        learned = _with_idle_columns_muted(learned, known, y)
+    return learned
+
+
+def _free_texts(preparation: Preparation) -> list[int]:
+    """The positions of those that stand beside other columns, and so are not used yet."""
+    return [
+        position
+        for position, column in enumerate(preparation.columns)
+        if isinstance(column, IgnoredColumn) and column.reason == FREE_TEXT_REASON
+    ]
+
+
+def _with_free_text(
+    learned: LearnedTable, evidence: _Evidence, encoders: Encoders, verbose: bool
+) -> LearnedTable:
+    preparation = learned.preparation
+    source = Source.of(learned.table, learned.notation, verbose)
+    columns = list(preparation.columns)
+    typed = dict(zip(preparation.positions, learned.typed, strict=True))
+    candidates = _free_texts(preparation)
+    try:
+        for position in _texts_that_count(learned, candidates, evidence, source, encoders):
+            column = TextColumn(columns[position].name, is_optional=True)
+            cells = Cells(learned.table.iloc[:, position])
+            typed[position] = column.learn(cells, source, encoders)
+            columns[position] = column
+        cause = "the labels do not seem to depend on it"
+    except (ImportError, OSError) as error:  # the other columns can do without an encoder
+        cause = f"it cannot be embedded ({error})"
+
+    for position in candidates:
+        if position not in typed:
+            name = columns[position].name
+            warn(
+                f"Column {name!r} holds free text, and is left out, since {cause}. To insist on "
+                f"it, say --column '{name}=text' (`column_types` in Python)."
+            )
+    values = [typed[position] for position in sorted(typed)]
+    return learned._replace(preparation=replace(preparation, columns=columns), typed=values)
+
+
+def _texts_that_count(
+    learned: LearnedTable,
+    candidates: list[int],
+    evidence: _Evidence,
+    source: Source,
+    encoders: Encoders,
+) -> list[int]:
+    """In doubt a text is used, unless something else clearly explains the labels."""
+    quiet = source._replace(verbose=False)
+    scores = {i: evidence.of_text(learned.table.iloc[:, i], quiet, encoders) for i in candidates}
+    used = list(range(len(learned.preparation.used)))
+    best = max(evidence.of_used(used), *evidence.of_each(used).values(), *scores.values())
+    if best > _CLEARLY_COUNTS:
+        least = _COUNTS
+    elif len(evidence.rows) >= _ENOUGH_LABELS:
+        least = _MAY_COUNT
+    else:
+        return candidates
+    return [position for position, score in scores.items() if score > least]
+
+
+def _with_idle_columns_muted(
+    learned: LearnedTable, known: np.ndarray, y: np.ndarray
+) -> LearnedTable:
+    """Beside vectors, a column without a say makes no features. Alone, such a date stops aging."""
+    preparation = learned.preparation
+    used = preparation.used
+    dates = [i for i, column in enumerate(used) if isinstance(column, DateColumn)]
+    vectors = [i for i, column in enumerate(used) if isinstance(column, EmbeddedColumn)]
+    others = [i for i in range(len(used)) if i not in {*dates, *vectors}]
+    changed: dict[int, UsedColumn] = {}
+    if dates or others:
+        evidence = _Evidence(learned, known, y)
+        idle = [place for place, score in evidence.of_each(dates).items() if score < _COUNTS]
+        if vectors:
+            idle += _idle_beside_vectors(evidence, others, vectors)
+            changed = {place: replace(used[place], is_muted=True) for place in idle}
+        else:
+            changed = {place: _without_aging(used[place]) for place in idle}
+
+    columns = list(preparation.columns)
+    for place, column in changed.items():
+        columns[preparation.positions[place]] = column
+    preparation = replace(preparation, columns=columns)
+    preparation.weigh_vectors(learned.typed)
+    return learned._replace(preparation=preparation)
+
+
+def _idle_beside_vectors(evidence: _Evidence, plain: list[int], vectors: list[int]) -> list[int]:
+    """Columns that are weak alone may count together, and too few labels rule none out."""
+    if not len(evidence.rows):
+        return plain
+    if evidence.of_used(vectors) < _COUNTS or evidence.of_used(plain) > _COUNTS:
+        return []
+    return [place for place, score in evidence.of_each(plain).items() if score < _COUNTS]
+
+
+def _without_aging(column: UsedColumn) -> UsedColumn:
+    assert isinstance(column, DateColumn)
+    return replace(column, extrapolates=False)

@@ -1,0 +1,132 @@
+"""The estimator for several tags a row. Pickles name this module, so it stays in it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from keras_sae import _tables
+from keras_sae._estimator_model.model import TableAutoencoder
+from keras_sae._numerics import thresholds
+from keras_sae._tables import ClassNames, Encoders, Labels
+from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
+from keras_sae.estimators._members.network import STEPS
+from keras_sae.estimators._record import Record
+
+_TAGS_SHOWN = 12
+_DOUBTFUL_PROBABILITY = 0.9  # against a label, of one of its tags; a rule of thumb
+
+
+class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
+    """Gives each row of a table, each text or each photo any number of tags, from few labels.
+
+    `y` has a list of tags for each row, `[]` where it has none and None where nobody has labeled
+    it. Or it is a 0/1 matrix, with NaN in the unlabeled rows. See docs/text_and_photos.md.
+
+    The arguments are those of `SAEClassifier`, less `unlabeled`. So are the attributes, where
+    labels and predictions are 0/1 matrices, and scores are micro-F1.
+
+    Attributes:
+        classes_: The tags, in the order of the matrices' columns.
+        thresholds_: For each tag, the least probability at which it is predicted. Change it in
+            place to trade precision for recall; `save` keeps the change.
+    """
+
+    _task = "multilabel"
+    _stored_name = "SAEMultiLabelClassifier"
+
+    def __init__(
+        self,
+        *,
+        classes: ClassNames | None = None,
+        column_types: Mapping[Any, str] | None = None,
+        reading: Mapping[str, Any] | None = None,
+        encoders: Encoders | None = None,
+        members: Sequence[str] | None = None,
+        steps: int = STEPS,
+        network: Mapping[str, Any] | None = None,
+        search: int = 0,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.classes = classes
+        self.column_types = column_types
+        self.reading = reading
+        self.encoders = encoders
+        self.members = members
+        self.steps = steps
+        self.network = network
+        self.search = search
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """A column for each of `classes_`. A row's probabilities need not add up to 1."""
+        return self._run(X, "prediction").astype(float)
+
+    def predict(self, X: Table) -> np.ndarray:
+        """A 0/1 matrix with a column for each of `classes_`."""
+        return self._decided(self.predict_proba(X))
+
+    def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
+        """Micro-F1 on the rows that have a label. A tag that the model lacks counts as missed."""
+        predicted = self.predict(X)
+        known, tags, unknown = _tables.read_test_tags(y, self.classes_, self._record.target)
+        weights = weights_of_labeled(sample_weight, known)
+        weights = np.ones(len(tags)) if weights is None else weights / weights.mean()
+        predicted = predicted[known]
+        hits = weights @ (predicted * tags).sum(1)
+        total = weights @ (predicted.sum(1) + tags.sum(1)) + unknown
+        return float(2 * hits / total) if total else 1.0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+    def _describe_task(self, labels: Labels) -> str:
+        names = [str(name) for name in labels.target["classes"]]
+        return f"Tagging with any of {len(names)} tags ({_tables.listed(names, _TAGS_SHOWN)})"
+
+    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
+        super()._set_fitted(model, record)
+        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
+        self.thresholds_ = np.array(record.target.get("thresholds", []))
+
+    def _update_record(self) -> None:
+        self._record.target["thresholds"] = np.asarray(self.thresholds_, float).tolist()
+        super()._update_record()
+
+    def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
+        self.labels_ = labels.values.astype(int)
+        self.held_out_proba_ = held_out.astype(float)
+        self.thresholds_ = thresholds.for_each_tag(self.held_out_proba_, self.labels_)
+        self._update_record()
+        self.held_out_predictions_ = self._decided(self.held_out_proba_)
+
+        against = np.abs(self.held_out_proba_ - self.labels_)
+        against[:, self.labels_.sum(0) < 2] = 0  # a tag's only label cannot be predicted
+        columns = {
+            "label": self._joined(self.labels_),
+            "prediction": self._joined(self.held_out_predictions_),
+            "probability_of_label": 1 - against.max(1),
+        }
+        doubtful = pd.DataFrame(columns, index)[against.max(1) > _DOUBTFUL_PROBABILITY]
+        self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        names = [f"probability_{tag}" for tag in self.classes_]
+        tags = pd.DataFrame({"prediction": self._joined(self._decided(prediction))}, dtype="str")
+        return [tags, pd.DataFrame(prediction, columns=names)]
+
+    def _decided(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities >= self.thresholds_).astype(int)
+
+    def _joined(self, matrix: np.ndarray) -> list[str]:
+        return ["; ".join(map(str, self.classes_[row > 0])) for row in matrix]
