@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from benchmarks import report as benchmarks
-from tuning.report import estimators, papers, semi_supervised, trust, zoo_entries
+from tuning.report import estimators, papers, semi_supervised, texts, trust, zoo_entries
 from tuning.report.cells import Table
 
 TABLES: dict[str, Callable[..., Table]] = {
@@ -20,6 +20,9 @@ TABLES: dict[str, Callable[..., Table]] = {
     "estimators": estimators.against_peers,
     "members": estimators.members,
     "embedded": estimators.embedded,
+    "text_classes": texts.classes,
+    "class_names": texts.names,
+    "tags": texts.tags,
     "setfit": estimators.setfit,
     "calibration": trust.calibration,
     "keras_calibration": trust.keras_calibration,
