@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from keras_sae._numerics.copies import first_rows
+
 
 class Fold(NamedTuple):
     """Positions of rows."""
@@ -43,7 +45,7 @@ def keeping_copies_together(
 ) -> list[Fold]:
     """The same, where `groups` has an id for each labeled row, which its copies have too."""
     known = np.flatnonzero(labeled)
-    firsts = np.unique(groups, return_index=True)[1]
+    firsts = first_rows(groups)
     if len(firsts) < min(count, len(known)):
         raise ValueError(
             f"{count} folds need as many labeled rows, but all are copies of {len(firsts)}."
