@@ -5,7 +5,7 @@ unlabeled rows, and its counts are corrected for its own errors (Lipton et al. 2
 labels' shares only as far as they stand out from the noise of so few labels.
 
 The classifier uses no graph: one that fits the rows' clusters would find those clusters' sizes.
-The constants were chosen on training rows of SST-2, TREC and Banking77.
+The constants were chosen on training rows of SST-2, TREC, Banking77 and CIFAR-10.
 """
 
 import warnings
@@ -28,6 +28,9 @@ _LEAST_SKILL = 0.3  # dividing by less would magnify the noise too much
 # more, and half with `_HALVING_LABELS`: there lopsided counts are as often luck as a tail.
 _LEAST_PART = 0.25
 _HALVING_LABELS = 15
+# An estimate that moves less than the first share of all rows is dropped, and from the second on it
+# is taken whole. Classes that look alike, as cats and dogs do, put the counts off by that much.
+_MOVED_SHARES = (0.07, 0.14)
 
 
 def of_labels(one_hot: np.ndarray) -> np.ndarray:
@@ -58,7 +61,13 @@ def estimate(
     least_part = max(_LEAST_PART, _HALVING_LABELS / (_HALVING_LABELS + len(ids)))
     least = least_part * np.minimum(counted, prior)
     above_least = np.maximum(shares - least, 0)
-    return least + (1 - least.sum()) * above_least / above_least.sum()
+    shares = least + (1 - least.sum()) * above_least / above_least.sum()
+    return _unless_slight(shares, prior)
+
+
+def _unless_slight(shares: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    moved = np.abs(shares - prior).sum() / 2
+    return prior + np.interp(moved, _MOVED_SHARES, (0, 1)) * (shares - prior)
 
 
 def _fit(x: np.ndarray, ids: np.ndarray) -> RidgeClassifier:

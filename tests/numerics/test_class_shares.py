@@ -24,3 +24,7 @@ def test_shares_are_those_of_the_unlabeled_rows(sizes):
 
 def test_one_label_a_class_leaves_the_labels_shares():
     np.testing.assert_array_equal(estimated([900, 100], 1, 0.5), [0.5, 0.5])
+
+
+def test_a_slight_unevenness_leaves_the_labels_shares():
+    np.testing.assert_array_equal(estimated([540, 460], 30, 0.5), [0.5, 0.5])

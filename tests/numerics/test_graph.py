@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_moons
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
 
 from keras_sae._numerics.graph import diffuse, neighbor_graph
@@ -60,3 +61,15 @@ def test_propagation_beats_the_labels_alone_and_gives_nothing_to_a_class_without
     assert (p.argmax(1) == y).mean() > alone + 0.15
     np.testing.assert_allclose(p.sum(1), 1, rtol=1e-5)
     assert not p[:, 4].any()
+
+
+@pytest.mark.parametrize(("topics", "labels"), [(80, 96), (15, 24)])
+def test_a_graph_that_links_topics_and_not_classes_does_not_rule(topics, labels):
+    y = np.arange(1200) % 3
+    topic = np.random.default_rng(0).integers(topics, size=1200)
+    x = normal(topics, 100, seed=1)[topic] + 0.35 * normal(3, 100, seed=2)[y]
+    x += 0.6 * normal(1200, 100)
+    rows = np.arange(labels)
+    p = Propagation(x).probabilities(rows, np.eye(3)[y[rows]], np.full(3, 1 / 3))
+    alone = LogisticRegression().fit(x[rows], y[rows]).score(x, y)
+    assert (p.argmax(1) == y).mean() > alone - 0.01
