@@ -8,6 +8,7 @@ from keras_sae._tables import class_names
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
 from keras_sae._tables.columns.embedded import presets_for
+from keras_sae._tables.columns.inference import is_named_id
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count
@@ -20,7 +21,7 @@ from keras_sae._tables.io.output import unguarded, writer
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.files import read_file_labels
 from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
-from keras_sae._tables.labels.names import ClassNames, class_descriptions, in_words
+from keras_sae._tables.labels.names import ClassNames
 from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
 from keras_sae._tables.labels.tags import read_test_tags, read_training_tags
 from keras_sae._tables.parsing.cells import Cells, listed, place
@@ -44,9 +45,8 @@ __all__ = [
     "as_columns",
     "as_table",
     "chunks",
-    "class_descriptions",
     "class_names",
-    "in_words",
+    "is_named_id",
     "learn",
     "listed",
     "photos",

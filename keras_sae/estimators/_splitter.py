@@ -52,6 +52,8 @@ def _copy_ids(X: object, known: np.ndarray) -> np.ndarray:
     labeled = np.flatnonzero(known)
     if X is None or not len(labeled):
         return np.arange(len(labeled))
+    if isinstance(X, pd.DataFrame):
+        X = _without_ids(X)
     if sparse.issparse(X):
         return copies.of_rows(sparse.csr_array(X), labeled)
     rows = np.asarray(X, object if isinstance(X, list | tuple) else None)
@@ -60,6 +62,12 @@ def _copy_ids(X: object, known: np.ndarray) -> np.ndarray:
     cells = pd.DataFrame(rows[labeled].reshape(len(labeled), -1)).map(str)
     has_sentence = cells.map(_is_sentence).any(axis=1)
     return copies.groups(list(cells.to_numpy().T), has_sentence.to_numpy())
+
+
+def _without_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """An id differs even between copies of a row."""
+    is_id = np.array([_tables.is_named_id(column) for _, column in table.items()])
+    return table if is_id.all() else table.loc[:, ~is_id]
 
 
 def _is_sentence(text: str) -> bool:

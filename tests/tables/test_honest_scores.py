@@ -53,10 +53,11 @@ def test_of_three_labelers_the_one_who_is_outvoted_is_doubted():
     [
         THRICE,
         pd.DataFrame(THRICE).assign(kind="a"),
+        pd.DataFrame(THRICE).assign(ticket_id=range(180)),
         sparse.csr_matrix(THRICE),
         [f"the ticket with number {number}" for number in ORIGINAL],
     ],
-    ids=["array", "table", "sparse", "texts"],
+    ids=["array", "table", "ids", "sparse", "texts"],
 )
 def test_the_splitter_keeps_copies_in_one_fold(rows):
     folds = list(LabeledKFold(3).split(rows, COIN_FLIPS))

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from keras_sae import _tables, labeling, models
 from keras_sae._tables.labels.fitting import read_training_classes, read_training_targets
+from keras_sae._tables.labels.names import class_descriptions, in_words
 from keras_sae._tables.parsing.notation import Notation
 from keras_sae.estimators import LabeledKFold
 
@@ -133,16 +134,16 @@ def test_a_label_takes_the_name_that_it_matches(y, classes, places):
 def test_names_become_words():
     names = ["card_arrival", "cardArrival", "Card-arrival", "ATMSupport", "ATMs", "C++", 3, "1.2"]
     words = [*["card arrival"] * 3, "atm support", "atms", "c++", "", ""]
-    assert [_tables.in_words(name) for name in names] == words
+    assert [in_words(name) for name in names] == words
     classes = {"lost_card": "It is gone.", 7: "A fee", "topUp": None, 8: ""}
     texts = ["lost card: It is gone.", "A fee", "top up", ""]
-    assert _tables.class_descriptions(classes) == dict(zip(classes, texts, strict=True))
+    assert class_descriptions(classes) == dict(zip(classes, texts, strict=True))
 
 
 @pytest.mark.parametrize("classes", ["ab", [], ["a", "a"], ["a", None], {"a": 1}])
 def test_bad_names_are_refused(classes):
     with pytest.raises((TypeError, ValueError), match=r"`classes`|description"):
-        _tables.class_descriptions(classes)
+        class_descriptions(classes)
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,14 @@ def choose_columns(
     return [_column(str(cells.name), guess) for cells, guess in zip(table, guesses, strict=True)]
 
 
+def is_named_id(column: pd.Series) -> bool:
+    """Whether it has an id's name, and another value in each row."""
+    if not _ID_NAME.search(str(column.name)):
+        return False
+    text = column.astype(str)
+    return text.is_unique and _are_named_ids(text, str(column.name))
+
+
 def _column(name: str, guess: _Guess) -> Column:
     if guess.kind == "ignore":
         return IgnoredColumn(name, guess.reason)
