@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.preprocessing import normalize
 
 from keras_sae import datasets, pretrained
+from keras_sae.estimators import SAEClassifier
 from tuning import cards
 
 LABELS_A_CLASS = {"banking77": 3, "clinc150": 2, "cifar10": 4}
@@ -32,8 +33,16 @@ class RawData(NamedTuple):
     names: list[str]
 
     def vectors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the training rows and of the test rows, with length 1."""
+        """One encoder's, of the training rows and of the test rows, with length 1."""
         return _vectors(self.x), _vectors(self.x_test)
+
+    def estimator_vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same as an estimator has them: for texts, two encoders' side by side."""
+        if not isinstance(self.x, list):
+            return self.vectors()
+        any_labels = np.r_[0, 1, np.full(len(self.x) - 2, -1)]  # the vectors do not depend on them
+        reader = SAEClassifier(members=["linear"], steps=0).fit(self.x, any_labels)
+        return normalize(reader.prepare(self.x)), normalize(reader.prepare(self.x_test))
 
     def for_estimator(self) -> tuple[Rows, Rows]:
         """A table holds images as paths, so those of an array are given as their vectors."""

@@ -70,7 +70,7 @@ def _poisson_predictions(x: np.ndarray, y: np.ndarray, x_test: np.ndarray) -> It
 
 def peer_scores(peer: str, data: RawData, y: np.ndarray) -> Scores:
     """Of the peer's best setting, picked on the test rows."""
-    x, x_test = data.vectors()
+    x, x_test = data.estimator_vectors()
     with warnings.catch_warnings(action="ignore"):
         predictions = list(peer_predictions(peer, x, y, x_test))
     return {"accuracy": max(percent_right(predicted, data.y_test) for predicted in predictions)}

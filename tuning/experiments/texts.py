@@ -20,8 +20,7 @@ from tuning.common import Experiment, Scores, a_few_a_class, parser, percent_rig
 from tuning.experiments import embedded_data, text_data
 
 DRAWS = 5
-NAMED_ROWS = 5000
-LABELS_BESIDE_NAMES = (0, 3)
+ROWS_AND_LABELS_BESIDE_NAMES = ((5000, 0), (5000, 3), (10_003, 3))
 
 _STRENGTHS = (1, 10, 100, 1000)
 _TAG_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5)
@@ -48,10 +47,10 @@ def class_scores(data: text_data.Draw) -> Scores:
     }
 
 
-def name_scores(labels_a_class: int, draw: int, folder: Path) -> Scores:
+def name_scores(row_count: int, labels_a_class: int, draw: int, folder: Path) -> Scores:
     """On all 77 intents of Banking77. The peer takes each name for one more labeled row."""
     data = embedded_data.load("banking77", folder)
-    rows = np.random.default_rng(draw).permutation(len(data.y))[:NAMED_ROWS]
+    rows = np.random.default_rng(draw).permutation(len(data.y))[:row_count]
     texts = [data.x[row] for row in rows]
     ids = a_few_a_class(data.y[rows], labels_a_class, draw)
     labels = np.array([*data.names, None])[ids]
@@ -116,10 +115,10 @@ def run_classes(experiment: Experiment, name: str, draw: int, folder: Path) -> N
 
 
 def run_names(experiment: Experiment, draw: int, folder: Path) -> None:
-    for labels in LABELS_BESIDE_NAMES:
-        if draw not in experiment.column("names", "draw", labels=str(labels)):
-            scores = name_scores(labels, draw, folder)
-            experiment.record("names", labels=labels, draw=draw, **scores)
+    for rows, labels in ROWS_AND_LABELS_BESIDE_NAMES:
+        if draw not in experiment.column("names", "draw", rows=str(rows), labels=str(labels)):
+            scores = name_scores(rows, labels, draw, folder)
+            experiment.record("names", rows=rows, labels=labels, draw=draw, **scores)
 
 
 def main() -> None:

@@ -46,7 +46,7 @@ def first_rows(folder: Path, name: str, choice: str, draw: int) -> Scores:
     if choice == "suggest":
         rows = labeling.suggest(x, None, count, seed=draw)
     elif choice == "kmeans":
-        vectors, _ = data.vectors()
+        vectors, _ = data.estimator_vectors()
         rows = KMeans(count, random_state=draw).fit_transform(vectors).argmin(0)
     else:
         rows = np.random.default_rng(draw).permutation(len(x))[:count]

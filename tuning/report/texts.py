@@ -30,10 +30,11 @@ def classes(shape: str) -> Table:
 
 def names() -> Table:
     experiment = Experiment("texts")
-    table = [["Labels a class", "Ours", "Logistic regression"]]
-    for labels in map(str, texts.LABELS_BESIDE_NAMES):
-        scores = [experiment.column("names", of, labels=labels) for of in ("ours", "logistic")]
-        table.append([labels, *(with_deviation(draws, 1) for draws in scores)])
+    table = [["Rows", "Labels a class", "Ours", "Logistic regression"]]
+    for rows, labels in texts.ROWS_AND_LABELS_BESIDE_NAMES:
+        setting = {"rows": str(rows), "labels": str(labels)}
+        scores = [experiment.column("names", of, **setting) for of in ("ours", "logistic")]
+        table.append([f"{rows:,}", str(labels), *(with_deviation(draws, 1) for draws in scores)])
     return table
 
 
