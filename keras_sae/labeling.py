@@ -43,7 +43,6 @@ class _Points(NamedTuple):
     """Coordinates in which near rows are alike: of the table's rows, and then of class names."""
 
     x: np.ndarray
-    kept: np.ndarray  # a mask of the rows that are not totals
     named: np.ndarray  # the names' class ids
 
 
@@ -94,7 +93,6 @@ def suggest(
         points = _points_of_table(
             table.iloc[sample], given.of_rows(sample), column_types, reading, encoders, verbose
         )
-    sample = sample[points.kept]
 
     are_names = np.ones(len(points.named), bool)
     known = np.r_[given.known[sample], are_names]
@@ -133,7 +131,7 @@ def _sample(known: np.ndarray, count: int, width: int, rng: np.random.Generator)
 def _points_of_values(x: np.ndarray) -> _Points:
     if not np.isfinite(x).all():
         raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
-    return _Points(geometry.principal_directions(x), np.ones(len(x), bool), np.zeros(0, int))
+    return _Points(geometry.principal_directions(x), np.zeros(0, int))
 
 
 def _points_of_table(
@@ -154,7 +152,7 @@ def _points_of_table(
         numeric_targets=False,
         verbose=verbose,
     )
-    class_ids = labels.class_ids[learned.kept]
+    class_ids = labels.class_ids
     has_class = class_ids >= 0
     one_hot = class_ids[has_class, None] == np.unique(class_ids[has_class])
     learned = _tables.with_columns_that_count(learned, has_class, one_hot, encoders or {}, verbose)
@@ -164,7 +162,7 @@ def _points_of_table(
     x = np.r_[preparation.matrix(learned.typed, slice(None)), names.x]
     x = geometry.in_metric(x, preparation.metric())
     x = geometry.principal_directions(x) if preparation.is_wide else x - x.mean(0)
-    return _Points(x, learned.kept, names.class_ids)
+    return _Points(x, names.class_ids)
 
 
 def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:

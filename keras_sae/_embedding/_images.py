@@ -1,18 +1,38 @@
 """Files and arrays as upright RGB images."""
 
+import contextlib
 import hashlib
 import os
+import struct
 from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 Source: TypeAlias = str | os.PathLike[str] | np.ndarray  # a path, or pixels from 0 to 255
 
-SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".jfif", ".png", ".tif", ".tiff", ".webp")
-# What Pillow raises for a file that it cannot read.
-UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+_HEIF = (".heic", ".heif")
+SUFFIXES = (
+    *(".avif", ".bmp", ".gif", *_HEIF, ".jpeg", ".jpg", ".jfif"),
+    *(".png", ".tif", ".tiff", ".webp"),
+)
+# What Pillow and its plugins raise for a file that they cannot read.
+UNREADABLE = (
+    *(OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error),
+    Image.DecompressionBombError,
+)
+_TURNS = {  # for each EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_WHITES = (255, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)  # at the usual depths of sensors
+_FLOAT_WHITE = 1.5  # resampling takes some pixels of an image in 0-1 past 1
 _LARGEST_SIDE = 1024  # encoders look at far fewer pixels, and a batch of photos must fit in memory
 _LONGEST_RATIO = 4  # encoders enlarge the short side, and then keep only the middle
 
@@ -36,23 +56,45 @@ def digest(source: Source) -> bytes:
     if not os.path.isfile(source):  # opening a pipe would wait forever
         raise FileNotFoundError("there is no such file")
     with open(source, "rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        content = hashlib.file_digest(file, "sha256").digest()
+    with _opened_file(source) as image:
+        # Users' caches hold vectors of such files under their bare hash, from clipped pixels.
+        return content + b"scaled" if _is_deep(image) else content
 
 
 def opened(source: Source) -> Image.Image:
     """The image, upright, in RGB, and no larger than an encoder needs."""
     if isinstance(source, np.ndarray):
         return _shrunk(_as_rgb(Image.fromarray(_as_bytes(source))))
-    with Image.open(source) as image:
+    with _opened_file(source) as image:
         image.draft(None, (_LARGEST_SIDE, _LARGEST_SIDE))  # a JPEG can be decoded smaller
-        return _shrunk(_as_rgb(ImageOps.exif_transpose(image)))
+        return _shrunk(_as_rgb(_upright(image)))
+
+
+def _opened_file(path: str | os.PathLike[str]) -> Image.Image:
+    if os.fspath(path).lower().endswith(_HEIF):
+        try:
+            from pillow_heif import register_heif_opener
+        except ImportError:
+            raise OSError("HEIC needs `pip install pillow-heif`, or save it as JPEG") from None
+        register_heif_opener()
+    return Image.open(path)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the other tags, and fails on a mistyped one."""
+    image.load()  # which turns a TIFF
+    turn = None
+    with contextlib.suppress(*UNREADABLE):
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _source(image: object) -> Source | None:
     if image is None or isinstance(image, str | os.PathLike):
         return image
     if isinstance(image, Image.Image):
-        image = _shrunk(_as_rgb(image))
+        image = _shrunk(_as_rgb(_upright(image)))
     pixels = np.asarray(image)
     if pixels.ndim == 0 and pixels != pixels:  # NaN, as pandas marks a gap
         return None
@@ -82,15 +124,29 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     """With 8 bits a channel, and white where it was transparent."""
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits at 255
-        pixels = np.asarray(image)
-        if pixels.max() > 255:
-            pixels = pixels // 256
-        image = Image.fromarray(pixels.astype("uint8"))
+    if _is_deep(image):
+        image = Image.fromarray(_in_eight_bits(np.asarray(image)))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """Whether it has floats, or more than 8 bits, which Pillow would clip to 0-255."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _in_eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """A file seldom says what white is, so it is the least usual value that holds every pixel."""
+    values = np.nan_to_num(pixels.astype("float32"), posinf=0, neginf=0)
+    if values.min() < -0.1 * values.max():  # signed, as in a scan; less is only overshoot
+        values -= values.min()
+    brightest = values.max()
+    white = next((white for white in _WHITES if brightest <= white), brightest)
+    if pixels.dtype.kind == "f" and brightest <= _FLOAT_WHITE:
+        white = 1
+    return _as_bytes(np.clip(values * (255 / white), 0, 255))
 
 
 def _shrunk(image: Image.Image) -> Image.Image:

@@ -15,7 +15,6 @@ from keras_sae._tables.columns.selection import with_columns_that_count
 from keras_sae._tables.frames import as_table
 from keras_sae._tables.io.files import chunks, read_whole
 from keras_sae._tables.io.folders import photos
-from keras_sae._tables.io.footers import without_footer
 from keras_sae._tables.io.grid import Layout
 from keras_sae._tables.io.output import unguarded, writer
 from keras_sae._tables.labels.arrays import as_columns
@@ -23,7 +22,7 @@ from keras_sae._tables.labels.files import read_file_labels
 from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
 from keras_sae._tables.labels.names import ClassNames
 from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
-from keras_sae._tables.labels.tags import read_test_tags, read_training_tags
+from keras_sae._tables.labels.tags import read_test_tags
 from keras_sae._tables.parsing.cells import Cells, listed, place
 from keras_sae._tables.parsing.names import absent, positions
 from keras_sae._tables.training import TaskName, TrainingTable, read_training
@@ -58,12 +57,10 @@ __all__ = [
     "read_test_tags",
     "read_test_targets",
     "read_training",
-    "read_training_tags",
     "read_whole",
     "rows_for_folds",
     "rows_for_suggestions",
     "unguarded",
     "with_columns_that_count",
-    "without_footer",
     "writer",
 ]

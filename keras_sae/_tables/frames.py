@@ -1,26 +1,43 @@
 """Whatever a user passes as `X`, as a DataFrame."""
 
 import os
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from keras_sae._tables.parsing.cells import whole_characters
 
-def as_table(X: object, least_rows: int) -> pd.DataFrame:
+
+def as_table(X: Any, least_rows: int) -> pd.DataFrame:
     """Of a frame from any library, an array, a list of rows, or a list of texts or paths."""
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if _is_list_of_texts(X):
-        X = pd.DataFrame({0: pd.Series(X, dtype=object)})
-    if isinstance(X, pd.DataFrame):
-        if len(X) < least_rows:
-            raise ValueError(f"X has {len(X)} rows, but needs at least {least_rows}.")
-        return X
-    if _is_rows_with_text(X):
-        X = np.array(X, object)  # or NumPy would turn the numbers into text too
-    array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
-    return pd.DataFrame(array, copy=False)
+        X = pd.Series(X, dtype=object).to_frame(0)
+    if not isinstance(X, pd.DataFrame):
+        if _is_rows_with_text(X):
+            X = np.array(X, object)  # or NumPy would turn the numbers into text too
+        array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
+        X = pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None, copy=False)
+    if len(X) < least_rows:
+        raise ValueError(f"X has {len(X)} rows, but needs at least {least_rows}.")
+    return with_whole_characters(X)
+
+
+def with_whole_characters(table: pd.DataFrame) -> pd.DataFrame:
+    """Python's strings may hold half of an emoji, which Arrow's cannot."""
+    for column, dtype in enumerate(table.dtypes):
+        if dtype.kind != "O" or getattr(dtype, "storage", None) == "pyarrow":
+            continue
+        cells = table.iloc[:, column].to_numpy(object)
+        text = "".join(cell for cell in cells if isinstance(cell, str))
+        if text != whole_characters(text):
+            mended = [whole_characters(c) if isinstance(c, str) else c for c in cells]
+            table = table.copy(deep=False)
+            table.isetitem(column, pd.Series(mended, table.index, object))
+    return table
 
 
 def has_column_names(table: pd.DataFrame) -> bool:
@@ -29,13 +46,14 @@ def has_column_names(table: pd.DataFrame) -> bool:
 
 
 def _is_list_of_texts(X: object) -> bool:
-    if not isinstance(X, pd.Series | list | np.ndarray) or len(X) == 0:
+    if not isinstance(X, pd.Series | pd.Index | list | tuple | np.ndarray):
         return False
-    return isinstance(next(iter(X)), str | os.PathLike)
+    values = (value for value in X if not (pd.api.types.is_scalar(value) and pd.isna(value)))
+    return len(X) > 0 and isinstance(next(values, ""), str | os.PathLike)
 
 
 def _is_rows_with_text(X: object) -> bool:
-    if not isinstance(X, list):
+    if not isinstance(X, list | tuple):
         return False
     rows = (row for row in X if isinstance(row, list | tuple))
     return any(isinstance(cell, str) for row in rows for cell in row)

@@ -27,11 +27,10 @@ class TrainingTable(NamedTuple):
     """A table and its labels, ready to train on."""
 
     preparation: Preparation
-    typed: Typed  # of the kept rows, like the labels
+    typed: Typed
     labels: Labels
     names: NameRows  # of the classes, where they serve as further labels
-    kept: np.ndarray  # a mask of the rows that are data, not totals
-    row_names: pd.Index  # of all rows
+    row_names: pd.Index
     has_column_names: bool
 
 
@@ -62,13 +61,12 @@ def read_training(
         numeric_targets=task == "regression",
         verbose=verbose,
     )
-    kept = learned.kept
     if tags:
-        labels = Labels(tags.known[kept], tags.values[kept[tags.known]], tags.target)
+        labels = tags
     elif task == "classification":
-        labels = read_training_classes(targets[kept], unlabeled, learned.notation, classes=classes)
+        labels = read_training_classes(targets, unlabeled, learned.notation, classes=classes)
     else:
-        labels = read_training_targets(targets[kept], unlabeled, learned.notation)
+        labels = read_training_targets(targets, unlabeled, learned.notation)
 
     learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)
     names = NameRows.none(learned.preparation)
@@ -76,9 +74,7 @@ def read_training(
         names = class_names.that_help(learned.preparation, learned.typed, labels, classes)
     _require_something_to_learn(labels, names, task)
     is_named = has_column_names(table)
-    return TrainingTable(
-        learned.preparation, learned.typed, labels, names, kept, table.index, is_named
-    )
+    return TrainingTable(learned.preparation, learned.typed, labels, names, table.index, is_named)
 
 
 def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:

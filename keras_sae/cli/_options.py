@@ -19,6 +19,8 @@ def layout(options: Namespace) -> _tables.Layout:
         delimiter=options.delimiter,
         skip_rows=options.skip_rows,
         header=options.header,
+        header_rows=options.header_rows,
+        footer_rows=options.footer_rows,
         sheet=options.sheet,
     )
 

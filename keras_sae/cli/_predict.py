@@ -38,10 +38,9 @@ class _Feed:
             self._copied = chunk.copied
             yield chunk.x
 
-    def with_copied_columns(self, results: pd.DataFrame) -> pd.DataFrame:
+    def copied_beside(self, results: pd.DataFrame) -> pd.DataFrame:
         copied = self._copied.loc[results.index]
-        clashes = {name: f"{name}_input" for name in copied if name in results}
-        return pd.concat([copied.rename(columns=clashes), results], axis=1)
+        return copied.rename(columns={name: f"{name}_input" for name in copied if name in results})
 
 
 def run(options: Namespace) -> None:
@@ -58,7 +57,7 @@ def run(options: Namespace) -> None:
         for results in estimator.predict_frames(
             feed, codes=options.codes, unfamiliarity=options.unfamiliarity
         ):
-            write(feed.with_copied_columns(results))
+            write(feed.copied_beside(results), results)
 
 
 def _load(options: Namespace) -> _Estimator:
@@ -98,7 +97,7 @@ def _chunks_of_file(options: Namespace, estimator: _Estimator) -> Iterator[_Chun
     expected = used if has_names and training_file.get("header", True) else ["1"]
     layout = _options.layout(options)
     tables = _tables.chunks(options.data, layout, expected, training_file.get("targets", []))
-    for table in _tables.without_footer(tables):
+    for table in tables:
         if not (layout.header and has_names):
             table = _named_by_position(table, names, training_file)
         _require([*required, *options.keep], table)

@@ -160,7 +160,7 @@ def _map_of_rows(estimator: Estimator, x: pd.DataFrame, task: str) -> str:
     import matplotlib
 
     rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_MAP_ROWS])
-    sample = pd.concat(_tables.without_footer([x.iloc[rows]], is_quiet=True))
+    sample = x.iloc[rows]
     if task == "multilabel":
         colours = estimator.classes_[estimator.predict_proba(sample).argmax(1)]
     else:

@@ -22,14 +22,15 @@ def to_fill_in(table: pd.DataFrame, targets: list[str], rows: np.ndarray) -> pd.
     x = table.drop(columns=targets).iloc[rows]
     blank = pd.DataFrame("", x.index, targets)
     sheet = pd.concat([blank, x.drop(columns=KEY, errors="ignore")], axis=1)
-    keys = [f"r{row + 1}-{checksum}" for row, checksum in zip(rows, _checksums(x), strict=True)]
+    checksums = _checksums(_as_keyed(table, targets).iloc[rows])
+    keys = [f"r{row + 1}-{checksum}" for row, checksum in zip(rows, checksums, strict=True)]
     return sheet.assign(**{KEY: keys})
 
 
 def with_labels(table: pd.DataFrame, targets: list[str], path: Path) -> pd.DataFrame:
     """The sheet may be sorted or reformatted, and the table may have gained or lost other rows."""
     sheet = _filled_rows(path, targets)
-    rows = _rows_in_table(sheet, table.drop(columns=targets), path)
+    rows = _rows_in_table(sheet, _as_keyed(table, targets), path)
     table = table.astype(dict.fromkeys(targets, object))
     for name in targets:
         column = table.columns.get_loc(name)
@@ -63,7 +64,9 @@ class _RowFinder:
 def _filled_rows(path: Path, targets: list[str]) -> pd.DataFrame:
     needed = [KEY, *targets]
     try:
-        sheet = pd.concat(_tables.chunks(path, _tables.Layout(header=True), needed))
+        sheet = pd.concat(
+            _tables.chunks(path, _tables.Layout(header_rows=1, footer_rows=0), needed)
+        )
     except ValueError as error:
         if isinstance(error.__context__, UnicodeError):  # --encoding describes the table alone
             raise ValueError(f"{path} is not UTF-8. Save it as CSV UTF-8, or as .xlsx.") from None
@@ -73,6 +76,7 @@ def _filled_rows(path: Path, targets: list[str]) -> pd.DataFrame:
             raise ValueError(
                 f"{path} must have one column {name!r}, as a sheet from `suggest` does."
             )
+    sheet = sheet[needed].map(_stripped)
     sheet = sheet[(sheet[targets].fillna("") != "").any(axis=1)]
     if sheet.empty:
         warn(f"{path} has no label filled in.")
@@ -97,6 +101,22 @@ def _note_replaced(old: _tables.Cells, new: np.ndarray, path: Path) -> None:
     differs = (old.codes >= 0) & (old.by_row(old.text, "") != new)
     if differs.any():
         warn(f"{path} replaces {differs.sum()} label(s). {old.at(int(differs.argmax()))}.")
+
+
+def _as_keyed(table: pd.DataFrame, targets: list[str]) -> pd.DataFrame:
+    """The cells as the keys of users' sheets have them."""
+    x = table.drop(columns=targets)
+    if table.index.name == "file":  # a folder of photos
+        return x
+    if not table.attrs["is_parquet"]:
+        texts = x.select_dtypes(exclude="number")
+        return x.assign(**{name: values.str.strip() for name, values in texts.items()})
+    integers = x.select_dtypes("integer", exclude=["Int32", "Int64"])
+    return x.astype({name: float for name, values in integers.items() if values.hasnans})
+
+
+def _stripped(cell: object) -> object:
+    return cell.strip() if isinstance(cell, str) else cell
 
 
 def _checksums(x: pd.DataFrame) -> Iterator[str]:

@@ -31,7 +31,8 @@ def run(options: Namespace) -> None:
             verbose=True,
             **data.arguments,
         )
-        write(_sheets.to_fill_in(data.table, data.targets, rows))
+        sheet = _sheets.to_fill_in(data.table, data.targets, rows)
+        write(sheet.drop(columns=_sheets.KEY), sheet[[_sheets.KEY]])
     print(_next_step(options, data, len(rows)), file=sys.stderr)
 
 
@@ -40,8 +41,9 @@ def _next_step(options: Namespace, data: _training_data.Training, count: int) ->
     if options.classes:
         flags.append(f"--classes {options.classes}")
     how = ""
-    if data.task == "multilabel":
+    if options.task == "multilabel":
         flags.append("--task multilabel")
+    if data.task == "multilabel":
         how = _HOW_TO_TAG if len(data.targets) == 1 else _HOW_TO_TAG_IN_COLUMNS
     return (
         f"Fill in {', '.join(data.targets)} in these {count:,} rows{how}, then give `fit` the same "

@@ -144,6 +144,12 @@ def _add_reading(parser: ArgumentParser) -> None:
         "--header", action=BooleanOptionalAction, help="whether the first row has names"
     )
     group.add_argument(
+        "--header-rows", type=_count, metavar="N", help="how many rows the header takes"
+    )
+    group.add_argument(
+        "--footer-rows", type=_count, metavar="N", help="how many last rows are totals or notes"
+    )
+    group.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,"
     )
     group.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")

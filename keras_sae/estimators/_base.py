@@ -81,7 +81,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self._update_record()
         self.network_ = network_options
 
-        self.labeled_rows_ = np.flatnonzero(table.kept)[table.labels.known]
+        self.labeled_rows_ = np.flatnonzero(table.labels.known)
         self.label_weights_ = _label_weights(labels, training)
         held_out = self._held_out_predictions(table, labels, training, ensemble)
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])

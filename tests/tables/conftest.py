@@ -47,7 +47,7 @@ class Reading(NamedTuple):
         """The matrix that `predict` makes of another file."""
         Path("new.csv").write_text(text, "utf-8")
         names = [column.name for column in self.preparation.used]
-        (table,) = _tables.without_footer(_tables.chunks(Path("new.csv"), _tables.Layout(), names))
+        (table,) = _tables.chunks(Path("new.csv"), _tables.Layout(), names)
         notation = self.preparation.notation_for(table, reading)
         drift = _tables.Drift(self.preparation.used)
         typed = self.preparation.read(table[names], notation, drift)

@@ -165,7 +165,7 @@ def test_limits_and_damage_get_a_clear_refusal(read, monkeypatch):
     monkeypatch.setattr("keras_sae._tables.io.streams._MOST_UNPACKED", 1000)
     with pytest.raises(ValueError, match="unpacks to more than"):
         read(Path("whole.csv.gz"), "rank")
-    monkeypatch.setattr("keras_sae._tables.io.whole._MOST_CELLS", 100)
+    monkeypatch.setattr("keras_sae._tables.limits.MOST_CELLS", 100)
     with pytest.raises(ValueError, match="100 cells, the limit"):
         read(CLEAN, "rank")
 
@@ -318,7 +318,7 @@ def short_id(value):
         (CLEAN.replace("town", "id"), "Two columns are named 'id'"),
         (CLEAN + "7,5\n", "Line 92 has 2 cell(s)"),
         (CLEAN + '1,2,3,4,5,6,"low\n1,2,3,4,5,6,top\n', "line 92 is never closed"),
-        ('a\trank\n"so\tx\n1\ty\n2\tx\n5"\ty\n', "takes in the rows below"),
+        ('a,rank\n"so,x\n1,y\nsay "hi",y\n', "line 2 is never closed"),
         ("rank" + ",x" * 10001, "the limit is 10,000"),
     ],
     ids=short_id,

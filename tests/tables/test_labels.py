@@ -10,6 +10,7 @@ from scipy import sparse
 from keras_sae import _tables, labeling, models
 from keras_sae._tables.labels.fitting import read_training_classes, read_training_targets
 from keras_sae._tables.labels.names import class_descriptions, in_words
+from keras_sae._tables.labels.tags import read_training_tags
 from keras_sae._tables.parsing.notation import Notation
 from keras_sae.estimators import LabeledKFold
 
@@ -41,7 +42,7 @@ def read_classes(y, unlabeled="auto", classes=None):
     ],
 )
 def test_every_form_of_tags_gives_one_matrix(y, tags):
-    labels = _tables.read_training_tags(y)
+    labels = read_training_tags(y)
     classes = np.array(labels.target["classes"], labels.target["dtype"])
     assert classes.tolist() == tags
     known, values, unknown = _tables.read_test_tags(y, classes, labels.target)
@@ -59,7 +60,7 @@ def test_every_form_of_tags_gives_one_matrix(y, tags):
     ],
 )
 def test_equally_long_lists_of_tags_are_no_matrix(y, tags):
-    labels = _tables.read_training_tags(y)
+    labels = read_training_tags(y)
     assert labels.target["classes"] == tags
     assert labels.values.tolist() == [[1, 1, 0], [1, 0, 1]]
 
@@ -79,12 +80,12 @@ def test_equally_long_lists_of_tags_are_no_matrix(y, tags):
 )
 def test_bad_tags_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
-        _tables.read_training_tags(y)
+        read_training_tags(y)
 
 
 def test_spellings_of_a_tag_are_merged_and_new_tags_are_counted():
     with pytest.warns(UserWarning, match="Merged spellings"):
-        labels = _tables.read_training_tags([["Card"], ["card", "pin"], ["card"]])
+        labels = read_training_tags([["Card"], ["card", "pin"], ["card"]])
     assert labels.target["classes"] == ["card", "pin"]
     classes = np.array(["card", "pin"], object)
     _, values, unknown = _tables.read_test_tags(["PIN; fee", "fee"], classes, labels.target)
@@ -96,13 +97,13 @@ def test_spellings_of_a_tag_are_merged_and_new_tags_are_counted():
 
 def test_named_tags_join_those_seen():
     with pytest.warns(UserWarning, match="not among the named classes.*'fee'"):
-        labels = _tables.read_training_tags(["PIN; fee", None], classes=["pin", "card"])
+        labels = read_training_tags(["PIN; fee", None], classes=["pin", "card"])
     assert labels.target["classes"] == ["card", "fee", "pin"]
     assert labels.values.tolist() == [[0, 1, 1]]
-    assert _tables.read_training_tags([None, NAN], classes=["b", "a"]).values.shape == (0, 2)
-    assert _tables.read_training_tags(MATRIX, classes=["b", "a"]).target["classes"] == ["b", "a"]
+    assert read_training_tags([None, NAN], classes=["b", "a"]).values.shape == (0, 2)
+    assert read_training_tags(MATRIX, classes=["b", "a"]).target["classes"] == ["b", "a"]
     with pytest.raises(ValueError, match=r"2 column.*3 tags"):
-        _tables.read_training_tags(MATRIX, classes=["a", "b", "c"])
+        read_training_tags(MATRIX, classes=["a", "b", "c"])
 
 
 def test_named_classes_join_those_seen():
@@ -240,7 +241,7 @@ def test_a_file_tells_no_tags_from_no_label():
 def test_a_file_may_have_a_column_a_tag():
     with pytest.warns(UserWarning, match=r"1 row.*Write 0"):
         y = read_file({"b": ["1", "0.0", "1", ""], "a": ["No", "TRUE", "", ""]}).y
-    labels = _tables.read_training_tags(y)
+    labels = read_training_tags(y)
     assert labels.target["classes"] == ["b", "a"]
     assert labels.values.tolist() == [[1, 0], [0, 1]]
     with pytest.raises(ValueError, match="'a' has '2' in row 1"):

@@ -1,16 +1,19 @@
 """Text and photos. Those tests that need an encoder from the hub are marked."""
 
+import hashlib
 import shutil
+import struct
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 from sklearn.datasets import load_sample_images
 
-from keras_sae import pretrained, zoo
-from keras_sae._embedding import PRESETS, Embedder, _encoders, _images, _weights
+from keras_sae import _tables, pretrained, zoo
+from keras_sae._embedding import PRESETS, Embedder, _cache, _encoders, _images, _weights
 from keras_sae.estimators import SAEClassifier
 from tests.helpers import normal
 from tests.tables.test_commands import frame
@@ -57,6 +60,72 @@ def test_every_way_to_save_a_photo_opens_upright_and_in_rgb(tmp_path):
         assert np.abs(np.asarray(_images.opened(path), float) - np.asarray(expected)).mean() < 5
     transparent = np.zeros((4, 4, 4), "uint8")
     assert np.asarray(_images.opened(transparent)).min() == 255
+
+
+def is_like(image, expected):
+    return np.abs(np.asarray(image, float) - np.asarray(expected.convert("RGB"))).mean() < 5
+
+
+@pytest.mark.parametrize(
+    ("white", "dtype"), [(1, "float32"), (255, "float32"), (1023, "uint16"), (4095, "uint16")]
+)
+def test_floats_and_deep_pixels_keep_their_brightness(tmp_path, white, dtype):
+    gray = PHOTOS[0].convert("L")
+    path = tmp_path / "deep.tif"
+    Image.fromarray((np.asarray(gray) / 255 * white).astype(dtype)).save(path)
+    assert is_like(_images.opened(path), gray)
+    assert _images.digest(path) != hashlib.sha256(path.read_bytes()).digest()  # the black one's
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_despite_a_mistyped_tag(tmp_path, orientation):
+    # The second tag is the resolution, which should be a fraction and is text.
+    tags = struct.pack("<HHIHH", 0x112, 3, 1, orientation, 0) + struct.pack(
+        "<HHI4s", 0x11A, 2, 4, b"dpi"
+    )
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    PHOTOS[0].save(tmp_path / "a.jpg", exif=exif, quality=95)
+    clean = PHOTOS[0].copy()
+    clean.getexif()[ExifTags.Base.Orientation] = orientation
+    expected = ImageOps.exif_transpose(clean)
+    assert is_like(_images.opened(tmp_path / "a.jpg"), expected)
+    with Image.open(tmp_path / "a.jpg") as image:
+        assert is_like(_images.checked([image])[0], expected)
+
+
+def test_heic_is_read_or_its_remedy_named(tmp_path, monkeypatch):
+    pytest.importorskip("pillow_heif").from_pillow(PHOTOS[0]).save(tmp_path / "a.HEIC", quality=95)
+    assert is_like(_images.opened(tmp_path / "a.HEIC"), PHOTOS[0])
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(OSError, match="pip install pillow-heif"):
+        _images.digest(tmp_path / "a.HEIC")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"test/a.png": "", "train/cat/b.png": "cat", "val/dog/c.png": "dog"},
+        {"bus/a.png": "bus", "train/old/b.png": "train"},
+    ],
+)
+def test_splits_are_no_classes(tmp_path, labels):
+    for name in labels:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    assert _tables.photos(tmp_path)["label"].to_dict() == labels
+
+
+def test_a_damaged_cache_is_named_and_done_without(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_SAE_CACHE", str(tmp_path))
+    vectors = {bytes([i]): normal(384) for i in range(50)}
+    with _cache.opened() as cache:
+        cache.put(vectors)
+    path = tmp_path / "vectors.sqlite"
+    path.write_bytes(path.read_bytes()[:4096].ljust(path.stat().st_size, b"\xff"))
+    with pytest.warns(UserWarning, match="Delete it"), _cache.opened() as cache:
+        assert cache.get(vectors) == {}
+    with pytest.warns(UserWarning, match="Delete it"), _cache.opened() as cache:
+        cache.put(vectors)
 
 
 @pytest.mark.slow

@@ -63,9 +63,10 @@ def read_plain_numbers(
 def _parsed(table: pd.DataFrame, notation: Notation) -> np.ndarray:
     """Floats, with infinity, which is never usual, for each cell that is not a plain number."""
     text = pd.Series(table.to_numpy(object).ravel(), dtype="str")
-    is_plain = text.str.fullmatch(PLAIN)
-    if (notation.decimal or notation.shown.get("decimal")) != ".":
-        is_plain &= ~text.str.contains(".", regex=False)
+    has_point = text.str.contains(".", regex=False).to_numpy(bool).reshape(table.shape)
+    takes_point = np.array([notation.known_mark(name) == "." for name in table.columns], bool)
+    notation.used_marks |= dict.fromkeys(table.columns[has_point.any(0) & takes_point], ".")
+    is_plain = text.str.fullmatch(PLAIN) & (takes_point | ~has_point).ravel()
     return text.where(is_plain, "inf").to_numpy(object).astype(float).reshape(table.shape)
 
 

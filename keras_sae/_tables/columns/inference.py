@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import compute
 
 from keras_sae._embedding import SUFFIXES
 from keras_sae._tables.columns.base import Column, IgnoredColumn
@@ -59,8 +61,9 @@ _ID_NAME = re.compile(
     re.VERBOSE,
 )
 _POSTAL_NAME = re.compile(r"(?i)(^|[^a-z])(zip|plz|post(al)?[^a-z]?code|zip[^a-z]?code)$")
-_WITH_UNIT = r"[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}"  # 12 kg, <5, $3K
 _FRACTION = r"-?\d+[.,]0*[1-9]\d*"
+# These have Unicode's classes, for `_share_with`.
+_WITH_UNIT = r"^[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}$"  # 12 kg, <5, $3K
 _TWO_WORDS = r"\pL \pL|\p{Han}"
 # Where a script has no spaces, six signs count as three words.
 _THREE_WORDS = r"\pL\S*\s+\S+\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}"
@@ -164,7 +167,7 @@ def _of_text(cells: Cells) -> _Guess:
         return _IMAGE_PATHS if seldom_repeats else _CATEGORY
     if _is_mostly_dates(cells):
         return _DATE
-    if distinct > 10 and text.str.fullmatch(_WITH_UNIT).mean() >= _NEARLY_ALL:
+    if distinct > 10 and _share_with(_WITH_UNIT, text) >= _NEARLY_ALL:
         raise ValueError(
             f"{cells.first(~cells.numbers.is_number)}, which looks like a number with a unit. "
             f"Remove the units, or say --column '{cells.name}=category' (`column_types` in Python)."
@@ -217,7 +220,7 @@ def _could_be_text(cells: Cells) -> bool:
     return (
         not cells.is_numeric
         and (len(cells.text) > MOST_CATEGORIES or cells.counts.max() == 1)
-        and cells.text.str.contains(_TWO_WORDS).mean() > 0.5
+        and _share_with(_TWO_WORDS, cells.text) > 0.5
     )
 
 
@@ -236,7 +239,13 @@ def _are_codes(text: pd.Series, name: str) -> bool:
 
 
 def _are_words(text: pd.Series) -> bool:
-    return bool(text[:_SAMPLE_SIZE].str.contains(_THREE_WORDS).mean() > 0.5)
+    return _share_with(_THREE_WORDS, text[:_SAMPLE_SIZE]) > 0.5
+
+
+def _share_with(pattern: str, text: pd.Series) -> float:
+    """By Arrow's regular expressions, since pandas may use Python's, which lack those classes."""
+    matches = compute.match_substring_regex(pyarrow.array(text, pyarrow.large_string()), pattern)
+    return compute.mean(matches).as_py() or 0.0
 
 
 def _is_mostly_numbers(cells: Cells) -> bool:

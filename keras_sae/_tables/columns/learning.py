@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from keras_sae._tables.columns import inference
@@ -12,8 +11,7 @@ from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Sour
 from keras_sae._tables.columns.embedded import ImageColumn, TextColumn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed, observe
 from keras_sae._tables.frames import has_column_names
-from keras_sae._tables.io import footers
-from keras_sae._tables.limits import check_width
+from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.names import matching
 from keras_sae._tables.parsing.notation import Notation
@@ -27,10 +25,9 @@ class LearnedTable(NamedTuple):
     """What `learn` found, and the training rows as it read them."""
 
     preparation: Preparation
-    typed: Typed  # of the kept rows
-    kept: np.ndarray  # a mask of the rows that are data, not totals
+    typed: Typed
     notation: Notation
-    table: pd.DataFrame  # its kept rows, as they were given
+    table: pd.DataFrame  # as it was given
 
 
 def learn(
@@ -43,15 +40,11 @@ def learn(
     numeric_targets: bool,
     verbose: bool,
 ) -> LearnedTable:
-    """Read a training table, once. Its `targets` help to tell its totals and its notation."""
+    """Read a training table, once. Its `targets` help to tell its notation."""
     _check(table, encoders)
     asked = _asked_kinds(kinds, table.columns)
     notation = Notation.of(reading)
     notation.shown["delimiter"] = table.attrs.get("delimiter")
-    kept = _data_rows(table, targets)
-    if not kept.all():
-        table = table[kept]
-        targets = targets[kept]
 
     cells = deque(Cells(values.infer_objects(), notation.marks) for _, values in table.items())
     columns = inference.choose_columns(list(cells), asked, has_column_names(table))
@@ -60,11 +53,11 @@ def learn(
 
     preparation = Preparation.of(columns, notation)
     preparation.weigh_vectors(typed)
-    return LearnedTable(preparation, typed, kept, notation, table)
+    return LearnedTable(preparation, typed, notation, table)
 
 
 def _check(table: pd.DataFrame, encoders: Encoders) -> None:
-    check_width(table.shape[1])
+    check_size(table.shape[1])
     if table.columns.has_duplicates:
         raise ValueError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
     for kind in encoders:
@@ -78,16 +71,6 @@ def _asked_kinds(kinds: ColumnTypes, names: pd.Index) -> dict[Hashable, str]:
         column = matching(name, names, "`column_types`")
         asked[column] = one_of(f"column_types[{name!r}]", kind, KINDS)
     return asked
-
-
-def _data_rows(table: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
-    """A mask of the rows that are not totals or notes. A bare array of numbers has none."""
-    if not has_column_names(table) and not (table.dtypes == "O").any():
-        return np.ones(len(table), bool)
-    whole = pd.concat([table.reset_index(drop=True), targets.reset_index(drop=True)], axis=1)
-    is_summary = footers.summary_rows(whole)
-    footers.note_left_out(table.index, is_summary)
-    return ~is_summary
 
 
 def _numbers_in(targets: pd.DataFrame, are_numeric: bool) -> list[Cells]:

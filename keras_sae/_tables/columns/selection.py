@@ -73,7 +73,7 @@ class _Evidence:
 def with_columns_that_count(
     learned: LearnedTable, known: np.ndarray, y: np.ndarray, encoders: Encoders, verbose: bool
 ) -> LearnedTable:
-    """`y` has one-hot labels, tags or targets for the `known` ones of the kept rows."""
+    """`y` has one-hot labels, tags or targets for the `known` rows."""
     if _free_texts(learned.preparation):
         learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
     if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):

@@ -2,67 +2,91 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
+from keras_sae._tables.parsing.cells import folded
 
-_DELIMITERS = "\t;|,"  # in order of preference: the comma last, since it also marks decimals
-# Rules of thumb for how many rows a delimiter must give the same number of cells.
-_NEARLY_BEST = 0.8  # as a fraction of what the best delimiter does
-_ONE_LINE_IN = 4  # at least one in so many of the lines that are not blank
+_DELIMITERS = "\t;,|"  # in order of preference
 _LONGEST_CELL = 2**30 - 1  # in effect no limit; the csv module's own is 131,072 characters
-_END = "\0"  # read after the last line; only an unclosed quote can hide it
+_NUMBER = re.compile(r"\s*[+-]?[\d.,]+\s*")
 
 
-def rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
+class _Fit(NamedTuple):
+    """How well a delimiter divides some lines. An earlier field counts before a later one."""
+
+    has_name: bool  # an expected name becomes a cell
+    evenness: float  # the share of the rows that have the commonest number of cells, if several
+    numbers: float  # the share of the cells that are numbers
+
+
+def rows(lines: Iterator[str], layout: Layout, names: set[str], suffix: str) -> Iterator[Row]:
     """The rows after those that are to be skipped. Settles `layout.delimiter`."""
     csv.field_size_limit(_LONGEST_CELL)
     skipped = layout.skip_rows or 0
     first_line = next(lines, "").removeprefix("\N{BYTE ORDER MARK}")
     head = [first_line, *itertools.islice(lines, skipped + HEAD_ROWS)][skipped:]
     if not layout.delimiter:
-        layout.delimiter = _likeliest_delimiter(head)
-    return _parsed(itertools.chain(head, lines), layout.delimiter, skipped)
+        layout.delimiter = _likeliest_delimiter(head, names) or ("\t" if suffix == ".tsv" else ",")
+    # As people type it, a space follows each delimiter. Otherwise a space is part of its cell.
+    counts = [(line.count(f"{layout.delimiter} "), line.count(layout.delimiter)) for line in head]
+    is_spaced = sum(spaced == count > 0 for spaced, count in counts) > len(head) / 2
+    return _parsed(itertools.chain(head, lines), layout.delimiter, is_spaced, skipped + 1)
 
 
-def _parsed(lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[Row]:
-    """The rows in these lines, which follow `skipped` others. A quoted cell may span lines."""
-    reader = csv.reader(itertools.chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
-    line = skipped + 1
-    for cells in reader:
-        if cells == [_END]:
-            return
-        if cells and cells[-1].endswith(_END):
-            raise ValueError(f"A quote in line {line} is never closed.")
-        last_line = skipped + reader.line_num
-        if last_line > line and _swallows_rows(cells, delimiter):
-            raise ValueError(f"A quote in line {line} takes in the rows below it. Mend that line.")
-        yield line, list(map(str.strip, cells))
-        line = last_line + 1
+def _parsed(lines: Iterable[str], delimiter: str, is_spaced: bool, number: int) -> Iterator[Row]:
+    """The rows in these lines, the first of which has this number. A quoted cell may span lines."""
+    dialect = csv.reader([], delimiter=delimiter, skipinitialspace=is_spaced).dialect
+    pairs = itertools.pairwise(itertools.chain(lines, [""]))
+    later_lines = (line for line, _ in pairs)
+    width = 0  # of the widest row so far
+    for line, next_line in pairs:
+        reader = csv.reader(itertools.chain([line], later_lines), dialect, strict=True)
+        if delimiter == "\t" and _has_quotes_as_text(line, next_line, width):
+            reader = csv.reader([line], csv.excel_tab, quoting=csv.QUOTE_NONE)
+        try:
+            cells = next(reader)
+        except csv.Error:  # a line such as `"Big" deal` can still be read by itself
+            cells, *others = csv.reader([line, ""], dialect)
+            if not others:
+                raise ValueError(f"A quote in line {number} is never closed.") from None
+        yield number, cells
+        number += reader.line_num
+        width = max(width, len(cells))
 
 
-def _swallows_rows(cells: list[str], delimiter: str) -> bool:
-    """Whether the inner lines of a quoted cell are each as wide as the table."""
-    inner_lines = [line for cell in cells for line in cell.splitlines()[1:-1]]
-    if len(cells) == 1 or not inner_lines:
+def _has_quotes_as_text(line: str, next_line: str, width: int) -> bool:
+    """Many programs write TSV without quoting. Then each line is a whole row, quotes and all."""
+    if '"' not in line or width < 2 or line.count("\t") + 1 != width:
         return False
-    return all(line.count(delimiter) >= len(cells) - 1 for line in inner_lines)
+    try:
+        return len(next(csv.reader([line], csv.excel_tab, strict=True))) != width
+    except csv.Error:
+        is_closed = len(list(csv.reader([line, ""], csv.excel_tab))) == 2
+        return is_closed or not next_line or next_line.count("\t") + 1 == width
 
 
-def _likeliest_delimiter(lines: list[str]) -> str:
-    """One that gives about the most rows the same number of cells, or else the comma."""
-    counts = {delimiter: _rows_of_one_width(lines, delimiter) for delimiter in _DELIMITERS}
-    filled_lines = sum(1 for line in lines if line.strip())
-    enough = max(1, _NEARLY_BEST * max(counts.values()), filled_lines // _ONE_LINE_IN)
-    for delimiter, count in counts.items():
-        if count >= enough:
-            return delimiter
-    return ","
+def _likeliest_delimiter(lines: list[str], names: set[str]) -> str | None:
+    """None if the table seems to have one column."""
+    fits = {delimiter: _fit(lines, delimiter, names) for delimiter in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    divides_most_rows = fits[best].evenness > 0.5
+    starts_with_lone_name = any(folded(line).strip('"') in names for line in lines[:1])
+    if starts_with_lone_name:  # which is the one column's, unless it is a title
+        return best if fits[best].has_name and divides_most_rows else None
+    return best if fits[best].has_name or divides_most_rows else None
 
 
-def _rows_of_one_width(lines: list[str], delimiter: str) -> int:
-    """How many rows have the commonest number of cells, of those that this delimiter divides."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    widths = Counter(len(cells) for cells in reader if len(cells) > 1)
-    return max(widths.values(), default=0)
+def _fit(lines: list[str], delimiter: str, names: set[str]) -> _Fit:
+    rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if row]
+    divided = [row for row in rows if len(row) > 1]
+    if not divided:
+        return _Fit(False, 0, 0)
+    cells = list(itertools.chain(*divided))
+    has_name = bool(names) and not names.isdisjoint(map(folded, cells))
+    evenness = max(Counter(map(len, divided)).values()) / len(rows)
+    numbers = sum(1 for cell in cells if _NUMBER.fullmatch(cell)) / len(cells)
+    return _Fit(has_name, evenness, numbers)

@@ -14,6 +14,8 @@ from keras_sae._utils.warnings import warn
 _NOT_PHOTOS = ("__MACOSX", "@eaDir")  # what archivers and file servers leave behind
 # Surrogates, which stand for the bytes of a file's name that are not UTF-8.
 _UNDECODED = re.compile("[\ud800-\udfff]")
+_TRAINING = {"train", "training"}
+_OTHER_SPLITS = {"test", "testing", "val", "valid", "validation", "dev", "unlabeled", "unlabelled"}
 _MOST_NAMED = 5  # skipped files in the warning
 
 
@@ -31,7 +33,13 @@ def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
             f"{folder} holds no image that can be read. They end in {', '.join(SUFFIXES)}."
         )
     names = [path.as_posix() for path in paths]
-    labels = [_label(path) for path in paths]
+    splits = _splits(paths)
+    if splits and embedder:
+        warn(
+            f"The folders {', '.join(sorted(splits))} are read as splits, with the classes inside "
+            "them, and all are used. To hold one out, give only the training folder."
+        )
+    labels = [_label(path, splits) for path in paths]
     table = pd.DataFrame({"path": names, "label": labels}, index=pd.Index(names, name="file"))
     table.attrs = {"folder": str(folder)}
     return table
@@ -73,8 +81,15 @@ def _visible(names: list[str]) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
 
 
-def _label(path: Path) -> str:
+def _splits(paths: list[Path]) -> set[str]:
+    """Folders such as train and test. Alone, either may be a class."""
+    folders = {path.parts[0] for path in paths if len(path.parts) > 1}
+    training = {name for name in folders if name.lower() in _TRAINING}
+    others = {name for name in folders if name.lower() in _OTHER_SPLITS}
+    return training | others if training and others else set()
+
+
+def _label(path: Path, splits: set[str]) -> str:
     """The outermost subfolder's name, in one Unicode form. A loose file has none."""
-    if len(path.parts) == 1:
-        return ""
-    return unicodedata.normalize("NFC", path.parts[0])
+    folders = [name for name in path.parts[:-1] if name not in splits]
+    return unicodedata.normalize("NFC", folders[0]) if folders else ""

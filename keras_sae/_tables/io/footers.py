@@ -1,217 +1,170 @@
-"""Rows of totals, and notes below a table, which are no data. The thresholds are rules of thumb.
+"""A file's rows of totals, and the notes below its table. In doubt, a row is data.
 
-A word alone proves little: "average" may be a category, and a ticket may end in "total". So a row
-must also add up others (see `sums`), or stand at the end and differ from the rows above it.
+A word alone proves nothing: "Average" may be a category, and a ticket may start with "Note:". So a
+total must add up, and a note must stand where no row has such text.
 """
 
-import itertools
+import enum
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.io.sums import LAST_ROWS, TEXT_KINDS, sum_rows
-from keras_sae._tables.parsing.cells import MISSING, Cells, as_text, listed, place
-from keras_sae._tables.parsing.numbers import Numbers
+from keras_sae._tables.parsing.cells import Cells, as_text, known_and_typed, listed, place
 from keras_sae._utils.warnings import warn
 
-_TAIL_ROWS = 32  # the last rows, with which a possible footer is compared
-_OUTER_COLUMNS = 30  # of a wide table, so many on each side are looked at; bounds the time
-# A word such as Total is a category if more rows have it than both of these.
-_MOST_WORD_ROWS = 2
-_MOST_WORD_SHARE = 0.25
-_FREE_TEXT_SHARE = 0.5  # a column is free text if more of its rows are prose
-_FEWEST_PROSE_PARTS = 3  # between spaces
-_FEWEST_PROSE_WORDS = 2
+_FOOTER_ROWS = 8  # at most
+_TAIL_ROWS = 32  # the last rows, with which a footer is compared
+_FEWEST_ROWS = 3  # above a row, to tell what their columns hold
 _MOST_NAMED = 5  # rows in the warning
+# Both bound the time.
+_MOST_COLUMNS = 60
+_MOST_NUMBERS = 5_000_000
+_TOLERANCE = 1e-4  # relative, since a total may be rounded
+_BEYOND_CHANCE = 6  # a sum's terms and its significant digits, counted together
 
-# Total, grand total or subtotal, in several languages.
-_SUM_WORD = (
+_TOTAL = (
     r"(?:grand |sub-?|sous-)?(?:totals?|totale|totaal|summe|suma|somme|gesamt(?:summe|ergebnis)?|"
-    r"insgesamt|zwischensumme|合計|合计)(?: g[eé]n[eé]ral)?"
+    r"insgesamt|zwischensumme|合計|合计)"
 )
-# That, or a word that data has too.
-_SUMMARY_WORD = rf"(?:{_SUM_WORD}|sum|all|overall|average|mean)"
-# A short cell that ends or starts with such a word: "North total:", "Total (net)".
-_SUMMARY_CELL = rf"(?i)(?:.{{0,40}} )?{_SUMMARY_WORD} ?:?|{_SUMMARY_WORD}[ :(].{{0,40}}"
-# A cell with nothing but a word for total, and perhaps a colon.
-_PLAIN_TOTAL = re.compile(rf"(?i){_SUM_WORD} ?:?")
-# How a note starts: "Source:", "Exported on", or an asterisk or a copyright sign before words.
-_NOTE_START = re.compile(
-    r"(?i)(sources?|notes?|quelle|fuente) ?:|"
-    r"(exported|generated|printed) (on|by|at|from)\b|[*©] ?\w+ "
+# A short cell that ends or starts with such a word, as "North total:", or is a word like it.
+_CAPTION = re.compile(
+    rf"(?i)\s*(?:(?:.{{0,40}} )?{_TOTAL}|{_TOTAL}[ :(].{{0,40}}|sum|all|overall|average|mean)[:\s]*"
 )
-# Two letters or more.
-_WORD = re.compile(r"[^\W\d]{2,}")
+_NOTE = re.compile(r"(?i)(sources?|notes?|quelle) ?:|(exported|generated) (on|by|at|from) |[*©]")
+_TOTAL_OR_NOTE = re.compile(rf"{_NOTE.pattern}|{_TOTAL}:?$")
+_PHRASE = re.compile(r"\S+\s+\S+\s+\S")  # three words or more
 
 
-def summary_rows(table: pd.DataFrame, adds_up: bool = True) -> np.ndarray:
-    """A mask of the totals and notes.
+class _Oddity(enum.IntEnum):
+    """How unlike the rows above it a late row is."""
 
-    Without `adds_up`, the rows above are not all at hand, and only words can tell.
-    """
-    table = _outer_columns(table)
-    has_word = _has_summary_word(table)
-    is_sum = sum_rows(table, has_word) if adds_up else np.zeros(len(table), bool)
-    if table.empty or table.shape[1] == 1:  # no row can differ from the others in its shape
-        return is_sum
-    return is_sum | _Tail(table, has_word, is_sum).footer()
+    NONE = 0
+    SLIGHT = 1  # enough for a tax or a source below a total
+    DOUBTFUL = 2
+    NO_DATA = 3
 
 
-def without_footer(
-    chunks: Iterable[pd.DataFrame], is_quiet: bool = False
-) -> Iterator[pd.DataFrame]:
-    """The chunks of a table, less the totals and notes at its end."""
-    held = None  # the latest chunk, until it is known whether the footer starts in it
-    is_whole = True
+def without_footer(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The chunks of a table, less its totals and notes. Sums are checked within one chunk only."""
+    chunks = iter(chunks)
+    held = next(chunks)  # until it is known whether the footer starts in it
     for chunk in chunks:
-        if held is None:
-            held = chunk
-        elif len(chunk) <= LAST_ROWS:
+        if len(chunk) <= _FOOTER_ROWS:
             held = pd.concat([held, chunk])
         else:
             yield held
             held = chunk
-            is_whole = False
-    if held is None:
-        return
-    is_summary = summary_rows(held, adds_up=is_whole)
-    if not is_quiet:
-        note_left_out(held.index, is_summary)
-    yield held[~is_summary] if is_summary.any() else held
+    rows = _summary_rows(held.iloc[:, :_MOST_COLUMNS])
+    if rows:
+        places = listed([place(held.index, row) for row in rows], _MOST_NAMED)
+        warn(f"Left out {places}: totals or notes. --footer-rows 0 keeps every row.")
+        held = held.drop(held.index[rows])
+    yield held
 
 
-def note_left_out(index: pd.Index, rows: np.ndarray) -> None:
-    """Warn of the rows that this mask marks, if any."""
-    places = [place(index, row) for row in np.flatnonzero(rows).tolist()]
-    if places:
-        warn(f"Left out {listed(places, _MOST_NAMED)}: totals or notes.")
+def may_be_footer(cells: list[str]) -> bool:
+    """Whether a row at the end may have fewer cells than the others. An empty one may."""
+    first, *others = [cell.strip() for cell in cells if cell.strip()] or [""]
+    is_lone_text = not others and _PHRASE.match(first)
+    return bool(not first or is_lone_text or _CAPTION.fullmatch(first) or _NOTE.match(first))
 
 
-def may_be_footer(line: int, chunk: dict[int, list[str]]) -> bool:
-    """Whether a row's first words are those of a total or a note, which often has fewer cells.
+def _summary_rows(table: pd.DataFrame) -> list[int]:
+    """The positions of the totals, and of the unbroken run of totals and notes at the end."""
+    if len(table) < _FEWEST_ROWS or table.shape[1] == 1:
+        return []
+    tail = table.iloc[-_TAIL_ROWS:].map(lambda cell: as_text(cell).strip()).to_numpy(object)
+    is_known, is_typed = known_and_typed(tail)
+    is_filled = is_known.any(1)
+    rows = np.arange(len(table) - len(tail), len(table))[is_filled]
+    words = np.where(is_known & ~is_typed, tail, "")[is_filled]
+    is_known = is_known[is_filled]
 
-    `chunk` has the cells of each line.
-    """
-    cells = chunk[line]
-    first_filled = next(cell for cell in cells if cell)
-    if re.fullmatch(_SUMMARY_CELL, first_filled) or _NOTE_START.match(first_filled):
-        return True
-    is_late = line in itertools.islice(reversed(chunk), LAST_ROWS)
-    is_lone_prose = len(cells) == 1 and _is_prose(first_filled)
-    top_cells = next(iter(chunk.values()))
-    return is_late and is_lone_prose and not _is_prose(top_cells[0])
-
-
-def _outer_columns(table: pd.DataFrame) -> pd.DataFrame:
-    if table.shape[1] <= 2 * _OUTER_COLUMNS:
-        return table
-    return table.iloc[:, np.r_[:_OUTER_COLUMNS, -_OUTER_COLUMNS:0]]
-
-
-def _has_summary_word(table: pd.DataFrame) -> np.ndarray:
-    """A mask of the rows with a cell such as "Total" that is rare in its column."""
-    most_rows = max(_MOST_WORD_ROWS, _MOST_WORD_SHARE * len(table))
-    has_word = np.zeros(len(table), bool)
-    for _, values in table.items():
-        if values.dtype.kind in TEXT_KINDS:
-            cells = Cells(values, missing=())
-            is_word = cells.text.str.fullmatch(_SUMMARY_CELL).to_numpy(bool)
-            has_word |= cells.by_row(is_word & (cells.counts <= most_rows), False)
-    return has_word
+    is_summary = _totals(table, wordless=rows[(words == "").all(1)][-1:].tolist())
+    for first in range(max(_FEWEST_ROWS, len(rows) - _FOOTER_ROWS), len(rows)):
+        oddities = [
+            _Oddity.NO_DATA if is_summary[rows[row]] else _oddity(words, is_known, row, first)
+            for row in range(first, len(rows))
+        ]
+        if oddities[0] == _Oddity.NO_DATA and min(oddities) > _Oddity.NONE:
+            is_summary[rows[first] :] = True
+            break
+        if oddities == [_Oddity.DOUBTFUL]:
+            warn(
+                f"The last row, {place(table.index, rows[first])}, may be a total or a note, but "
+                "is read as data. To leave it out, say --footer-rows 1."
+            )
+    return np.flatnonzero(is_summary).tolist()
 
 
-def _is_prose(text: str) -> bool:
-    has_parts = len(text.split()) >= _FEWEST_PROSE_PARTS
-    return has_parts and len(_WORD.findall(text)) >= _FEWEST_PROSE_WORDS
+def _oddity(words: np.ndarray, is_known: np.ndarray, row: int, end: int) -> _Oddity:
+    """Of a row beside those before `end`. `words` has "" for gaps, numbers and dates."""
+    column = (words[row] != "").argmax()
+    text = words[row, column]
+    above = words[:end, column]
+    if np.count_nonzero(words[row]) != 1 or text in above:
+        return _Oddity.NONE
+    is_alone = is_known[row].sum() == 1
+    gaps = np.sum(is_known[:end].all(0) & ~is_known[row])  # in columns that have none above
+    is_caption = _CAPTION.fullmatch(text)
+    is_among_numbers = is_known[:end, column].sum() >= _FEWEST_ROWS and not any(above)
+    if is_among_numbers and is_alone and _PHRASE.match(text):
+        return _Oddity.NO_DATA
+    if is_among_numbers and is_caption and (gaps or re.search(_TOTAL, text.lower())):
+        return _Oddity.NO_DATA
+    if (is_caption or _NOTE.match(text)) and not any(map(_PHRASE.match, above)):
+        is_plain = is_alone and (gaps > 1 or is_among_numbers) and _TOTAL_OR_NOTE.match(text)
+        return _Oddity.NO_DATA if is_plain else _Oddity.DOUBTFUL
+    return _Oddity.SLIGHT if is_alone or gaps else _Oddity.NONE
 
 
-class _Caption(NamedTuple):
-    """A row's only cell of text, and how the row compares with the rows of data above it."""
+def _totals(table: pd.DataFrame, wordless: list[int]) -> np.ndarray:
+    """A mask of the rows that add up the rows since the last caption, or all the others."""
+    has_caption = np.zeros(len(table), bool)
+    for _, values in table.select_dtypes(exclude="number").items():
+        has_caption |= values.astype("str").str.fullmatch(_CAPTION.pattern).to_numpy(bool)
+    captioned = np.flatnonzero(has_caption).tolist()
+    is_total = np.zeros(len(table), bool)
+    if not captioned and not wordless:
+        return is_total
 
-    text: str
-    is_alone: bool  # the row has no number either
-    is_new: bool  # no row above has this text in this column
-    is_among_numbers: bool  # the column has only numbers above
-    is_among_prose: bool  # the column is free text
-    gaps: int  # empty cells, in columns that have none above
-
-    @property
-    def is_odd(self) -> bool:
-        """Whether the row is not shaped like the others."""
-        if self.is_among_numbers:
-            return True
-        return self.gaps > 0 and self.is_new and not self.is_among_prose
-
-    @property
-    def is_plain_total(self) -> bool:
-        return self.is_new and bool(_PLAIN_TOTAL.fullmatch(self.text))
-
-    @property
-    def is_note(self) -> bool:
-        """Whether it starts as notes do, or is prose in a row that is very unlike the others."""
-        if _NOTE_START.match(self.text):
-            return True
-        is_very_odd = self.is_odd and (self.gaps > 1 or self.is_among_numbers)
-        return is_very_odd and _is_prose(self.text)
+    numbers = _numbers(table)
+    for start, row in zip([-1, *captioned], captioned, strict=False):
+        is_total[row] = _add_up(numbers[row], numbers[start + 1 : row]).any()
+    for row in captioned[-_FOOTER_ROWS:]:
+        is_total[row] |= _add_up(numbers[row], numbers[:row][~is_total[:row]]).any()
+    for row in wordless:
+        adds_up = _add_up(numbers[row], numbers[:row][~is_total[:row]])
+        is_total[row] = adds_up.any() and (adds_up | (numbers[row] == 0)).all()
+    if has_caption[0]:
+        is_total[0] = _add_up(numbers[0], numbers[1:][~is_total[1:]]).any()
+    return is_total
 
 
-class _Tail:
-    """The last rows of a table, as text. Its methods count rows from the first of these."""
+def _add_up(row: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """For each column, whether the row has the sum of the terms, beyond chance."""
+    is_sum = np.abs(row - terms.sum(0)) < _TOLERANCE * np.abs(row)
+    for column in np.flatnonzero(is_sum):
+        sizes = np.abs(terms[:, column])
+        digits = len(f"{abs(row[column]):.6f}".replace(".", "").strip("0"))
+        count = np.count_nonzero(sizes)
+        is_largest = abs(row[column]) > sizes.max()
+        is_sum[column] = is_largest and count > 1 and count + digits >= _BEYOND_CHANCE
+    return is_sum
 
-    def __init__(self, table: pd.DataFrame, has_word: np.ndarray, is_sum: np.ndarray) -> None:
-        tail = table.iloc[-_TAIL_ROWS:]
-        text = pd.Series([as_text(c).strip() for c in tail.to_numpy(object).ravel()], dtype="str")
-        self._cells = text.to_numpy(object).reshape(tail.shape)
-        self._is_filled = ~text.str.lower().isin(["", *MISSING]).to_numpy().reshape(tail.shape)
-        self._is_text = self._is_filled & ~Numbers(text).is_number.reshape(tail.shape)
-        # These are of the whole table.
-        self._table = table
-        self._offset = len(table) - len(tail)
-        self._has_word = has_word
-        self._has_one_sum = is_sum.sum() == 1
-        self._is_summary = is_sum.copy()
 
-    def footer(self) -> np.ndarray:
-        """A mask, over the whole table, of the unbroken run of totals and notes at its end."""
-        length = len(self._cells)
-        for row in range(max(1, length - LAST_ROWS), length):
-            self._is_summary[self._offset + row] |= self._is_total_or_note(row)
-        return np.logical_and.accumulate(self._is_summary[::-1])[::-1]
-
-    def _is_total_or_note(self, row: int) -> bool:
-        """The rows above must have been judged."""
-        follows_summary = self._is_summary[self._offset + row - 1]
-        caption = self._caption(row)
-        if caption is None:
-            return follows_summary and not self._is_filled[row].any()
-        if caption.is_plain_total:
-            return True
-        if self._has_word[self._offset + row] and caption.is_odd:
-            return True
-        if caption.is_alone and (caption.is_note or follows_summary):
-            return True
-        # Such as a row of averages below the total.
-        return follows_summary and caption.is_new and (caption.is_odd or self._has_one_sum)
-
-    def _caption(self, row: int) -> _Caption | None:
-        """None unless the row has exactly one cell of text, and there is data to compare with."""
-        is_data = ~self._is_summary[: self._offset + row]
-        above = np.flatnonzero(is_data[self._offset :])
-        if self._is_text[row].sum() != 1 or not len(above):
-            return None
-        column = self._is_text[row].argmax()
-        text = self._cells[row, column]
-        earlier_values = self._table.iloc[: len(is_data), column][is_data]
-        has_values = self._is_filled[above, column].any()
-        prose_share = np.mean([_is_prose(cell) for cell in self._cells[above, column]])
-        return _Caption(
-            text=text,
-            is_alone=self._is_filled[row].sum() == 1,
-            is_new=not (earlier_values == text).any(),
-            is_among_numbers=has_values and not self._is_text[above, column].any(),
-            is_among_prose=bool(prose_share > _FREE_TEXT_SHARE),
-            gaps=np.sum(self._is_filled[above].all(0) & ~self._is_filled[row]),
-        )
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    """With 0 for each cell that is none."""
+    columns = []
+    for _, values in table.iloc[:, -max(1, _MOST_NUMBERS // len(table)) :].items():
+        cells = Cells(values)
+        if cells.is_numeric:
+            columns.append(values.to_numpy(float))
+            continue
+        # Where no value shows the mark, all have three digits after it, or none: 950 and 1.500.
+        likely = "," if cells.numbers.bare.str.contains(r"\.").any() else "."
+        mark = next(iter(cells.numbers.marks_shown()), likely)
+        columns.append(cells.by_row(cells.numbers.values(mark)))
+    return np.nan_to_num(np.column_stack(columns), posinf=0, neginf=0)

@@ -1,17 +1,18 @@
-"""Guessing, from a file's first rows, where its table starts and whether it has a header.
+"""Guessing, from a file's first rows, where its table starts and what its header is.
 
-Both take rows that are not empty, and the `expected` names of columns as `folded` gives them.
+They take rows that are not empty, and the `expected` names of columns as `folded` gives them.
 """
 
+import re
 import statistics
+from collections import Counter
 
 import pandas as pd
 
-from keras_sae._tables.parsing import dates
-from keras_sae._tables.parsing.cells import MISSING, folded
-from keras_sae._tables.parsing.numbers import Numbers
+from keras_sae._tables.parsing.cells import MISSING, folded, known_and_typed
 
 _MOST_COLUMNS = 200  # that are looked at to tell names from data; bounds the time
+_NO_LETTERS = re.compile(r"[\W\d]+")
 
 
 def count_title_rows(rows: list[list[str]], expected: set[str]) -> int:
@@ -21,47 +22,78 @@ def count_title_rows(rows: list[list[str]], expected: set[str]) -> int:
     fewest = min(usual, 2)  # a row of one cell is a title, unless the table has one column
     names = {name for name in expected if not name.isdigit()}
     for index, cells in enumerate(rows):
-        is_full = filled[index] >= max(usual - 1, fewest)  # a header may leave one column unnamed
-        if is_full and _has_any(cells, names):
-            is_fuller_than_above = filled[index] > max(filled[:index], default=0)
-            return index if is_fuller_than_above else 0
-    return next(index for index, count in enumerate(filled) if count >= fewest)
+        named = filled[index] + (not cells[0])  # pandas leaves the column of its index unnamed
+        if named >= max(usual - 1, fewest) and _has_any(cells, names):
+            return index if filled[index] > max(filled[:index], default=0) else 0
+
+    count = next(index for index, cells in enumerate(filled) if cells >= fewest)
+    table = rows[count:]
+    if count and _starts_with_names(table) is False:  # with no header, a row with gaps is data
+        while count and len(rows[count - 1]) >= len(table[0]):
+            if _starts_with_names([rows[count - 1], *table]):
+                break
+            count -= 1
+    return count
 
 
 def has_header(rows: list[list[str]], expected: set[str]) -> bool:
     """Whether the first row holds names. Expected names that are numbers may be positions."""
     top = rows[0]
     may_be_positions = all(name.isdigit() and 0 < int(name) <= len(top) for name in expected)
-    if _is_numbered_by_pandas(top):
+    numbers = [str(index) for index in range(len(top))]
+    is_numbered_by_pandas = top in (numbers, ["", *numbers[:-1]])
+    if is_numbered_by_pandas or (not may_be_positions and _has_any(top, expected)):
         return True
-    if not may_be_positions and _has_any(top, expected):
-        return True
-
-    # A word above a column of numbers or dates is a name.
-    is_known, is_typed = _known_and_typed(rows)
-    is_typed_column = is_typed[1:].any() & (is_typed[1:] == is_known[1:]).all()
-    if is_typed_column.any():
-        starts_with_word = is_known.iloc[0] & ~is_typed.iloc[0]
-        return bool(starts_with_word[is_typed_column].any())
-    if may_be_positions:
+    starts_with_names = _starts_with_names(rows)
+    if starts_with_names is None and may_be_positions:
         raise ValueError("The first row may be names or data. Say --header or --no-header.")
-    return True
+    return starts_with_names is not False
+
+
+def chance_of_data(cells: list[str], below: list[list[str]]) -> float:
+    """How likely a row of data is to differ from the rows below it in each of its cells."""
+    chance = 1.0
+    for column, kind in enumerate(map(_kind, cells[:_MOST_COLUMNS])):
+        counts = Counter(_kind(row[column]) for row in below if column < len(row))
+        del counts[""]
+        if kind in counts:
+            return 1.0
+        if kind:  # Good and Turing's estimate: new values are as common as those seen once
+            chance *= (list(counts.values()).count(1) + 1) / (counts.total() + 1)
+    return chance
+
+
+def names_of(header: list[list[str]], width: int) -> list[str]:
+    """The first row's. Where it leaves one blank or repeats it, the rows below add to it."""
+    top, *lower = [cells[:width] + [""] * (width - len(cells)) for cells in header]
+    counts = Counter(top)
+    names = []
+    heading = ""  # which holds for the blank cells to its right
+    for column, name in enumerate(top):
+        heading = name or heading
+        details = [cells[column] for cells in lower if cells[column]]
+        if details and (not name or counts[name] > 1):
+            name = " ".join([heading, *details]).strip()
+        names.append(name or f"Unnamed: {column}")  # as in pandas, so that its tables match
+    return names
+
+
+def _kind(cell: str) -> str:
+    """All missing values are one, and so are all numbers and dates in digits."""
+    if folded(cell) in MISSING:
+        return ""
+    return "0" if _NO_LETTERS.fullmatch(cell) else folded(cell)
 
 
 def _has_any(cells: list[str], names: set[str]) -> bool:
     return not names.isdisjoint(map(folded, cells))
 
 
-def _is_numbered_by_pandas(cells: list[str]) -> bool:
-    """Whether the cells are 0, 1, 2 and so on, perhaps after an empty one for the index."""
-    numbers = [str(index) for index in range(len(cells))]
-    return cells in (numbers, ["", *numbers[:-1]])
-
-
-def _known_and_typed(rows: list[list[str]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Two masks of the cells: those that are not missing, and those that are numbers or dates."""
+def _starts_with_names(rows: list[list[str]]) -> bool | None:
+    """A word above a column of numbers or dates is a name. None if there is no such column."""
     cells = pd.DataFrame(rows, dtype=object).iloc[:, :_MOST_COLUMNS].fillna("")
-    is_known = ~cells.map(str.lower).isin(["", *MISSING])
-    text = pd.Series(cells.to_numpy().ravel(), dtype="str")
-    is_typed = Numbers(text).is_number | dates.looks_like(text)
-    return is_known, pd.DataFrame(is_typed.reshape(cells.shape))
+    is_known, is_typed = known_and_typed(cells.to_numpy())
+    is_typed_column = is_typed[1:].any(0) & (is_typed[1:] == is_known[1:]).all(0)
+    if not is_typed_column.any():
+        return None
+    return bool((is_known[0] & ~is_typed[0])[is_typed_column].any())

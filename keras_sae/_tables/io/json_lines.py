@@ -8,30 +8,35 @@ from pathlib import Path
 import pandas as pd
 
 from keras_sae._tables.io import grid, streams
-from keras_sae._tables.limits import check_width
-from keras_sae._tables.parsing.cells import as_text
+from keras_sae._tables.limits import check_size
+from keras_sae._tables.parsing.cells import as_text, whole_characters
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-def chunks(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
+def chunks(path: Path, layout: grid.Layout) -> Iterator[pd.DataFrame]:
     """Every cell as text. The file is read twice, since a key may first appear in the last line."""
-    keys = _all_keys(path, encoding)
-    names = [key.strip() for key in keys]
+    keys = _all_keys(path, layout)
+    names = [_text(key).strip() for key in keys]
     rows_per_chunk = max(1, grid.CHUNK_CELLS // len(keys))
-    records = _records(path, encoding)
+    records = _records(path, layout.encoding)
     while chunk := dict(itertools.islice(records, rows_per_chunk)):
-        cells = [[as_text(record.get(key)).strip() for key in keys] for record in chunk.values()]
+        cells = [[_text(record.get(key)) for key in keys] for record in chunk.values()]
         index = pd.Index(chunk.keys(), dtype=int, name="line")
         yield pd.DataFrame(cells, index=index, columns=names, dtype=object)
 
 
-def _all_keys(path: Path, encoding: str | None) -> list[str]:
+def _text(value: object) -> str:
+    text = as_text(value)
+    return text if text.isascii() else whole_characters(text)
+
+
+def _all_keys(path: Path, layout: grid.Layout) -> list[str]:
     """In the order in which they first appear."""
     keys: dict[str, None] = {}
-    for _, record in _records(path, encoding):
+    for _, record in _records(path, layout.encoding):
         keys |= dict.fromkeys(record)
-        check_width(len(keys))
+        check_size(len(keys), layout.rows_to_hold)
     if not keys:
         raise ValueError("The file holds no table.")
     return list(keys)

@@ -2,13 +2,17 @@
 
 import contextlib
 import csv
+import datetime
 import re
 import sys
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 import pandas as pd
+import pyarrow
 
 from keras_sae._tables.io.parquet import SUFFIXES as PARQUET_SUFFIXES
 from keras_sae._utils.files import whole_or_absent
@@ -17,7 +21,8 @@ from keras_sae._utils.warnings import warn
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetWriter
 
-Write: TypeAlias = Callable[[pd.DataFrame], None]
+# Takes the user's own columns, which keep every digit, and our results beside them.
+Write: TypeAlias = Callable[[pd.DataFrame, pd.DataFrame], None]
 
 # A sign before digits and punctuation alone, as in a number or a phone number, can call nothing.
 _SIGNED_DIGITS = r"[+-][\d.,()/ -]*(e[+-]?\d+)?$"
@@ -31,6 +36,8 @@ _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
 _SHEET_CHARACTERS = 32_767  # in a cell
 _SHEET_DIGITS = 15  # of a number
+_TIMES = datetime.date | datetime.time | datetime.timedelta
+_DECIMAL_DIGITS = 38  # Arrow's usual limit
 
 
 @contextlib.contextmanager
@@ -65,34 +72,48 @@ def unguarded(cell: object) -> object:
     return cell
 
 
+def _exact(values: pd.Series) -> list[object]:
+    """None for a gap. A float becomes its shortest digits, or an integer if it is whole."""
+    cells = values.astype(object).where(values.notna(), None).tolist()
+    if values.dtype.kind != "f":
+        return cells
+    digits = values.to_numpy().astype(str).tolist()
+    for row, cell in enumerate(cells):
+        if cell is not None:
+            cells[row] = (
+                int(cell) if cell.is_integer() and abs(cell) < 2**64 else float(digits[row])
+            )
+    return cells
+
+
 class _CsvWriter:
     """Unless `verbatim`, it puts an apostrophe before each cell that a spreadsheet might run."""
 
     def __init__(self, file: TextIO, verbatim: bool, delimiter: str) -> None:
-        self._writer = csv.writer(file, lineterminator="\n", delimiter=delimiter)
+        # `csv` quotes a carriage return only if it ends its own lines with one.
+        lines = SimpleNamespace(write=lambda row: file.write(row.removesuffix("\r\n") + "\n"))
+        self._writer = csv.writer(lines, delimiter=delimiter)
         self._verbatim = verbatim
         self._has_header = False
         self._has_warned = False
 
-    def write(self, table: pd.DataFrame) -> None:
+    def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
         if not self._has_header:
-            self._writer.writerow(map(self._guarded, table.columns))
+            self._writer.writerow(map(self._guarded, [*own, *results]))
             self._has_header = True
-        columns = [self._cells(values) for _, values in table.items()]
+        columns = [self._cells(values) for _, values in own.items()]
+        columns += [self._rounded(values) for _, values in results.items()]
         self._writer.writerows(zip(*columns, strict=True))
 
     def _cells(self, values: pd.Series) -> list[str]:
-        if values.dtype.kind == "f" and not values.hasnans:
-            # As many digits as the type is sure to hold.
-            template = "{:.6g}" if values.dtype == "float32" else "{:.15g}"
-            return list(map(template.format, values.tolist()))
-        cells = []
-        for value, is_missing in zip(values, values.isna(), strict=True):
-            if is_missing:
-                cells.append("")
-            else:
-                cells.append(self._guarded(str(value)))
-        return cells
+        return ["" if cell is None else self._guarded(str(cell)) for cell in _exact(values)]
+
+    def _rounded(self, values: pd.Series) -> list[str]:
+        """To as many digits as the type is sure to hold."""
+        if values.dtype.kind != "f" or values.hasnans:
+            return self._cells(values)
+        template = "{:.6g}" if values.dtype == "float32" else "{:.15g}"
+        return list(map(template.format, values.tolist()))
 
     def _guarded(self, cell: str) -> str:
         if self._verbatim or not _FORMULA.match(cell):
@@ -115,6 +136,7 @@ class _SheetWriter:
 
         options = {
             "constant_memory": True,
+            "use_zip64": True,
             "remove_timezone": True,
             "nan_inf_to_errors": True,
             "tmpdir": str(path.parent),
@@ -125,7 +147,8 @@ class _SheetWriter:
         self._sheet.freeze_panes(1, 0)
         self._next_row = 0
 
-    def write(self, table: pd.DataFrame) -> None:
+    def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
+        table = pd.concat([own, results], axis=1)
         header = [] if self._next_row else [list(table.columns)]
         row_count = self._next_row + len(header) + len(table)
         if row_count > _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
@@ -133,7 +156,8 @@ class _SheetWriter:
                 f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV "
                 "or Parquet."
             )
-        for cells in header + table.astype(object).to_numpy().tolist():
+        columns = [_exact(values) for _, values in table.items()]
+        for cells in [*header, *zip(*columns, strict=True)]:
             for column, cell in enumerate(cells):
                 self._write_cell(column, cell)
             self._next_row += 1
@@ -142,12 +166,11 @@ class _SheetWriter:
         self._book.close()
 
     def _write_cell(self, column: int, cell: object) -> None:
-        is_long_id = isinstance(cell, int) and abs(cell) >= 10**_SHEET_DIGITS  # it would be rounded
-        if isinstance(cell, str | bytes) or is_long_id:
-            if cell != "":
-                self._sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
-        elif not pd.isna(cell):
+        is_short = isinstance(cell, int | Decimal) and len(str(cell)) <= _SHEET_DIGITS
+        if is_short or isinstance(cell, float | _TIMES):
             self._sheet.write(self._next_row, column, cell)
+        elif cell not in (None, ""):  # a longer id would be rounded
+            self._sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
 
 
 class _ParquetWriter:
@@ -157,18 +180,26 @@ class _ParquetWriter:
         self._path = path
         self._file: ParquetWriter | None = None
 
-    def write(self, table: pd.DataFrame) -> None:
-        from pyarrow import Table
+    def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
         from pyarrow.parquet import ParquetWriter
 
-        untyped = [name for name, values in table.items() if values.dtype == object]
-        table = table.astype(dict.fromkeys(untyped, "str"))
-        schema = self._file.schema if self._file else None
-        chunk = Table.from_pandas(table, schema, preserve_index=False)
+        table = pd.concat([own, results], axis=1)
+        table = table.astype(dict.fromkeys(table.select_dtypes("category"), object))
         if self._file is None:
-            self._file = ParquetWriter(self._path, chunk.schema)
-        self._file.write_table(chunk)
+            first = pyarrow.Schema.from_pandas(table, preserve_index=False)
+            schema = pyarrow.schema(map(_for_any_chunk, first), first.metadata)
+            self._file = ParquetWriter(self._path, schema)
+        schema = self._file.schema
+        texts = [field.name for field in schema if field.type == pyarrow.string()]
+        table = table.astype(dict.fromkeys(texts, "str"))
+        self._file.write_table(pyarrow.Table.from_pandas(table, schema, preserve_index=False))
 
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
+
+
+def _for_any_chunk(field: pyarrow.Field) -> pyarrow.Field:
+    if pyarrow.types.is_decimal128(field.type):
+        return field.with_type(pyarrow.decimal128(_DECIMAL_DIGITS, field.type.scale))
+    return field.with_type(pyarrow.string()) if field.type == pyarrow.null() else field

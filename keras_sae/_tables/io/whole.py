@@ -4,25 +4,27 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
+from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing import numbers
 from keras_sae._tables.parsing.cells import MISSING, as_text, folded
 
-# Both bound memory.
-_MOST_CELLS = 100_000_000
-_CELLS_KEPT_AS_TEXT = 5_000_000
+_CELLS_KEPT_AS_TEXT = 5_000_000  # bounds memory
 
 
 def assembled(chunks: Iterable[pd.DataFrame], as_typed: Collection[str]) -> pd.DataFrame:
     """One table, without its empty rows. The columns `as_typed` never become floats."""
     exempt = {folded(name) for name in as_typed}
     parts: list[dict[str, pd.Series]] = []
-    cell_count = 0
+    rows = 0
     for chunk in chunks:
-        cell_count += chunk.size
-        _check(chunk, cell_count)
+        rows += len(chunk)
+        check_size(chunk.shape[1], rows)
+        if chunk.columns.has_duplicates:
+            repeated = chunk.columns[chunk.columns.duplicated()]
+            raise ValueError(f"Two columns are named {repeated[0]!r}.")
         attrs = chunk.attrs
         columns = _columns(chunk)
-        if cell_count > _CELLS_KEPT_AS_TEXT:
+        if rows * chunk.shape[1] > _CELLS_KEPT_AS_TEXT:
             for name in columns:
                 if folded(name) not in exempt:
                     columns[name] = _compacted(columns[name])
@@ -33,17 +35,6 @@ def assembled(chunks: Iterable[pd.DataFrame], as_typed: Collection[str]) -> pd.D
     table = pd.DataFrame(joined, copy=False)
     table.attrs = attrs
     return table
-
-
-def _check(chunk: pd.DataFrame, cell_count: int) -> None:
-    if cell_count > _MOST_CELLS:
-        raise ValueError(
-            f"The table has more than {_MOST_CELLS:,} cells, the limit. Keep the labeled rows "
-            "and a sample of the others; `predict` takes a file of any length."
-        )
-    if chunk.columns.has_duplicates:
-        repeated = chunk.columns[chunk.columns.duplicated()]
-        raise ValueError(f"Two columns are named {repeated[0]!r}.")
 
 
 def _columns(chunk: pd.DataFrame) -> dict[str, pd.Series]:
@@ -62,6 +53,7 @@ def _compacted(values: pd.Series) -> pd.Series:
     """Floats take less memory than their digits. Only fractions, which cannot be ids or codes."""
     if values.dtype != "str":
         return values
+    values = values.str.strip()
     text = values.mask(values.str.lower().isin(["", *MISSING]))
     if not text.dropna().str.fullmatch(numbers.PLAIN).all():
         return values

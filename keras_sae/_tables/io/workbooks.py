@@ -2,14 +2,17 @@
 
 import datetime
 import itertools
-import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from keras_sae._tables.io import sheet_scans
 from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
+from keras_sae._tables.io.sheet_scans import Scan
 from keras_sae._tables.parsing.cells import as_text, folded
+from keras_sae._utils.warnings import warn
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -18,60 +21,54 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Both bound memory: a sheet is read whole, the empty cells within its range too.
 _MOST_CELLS = 20_000_000
 _MOST_UNPACKED = 2**30  # bytes
-# The name of a sheet's file inside an .xlsx archive.
-_SHEET_FILE = re.compile(r"xl/worksheets/[^/]+\.xml")
-# The range that such a file states near its start, as A1:D90. The groups are D and 90.
-_SHEET_RANGE = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
-_BYTES_BEFORE_RANGE = 4096  # at most
 
 
-def rows(path: Path, layout: Layout, expected: Collection[str]) -> Iterator[Row]:
+def rows(path: Path, layout: Layout, expected: set[str]) -> Iterator[Row]:
     """The rows after those that are to be skipped. Settles `layout.sheet`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with path.open("rb") as file:
         try:
-            if zipfile.is_zipfile(file):
-                _check_size(path)
-            file.seek(0)
+            scans = _scans(path)
+            too_large = [name for name, s in scans.items() if s.rows * s.columns > _MOST_CELLS]
+            if too_large and path.suffix.lower() == ".ods":  # all its sheets are read at once
+                raise _size_error(too_large[0], scans)
             book = CalamineWorkbook.from_filelike(file)
             if layout.sheet is None:
-                layout.sheet = _likeliest_sheet(book, expected)
-            else:
-                layout.sheet = _sheet_named(layout.sheet, book.sheet_names)
+                layout.sheet = _likeliest_sheet(book, expected, too_large)
+            layout.sheet = _sheet_named(layout.sheet, book.sheet_names)
+            if layout.sheet in too_large:
+                raise _size_error(layout.sheet, scans)
             all_rows = _rows_of(book.get_sheet_by_name(layout.sheet))
-        except (CalamineError, zipfile.BadZipFile) as error:
+        except (CalamineError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(
                 f"{path} is damaged, has a password, or is not a workbook ({error})."
             ) from None
+    if cell := scans.get(layout.sheet, Scan()).empty_formula:
+        warn(
+            f"Formulas such as that in {cell} have no stored value, and are read as empty. Open "
+            f"{path} in Excel or LibreOffice, and save it."
+        )
     return itertools.islice(all_rows, layout.skip_rows, None)
 
 
-def _check_size(path: Path) -> None:
-    """Refuse a workbook that would not fit in memory, before any sheet is read."""
+def _scans(path: Path) -> dict[str, Scan]:
+    """None for the binary formats."""
+    if not zipfile.is_zipfile(path):
+        return {}
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
             raise ValueError(f"{path} unpacks to more than 1 GB, the limit. Save it as CSV.")
-        for name in filter(_SHEET_FILE.fullmatch, archive.namelist()):
-            with archive.open(name) as sheet:
-                stated = _SHEET_RANGE.search(sheet.read(_BYTES_BEFORE_RANGE))
-            if not stated:
-                continue
-            last_column = stated[1].decode()
-            last_row = stated[2].decode()
-            if _column_number(last_column) * int(last_row) > _MOST_CELLS:
-                raise ValueError(
-                    f"A sheet of {path} reaches to {last_column}{last_row}; the limit is "
-                    f"{_MOST_CELLS:,} cells. Delete any stray cells, or save the table as CSV."
-                )
+        if "content.xml" in archive.namelist():
+            return sheet_scans.of_ods(archive)
+        return sheet_scans.of_xlsx(archive) if "xl/workbook.xml" in archive.namelist() else {}
 
 
-def _column_number(letters: str) -> int:
-    """1 for A, and 27 for AA."""
-    number = 0
-    for letter in letters:
-        number = 26 * number + ord(letter) - ord("A") + 1
-    return number
+def _size_error(name: str, scans: dict[str, Scan]) -> ValueError:
+    return ValueError(
+        f"The sheet {name} has {scans[name].rows:,} rows of {scans[name].columns:,} cells; the "
+        f"limit is {_MOST_CELLS:,} cells. Delete any stray cells, or save the table as CSV."
+    )
 
 
 def _sheet_named(asked: str, names: list[str]) -> str:
@@ -82,19 +79,15 @@ def _sheet_named(asked: str, names: list[str]) -> str:
     raise ValueError(f"The workbook has no sheet {asked!r}. It has: {', '.join(names)}")
 
 
-def _likeliest_sheet(book: "CalamineWorkbook", expected: Collection[str]) -> str:
+def _likeliest_sheet(book: "CalamineWorkbook", expected: set[str], too_large: list[str]) -> str:
     """The only sheet with all the `expected` names, or else the only one that is not empty."""
-    names = book.sheet_names
-    if len(names) == 1:
-        return names[0]
+    names = [name for name in book.sheet_names if name not in too_large]
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
     words = {name: _first_words(book.get_sheet_by_name(name)) for name in names}
     filled = [name for name in names if words[name]]
-    if not filled:
-        return names[0]
-    wanted = {folded(name) for name in expected}
-    candidates = [name for name in filled if wanted <= words[name]]
-    if not candidates:
-        candidates = filled
+    with_names = [name for name in filled if expected <= words[name]]
+    candidates = with_names or (filled + too_large) or names[:1]
     if len(candidates) > 1:
         raise ValueError(
             f"The table may be in any of the sheets {', '.join(candidates)}. Say --sheet."
@@ -138,4 +131,4 @@ def _cell(value: object) -> str:
         value = float(f"{value:.15g}")  # the digits that a spreadsheet shows
     elif isinstance(value, datetime.timedelta):
         value = value.total_seconds()
-    return as_text(value).strip()
+    return as_text(value)

@@ -1,14 +1,19 @@
 """Whatever a user passes as `y`, as a DataFrame."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
+from keras_sae._tables.frames import with_whole_characters
+from keras_sae._tables.labels import lists
+
 
 def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
     """A column for each target. Its `attrs["is_flat"]` tells whether `y` had one dimension."""
-    array = _checked(y)
+    array = _checked(_unlisted(y) if is_single else y)
     if is_single:
         array = column_or_1d(array, warn=True)
     names = None
@@ -17,9 +22,23 @@ def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
     elif array.ndim == 1:
         names = pd.Index([getattr(y, "name", None)], object)
     index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
-    table = pd.DataFrame(array, index, names, array.dtype)
+    table = with_whole_characters(pd.DataFrame(array, index, names, array.dtype))
     table.attrs["is_flat"] = array.ndim == 1
     return table
+
+
+def _unlisted(y: Any) -> Any:
+    """A list of one label is that label, and an empty list is none."""
+    is_flat = isinstance(y, list | tuple | pd.Series | np.ndarray) and getattr(y, "ndim", 1) == 1
+    if not is_flat or getattr(y, "dtype", object) != np.dtype(object):
+        return y
+    rows = [None if isinstance(label, str) else lists.items(label) for label in y]
+    if all(items is None for items in rows):
+        return y
+    if any(items and len(items) > 1 for items in rows):
+        raise ValueError("A row of `y` has several labels. For tags, use SAEMultiLabelClassifier.")
+    pairs = zip(y, rows, strict=True)
+    return [label if items is None else next(iter(items), None) for label, items in pairs]
 
 
 def _checked(y: ArrayLike | None) -> np.ndarray:

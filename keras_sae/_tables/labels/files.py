@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import marks, tag_input, tasks
+from keras_sae._tables.labels import lists, marks, tag_input, tasks
 from keras_sae._tables.labels.names import spelling_key
-from keras_sae._tables.parsing.cells import MISSING, Cells
+from keras_sae._tables.parsing.cells import MISSING, Cells, as_text
 from keras_sae._utils.warnings import warn
 
 _EXACT_INTEGER = r"(?:0|-?[1-9]\d{0,14})(?:\.0)?"  # not 007, and few enough digits for a float
+_RANGE = r"\[[-\d.]+, ?[-\d.]+[\])]"  # a class such as [18, 25], if no other label is a list
 _HAS_TAG = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
@@ -38,6 +39,8 @@ def read_file_labels(
     named_keys = {spelling_key(name) for name in classes}
     if classes and task == "regression":
         raise ValueError("A regression has no classes. Leave out --classes or --task.")
+    if task != "multilabel" and not tasks.has_several_targets(columns):
+        task, columns = _with_lists_read(Cells(columns.iloc[:, 0], ()), task)
     if classes and task is None:
         task = "classification"
     gap_marks = unlabeled
@@ -71,6 +74,34 @@ def read_file_labels(
     return FileLabels(task, _classes(labels))
 
 
+def _with_lists_read(labels: Cells, task: str | None) -> tuple[str | None, pd.DataFrame]:
+    """An empty list is no label, one item is that label, and several make the task one of tags."""
+    texts = labels.text.to_numpy(object, copy=True)
+    has_several = np.zeros(len(texts), bool)
+    for code in np.flatnonzero(labels.text.str.startswith(("[", "{"))):
+        try:
+            items = lists.items(texts[code])
+        except ValueError as error:
+            raise ValueError(f"{labels.first(np.arange(len(texts)) == code)}. {error}") from None
+        if items is not None and len(items) < 2:
+            texts[code] = "".join(map(as_text, items))
+        else:
+            has_several[code] = items is not None
+    if labels.text[labels.text.str.match(r"[\[{]")].str.fullmatch(_RANGE).all():
+        return task, labels.values.to_frame()
+    if has_several.any() and task:
+        raise ValueError(f"{labels.first(has_several)}, which is tags. Say --task multilabel.")
+    if has_several.any():
+        task = "multilabel"
+        warn(
+            f"{labels.first(has_several)}, so the labels are read as tags, and [] as no label. If "
+            "[] means that a row has no tags, say --task multilabel."
+        )
+    return task, pd.DataFrame(
+        {labels.name: labels.by_row(texts, "")}, labels.values.index, dtype=object
+    )
+
+
 def _default_marks(task: str | None, named_keys: set[str]) -> list[str]:
     meaningful = set(named_keys)
     if task == "multilabel":
@@ -81,8 +112,8 @@ def _default_marks(task: str | None, named_keys: set[str]) -> list[str]:
 def _tag_lists(labels: Cells, named_keys: set[str]) -> pd.Series:
     """A list for each labeled row, so that no text is taken for a mark a second time."""
     marks.note_those_found(labels)
-    lists = [tag_input.split(text, named_keys) for text in labels.text]
-    by_row = [lists[code] if code >= 0 else None for code in labels.codes]
+    tags = [tag_input.split(text, named_keys) for text in labels.text]
+    by_row = [tags[code] if code >= 0 else None for code in labels.codes]
     return pd.Series(by_row, labels.values.index, object, labels.name)
 
 

@@ -8,22 +8,18 @@ Lists of numbers are a matrix if they are equally long and hold only 0, 1, -1 an
 the numbers are tags, as they always are in sets.
 """
 
-import ast
-import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import marks, names
+from keras_sae._tables.labels import lists, marks, names
 from keras_sae._tables.parsing.cells import place, shortened
 
 SEPARATOR = ";"
 NO_TAGS = ("none", "-", "[]")
-_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d++"""  # quoted text, or a whole number
-_WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})[,\s]*)+\]")
 _ORDERED = list | tuple | np.ndarray
 
 
@@ -142,6 +138,8 @@ def _row_tags(value: object, named_keys: set[str]) -> list[object] | None:
         return None
     if isinstance(value, str):
         return _text_tags(value.strip(), named_keys)
+    if isinstance(value, Mapping):
+        value = lists.items(value)
     if not isinstance(value, _ORDERED | set | frozenset):
         raise ValueError("A row takes a list of tags, [] for none, or None if it has no label.")
     tags = [_tag(tag) for tag in value]
@@ -163,19 +161,9 @@ def split(text: str, named_keys: set[str]) -> list[object]:
     key = names.spelling_key(text)
     if key in NO_TAGS and key not in named_keys:
         return []
-    parts = _written_list(text) or text.split(SEPARATOR)
-    tags = [part.strip() for part in parts if part.strip()]
-    return list(dict.fromkeys(tags))
-
-
-def _written_list(text: str) -> list[str]:
-    """The items of "['a', 'b']", as pandas, NumPy and JSON write a list. Otherwise []."""
-    if not _WRITTEN_LIST.fullmatch(text):
-        return []
-    try:
-        return [str(ast.literal_eval(item)) for item in re.findall(_ITEM, text)]
-    except (ValueError, SyntaxError):
-        return []
+    items = lists.items(text)
+    parts = text.split(SEPARATOR) if items is None else map(str, items)
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
 
 def _tag(tag: object) -> object:

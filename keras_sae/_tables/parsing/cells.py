@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from keras_sae._tables.parsing import dates
 from keras_sae._tables.parsing.numbers import Numbers
 
 # What marks a missing value, in lower case, beside an empty cell.
@@ -51,6 +52,19 @@ def folded(text: str, keeps_case: bool = False) -> str:
     visible = unicodedata.normalize("NFC", text).translate(_DROP_INVISIBLE)
     text = " ".join(visible.split())
     return text if keeps_case else text.casefold()
+
+
+def whole_characters(text: str) -> str:
+    """Less any half of an emoji, which is not text that can be encoded."""
+    return text.encode(errors="ignore").decode()
+
+
+def known_and_typed(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two masks of these texts: those that are not missing, and those that are numbers or dates."""
+    text = pd.Series(cells.ravel(), dtype="str")
+    is_known = ~text.str.lower().isin(["", *MISSING]).to_numpy()
+    is_typed = Numbers(text).is_number | dates.looks_like(text)
+    return is_known.reshape(cells.shape), is_typed.reshape(cells.shape)
 
 
 class Cells:

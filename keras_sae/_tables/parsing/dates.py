@@ -22,13 +22,15 @@ _ONLY_A_DAY = r"(?:1[3-9]|2\d|3[01])\D"
 # Patterns and their replacements, applied in turn.
 _TIDYINGS = (
     # A weekday before digits goes: Tue, 31/12/2024.
-    (r"^\pL{2,10}\.?,? (\d{1,4}[-/.]\d\d?[-/.]\d)", r"\1"),
+    (r"^[A-Za-zÀ-ÿ]{2,10}\.?,? (\d{1,4}[-/.]\d\d?[-/.]\d)", r"\1"),
     # 20241231T235959 gets its marks.
     (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),
     # A colon between year and time becomes a space: 31/Dec/2024:23:59.
     (r"(\d{4}):(\d\d:\d\d)", r"\1 \2"),
     # Points in a time become colons: 23.59.59.
     (r"(\d \d\d)\.(\d\d)\.(\d\d)(\.\d+| [AP]M|$)", r"\1:\2:\3\4"),
+    # GMT+0200 is two hours ahead, but dateutil would take it for behind. A zone's name goes too.
+    (r" ?(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?$", r" \1"),
     # The German for o'clock goes.
     (r"(\d) Uhr$", r"\1"),
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._tables.parsing import dates as _dates
-from keras_sae._tables.parsing.cells import MISSING, Cells
+from keras_sae._tables.parsing.cells import MISSING, Cells, place
 from keras_sae._tables.parsing.numbers import OTHER_MARK
 from keras_sae._utils.arguments import one_of
 from keras_sae._utils.warnings import warn
@@ -39,7 +39,8 @@ class Notation:
     """The user's word on how a table is written. It holds for every column.
 
     What it leaves open is settled by a column's own values, then by what `shown` has gathered from
-    the other columns, or from the training table: the "decimal", "date_order" and "delimiter".
+    the other columns, or from the training table: the "decimal", "date_order" and "delimiter". A
+    column keeps one decimal mark through all the chunks of a file.
     """
 
     decimal: str | None = None
@@ -49,6 +50,8 @@ class Notation:
     missing: Sequence[str] = ()
     keep_case: bool | Sequence[str] = False
     shown: dict[str, str | None] = field(default_factory=dict)
+    own_marks: dict[Hashable, str] = field(default_factory=dict)  # that each column has shown
+    used_marks: dict[Hashable, str] = field(default_factory=dict)  # for its values such as 1.234
 
     @classmethod
     def of(cls, reading: Mapping[str, Any] | None) -> Self:
@@ -130,21 +133,28 @@ class Notation:
                 days[lacks_century] = _in_likely_century(cells.name, days, lacks_century)
         return cells.by_row(days)
 
+    def known_mark(self, name: Hashable) -> str | None:
+        """The column's own, or else the user's, or else the table's."""
+        return self.own_marks.get(name) or self.decimal or self.shown.get("decimal")
+
     def _decimal_mark(self, cells: Cells) -> str:
-        """The column's own, or else the user's, or else the table's, or else the point."""
-        own_marks = cells.numbers.marks_shown()
-        if len(own_marks) > 1:
-            raise _mixed_marks_error(cells)
-        if own_marks:
-            self._check_mark(cells, own_marks[0])
-            return own_marks[0]
-        known_mark = self.decimal or self.shown.get("decimal")
-        if known_mark:
-            return known_mark
+        for own_mark in cells.numbers.marks_shown():
+            if self.own_marks.setdefault(cells.name, own_mark) != own_mark:
+                raise _mixed_marks_error(cells)
+            self._check_mark(cells, own_mark)
         is_unclear = cells.numbers.two_ways()
-        if is_unclear.any():
+        if is_unclear.any() and not self.known_mark(cells.name):
             self._assume_decimal_point(cells, is_unclear)
-        return "."
+        mark = self.known_mark(cells.name) or "."
+        if self.used_marks.get(cells.name, mark) != mark:
+            raise ValueError(
+                f"Column {cells.name!r} has values such as 1.234 or 1,234, and the rows from "
+                f"{place(cells.values.index, 0)} on show another decimal mark than they were read "
+                f"with. Say {flag('decimal', mark)}."
+            )
+        if is_unclear.any():
+            self.used_marks[cells.name] = mark
+        return mark
 
     def _check_mark(self, cells: Cells, own_mark: str) -> None:
         """A column may go against the user's mark, if that changes the meaning of no value."""
@@ -210,7 +220,7 @@ def _require_numbers(cells: Cells, remedy: str | None) -> None:
 def _mixed_marks_error(cells: Cells) -> ValueError:
     """It names a value that needs the rarer of the two decimal marks."""
     fits = cells.numbers.fits
-    rarer = min(fits, key=lambda mark: cells.share(fits[mark]))
+    rarer = min(cells.numbers.marks_shown(), key=lambda mark: cells.share(fits[mark]))
     misfits = ~fits[OTHER_MARK[rarer]]
     return ValueError(
         f"{cells.first(misfits)}, but the other decimal mark elsewhere. Use one mark throughout."
