@@ -6,7 +6,7 @@ Importing the package registers its classes, so `keras.saving.load_model` opens 
 import importlib
 from typing import Any
 
-from keras_sae import _estimator_model, layers, models, objective, zoo  # noqa: F401
+from keras_sae import _estimator_model, layers, metrics, models, objective, zoo  # noqa: F401
 from keras_sae._version import __version__ as __version__
 
 # These bring in scikit-learn, pandas or KerasTuner, so they load on first use.
@@ -16,6 +16,7 @@ __all__ = [
     "estimators",
     "labeling",
     "layers",
+    "metrics",
     "models",
     "objective",
     "plots",

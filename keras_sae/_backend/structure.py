@@ -1,6 +1,6 @@
 """Looking inside the layers that users hand us."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 import keras
 from keras import layers
@@ -122,11 +122,11 @@ def _follow_input_in_graph(model: keras.Function, name: str | None, met: list[ke
 
 
 def without_effects(
-    layer: keras.Layer, trainable_values: Sequence[Tensor] | None = None, training: bool = False
+    layer: keras.Layer, stand_ins: Mapping[int, Tensor] | None = None, training: bool = False
 ) -> Callable[[Tensor], Tensor]:
     """The layer as a pure function: it updates nothing and adds no loss.
 
-    `trainable_values` stand in for its trainable weights. With `training`, every call draws the
+    `stand_ins` has other values for weights, by their `id`. With `training`, every call draws the
     same dropout mask, since no seed moves on.
     """
     values = {}
@@ -135,8 +135,7 @@ def without_effects(
             values[id(variable)] = variable.value
         else:  # state, which a later training pass may update in place
             values[id(variable)] = keras.ops.copy(variable.value)
-    if trainable_values is not None:
-        values.update(zip(map(id, layer.trainable_weights), trainable_values, strict=True))
+    values.update(stand_ins or {})
 
     def function(x: Tensor) -> Tensor:
         state = [(variable, values[id(variable)]) for variable in layer.variables]
@@ -154,7 +153,9 @@ def batch_norms(layer: keras.Layer) -> list[layers.BatchNormalization]:
 
 def copy(part: keras.Layer) -> keras.Layer:
     """A layer of the same kind and weights that has no variable in common with `part`."""
-    if isinstance(part, keras.Sequential | keras.Function):
+    # A subclass of a Functional model, such as a backbone, may use layers that have no config.
+    is_plain = type(part).__module__.startswith("keras.")
+    if is_plain and isinstance(part, keras.Sequential | keras.Function):
         clone = keras.models.clone_model(part, recursive=True)
     else:
         clone = part.from_config(part.get_config())
@@ -168,6 +169,13 @@ def copy(part: keras.Layer) -> keras.Layer:
 def takes_ids(layer: keras.Layer) -> bool:
     """Whether the layer reads its input as integer ids."""
     return isinstance(layer, _TAKE_IDS)
+
+
+def takes_integers(encoder: keras.Layer, name: str | None) -> bool:
+    """Whether a Functional model declares this named input as integers, as masks of tokens are."""
+    if not (isinstance(encoder, keras.Function) and isinstance(encoder.input, dict) and name):
+        return False
+    return encoder.input[name].dtype in ("bool", "int32", "int64")
 
 
 def takes_raw_values(layer: keras.Layer) -> bool:

@@ -24,7 +24,7 @@ from keras_sae._inputs._rows import (
     symbolic,
     unwrap,
 )
-from keras_sae._inputs._scaling import MODES, Moments, scaling_for
+from keras_sae._inputs._scaling import MODES, Moments, ScalerLayer, scaling_for
 from keras_sae._inputs._schema import ClassWeight, Schema
 
 __all__ = [
@@ -44,6 +44,7 @@ __all__ = [
     "Moments",
     "Notes",
     "Rows",
+    "ScalerLayer",
     "ScalingArgument",
     "Schema",
     "ScoringFeed",

@@ -62,7 +62,8 @@ class Converter:
         """Hand a built encoder what its first layers expect of the input of this name."""
         is_opaque = name is not None and not isinstance(encoder, keras.Function)
         front = [] if is_opaque else structure.input_layers(encoder, name)
-        if self.categories or any(map(structure.takes_ids, front)):
+        takes_ids = any(map(structure.takes_ids, front)) or structure.takes_integers(encoder, name)
+        if self.categories or takes_ids:
             self.feed = "ids"
             self.field.ids = self.categories or structure.embedded_ids(encoder, name)
         elif is_automatic and any(map(structure.takes_raw_values, front)):
@@ -159,6 +160,11 @@ class Converter:
             return keras.activations.softmax(decoded)
         raw = self.scaler.call(decoded, reverse=True, centered=self._is_centered(centered))
         return resized(raw, self.field.shape)
+
+    def raw(self, scaled: Tensor, centered: bool) -> Tensor:
+        """The inverse of `scaled`."""
+        raw = self.scaler.call(scaled, reverse=True, centered=self._is_centered(centered))
+        return resized(self.padded_like(raw, scaled), self.field.shape)
 
     def shaped_like(self, output: Tensor, x: Tensor) -> Tensor:
         """Images may come flattened, or with a channel axis of size 1, and go back so."""

@@ -44,12 +44,14 @@ class Data:
 
     Attributes:
         class_weight: Already in the weights of `rows`, and kept for a stream's later batches.
+        is_for_training: If so, a label of weight 0 is none.
     """
 
     schema: Schema
     rows: Rows
     stream: Stream | None = None
     class_weight: ClassWeight = None
+    is_for_training: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -60,6 +62,10 @@ class Data:
     def has_y(self) -> bool:
         """Whether it came with labels, though each of them may mark an unlabeled row."""
         return self.rows.labels is not None
+
+    def for_training(self) -> "Data":
+        rows = self.schema.without_weightless_labels(self.rows)
+        return replace(self, rows=rows, is_for_training=True)
 
     def split(self, fraction: float) -> tuple["Data", "Data"]:
         """Hold out the last labeled rows and the last unlabeled ones, wherever each kind stands."""
@@ -88,7 +94,7 @@ class Data:
         if self.is_whole or not streams.is_repeatable(self.stream):
             return iter([self.rows])
         batches = itertools.islice(streams.iterate(self.stream), steps)
-        return (self.schema.rows(*streams.unpack(batch)) for batch in batches)
+        return map(self._rows_of, batches)
 
     def may_have_a_label(self, steps: int | None) -> bool:
         """Whether a row of the first `steps` batches has one, or a generator leaves that open."""
@@ -125,8 +131,12 @@ class Data:
         """Likewise, without whatever it yields beside the inputs."""
         return streams.checked(self.stream, self._checked_inputs)
 
-    def _checked(self, batch: UserData) -> Batch:
+    def _rows_of(self, batch: UserData) -> Rows:
         rows = self.schema.rows(*streams.unpack(batch))
+        return self.schema.without_weightless_labels(rows) if self.is_for_training else rows
+
+    def _checked(self, batch: UserData) -> Batch:
+        rows = self._rows_of(batch)
         return self.schema.batch(self.schema.weighted(rows, self.class_weight).dense())
 
     def _checked_inputs(self, batch: UserData) -> Batch:

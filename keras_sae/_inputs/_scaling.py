@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_sae._utils.arguments import Shape, Tensor
 
-MODES = ("auto", "columns", "channels", "global", "range")
+MODES = ("auto", "columns", "channels", "global", "range", "pooled")
 
 # Rules of thumb.
 _UNLIKE = 4  # channels whose deviations differ by more than this factor have different units
@@ -98,6 +98,8 @@ def scaling_for(
     if mode == "range":
         center = low
         scale = high - low
+    elif mode == "pooled":
+        center, scale = _pooled(moments, axes, seen)
     else:
         center = moments.mean
         scale = _deviations(moments, axes, seen)
@@ -136,9 +138,22 @@ def _shared_axes(moments: Moments, mode: str, seen: np.ndarray) -> tuple[int, ..
         return every_axis
     if mode == "columns":
         return ()
+    if mode == "pooled":
+        return all_but_last or every_axis
     if mode == "channels" or seen.ndim == 1 or _has_unlike_channels(moments, seen):
         return all_but_last
     return every_axis
+
+
+def _pooled(
+    moments: Moments, axes: tuple[int, ...], seen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the deviation of all the values along these axes."""
+    counts = np.broadcast_to(moments.count, seen.shape)
+    shares = counts / np.maximum(counts.sum(axes, keepdims=True), 1)
+    mean = np.sum(shares * moments.mean, axes, keepdims=True)
+    squares = moments.variance + np.square(moments.mean - mean)
+    return mean, np.sqrt(np.sum(shares * squares, axes, keepdims=True))
 
 
 def _has_unlike_channels(moments: Moments, seen: np.ndarray) -> bool:

@@ -63,6 +63,15 @@ class Schema:
             return np.zeros(rows.size, bool)
         return self.task.is_labeled(rows.labels.reshape(rows.size, -1))
 
+    def without_weightless_labels(self, rows: Rows) -> Rows:
+        """For training: a label of weight 0 must not steer the batches or the classes' shares."""
+        weights = rows.weights.get("prediction")
+        if rows.labels is None or weights is None or weights.all():
+            return rows
+        labels = rows.labels.copy()
+        labels[weights == 0] = np.nan
+        return rows._replace(labels=labels)
+
     def weighted(self, rows: Rows, class_weight: ClassWeight) -> Rows:
         """The rows, with their classes' weights in the prediction's sample weights."""
         if not class_weight or rows.labels is None:

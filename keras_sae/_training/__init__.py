@@ -1,6 +1,6 @@
 """Private: the loops that run a model over checked data, and the guards around them."""
 
-from keras_sae._training._decay import with_decayed_offsets
+from keras_sae._training._after_step import with_after_step
 from keras_sae._training._epochs import Epochs
 from keras_sae._training._model import Callbacks, Logs, TrainableModel, Verbosity
 from keras_sae._training._trainer import Trainer, backend_runner
@@ -13,5 +13,5 @@ __all__ = [
     "Trainer",
     "Verbosity",
     "backend_runner",
-    "with_decayed_offsets",
+    "with_after_step",
 ]

@@ -97,6 +97,14 @@ def joined(own: list[Callback], given: Callbacks, model: TrainableModel) -> Call
     return given
 
 
+def followed_by(given: Callbacks, last: Callback, model: TrainableModel) -> Callbacks:
+    if not isinstance(given, CallbackList):
+        return [*(given or []), last]
+    last.set_model(model)
+    given.append(last)
+    return given
+
+
 def _callback_list(
     callbacks: Callbacks, runner: Runner, verbose: Verbosity, epochs: int, steps: int
 ) -> CallbackList:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import keras
 
 from keras_sae._utils.arguments import Tensor
+from keras_sae.objective import Term
 
 Logs: TypeAlias = dict[str, Tensor]
 Mode: TypeAlias = Literal["train", "test"]
@@ -22,6 +23,7 @@ class TrainableModel(Protocol):
     head: keras.Layer | None
     decoder: keras.Layer
     augmentation: keras.Layer | None
+    terms: Sequence[Term]
 
     # The rest is Keras's public interface.
     optimizer: keras.Optimizer
@@ -33,6 +35,7 @@ class TrainableModel(Protocol):
     stop_training: bool
     stop_evaluating: bool
 
+    variables: list[keras.Variable]
     weights: list[keras.Variable]
     trainable_weights: list[keras.Variable]
     trainable_variables: list[keras.Variable]

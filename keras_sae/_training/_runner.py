@@ -1,5 +1,7 @@
 """What the backends' runners share: cutting a run of steps into blocks of one shape."""
 
+from collections.abc import Callable
+
 import keras
 import numpy as np
 
@@ -12,6 +14,7 @@ class Runner:
 
     Args:
         step: The model's step for this mode.
+        before_steps: Takes in what callbacks have changed.
         is_dense: Whether the loop may be compiled around the step. In an XLA loop, convolutions
             on a CPU lose their fast kernels.
         pads: Whether rows of weight 0 leave a step as it is, so that a short batch can be filled
@@ -19,11 +22,19 @@ class Runner:
     """
 
     def __init__(
-        self, model: TrainableModel, mode: Mode, step: StepFunction, *, is_dense: bool, pads: bool
+        self,
+        model: TrainableModel,
+        mode: Mode,
+        step: StepFunction,
+        before_steps: Callable[[], None],
+        *,
+        is_dense: bool,
+        pads: bool,
     ) -> None:
         self.model = model
         self.mode = mode
         self.step = step
+        self.before_steps = before_steps
         self.is_dense = is_dense
         self.pads = pads
 
@@ -46,6 +57,7 @@ class Runner:
 
     def run(self, batches: Batches, first: int, count: int, block_steps: int) -> Logs:
         """Run `count` steps from `first` on, in stacks of `block_steps` batches."""
+        self.before_steps()
         pads = self.pads and batches.steps_per_pass > 1 and batches.has_short_batch
         waiting: list[np.ndarray] = []
         for step in range(first, first + count):

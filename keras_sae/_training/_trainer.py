@@ -22,6 +22,7 @@ from keras_sae._training._model import (
     Verbosity,
 )
 from keras_sae._training._runner import Runner
+from keras_sae._training._term_callbacks import RefreshWeights, StartClock
 from keras_sae.objective import Objective
 
 
@@ -107,6 +108,7 @@ class Trainer:
 
     def on_batch(self, mode: Mode, data: Data) -> Logs:
         """One step, on all the rows."""
+        self._refresh_term_weights()
         with self._objective.showing(prediction=data.has_y, training=mode == "train"):
             return self._in_order(self._keras_loop.on_batch(mode, data.schema.batch(data.rows)))
 
@@ -124,14 +126,23 @@ class Trainer:
         callbacks: Callbacks,
         verbose: Verbosity,
     ) -> keras.callbacks.History:
+        weights = self._objective.term_weights
+        if weights:
+            callbacks = _epochs.followed_by(callbacks, StartClock(weights), self._model)
         if training.batches and (runner := self._runner("train", training.data.schema)):
             validate = functools.partial(self._validate, validation) if validation else None
             return _epochs.fit(runner, training.batches, epochs, validate, callbacks, verbose)
+        if weights:
+            callbacks = _epochs.followed_by(callbacks, RefreshWeights(weights), self._model)
         self._validation = validation
         try:
             return self._keras_loop.fit(training, validation, epochs, callbacks, verbose)
         finally:
             self._validation = None
+
+    def _refresh_term_weights(self) -> None:
+        if self._objective.term_weights:
+            self._objective.term_weights.refresh()
 
     def _validate(self, feed: ScoringFeed, callbacks: CallbackList) -> Logs:
         return self.evaluate(feed, callbacks, verbose=0)
@@ -152,6 +163,7 @@ class Trainer:
                 model,
                 mode,
                 functools.partial(self._own_step, mode),
+                self._refresh_term_weights,
                 is_dense=_traits.is_dense(model, self._objective),
                 pads=_traits.ignores_padding(model, self._objective),
             )

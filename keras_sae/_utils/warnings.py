@@ -2,8 +2,10 @@
 
 import inspect
 import warnings
+from typing import Any
 
 _LIBRARY_MODULES = ("keras_sae", "keras.")
+_MANY_MINUS_ONES = 0.3  # of the targets; a rule of thumb
 
 
 class Note(UserWarning):
@@ -18,3 +20,15 @@ def warn(message: str) -> None:
         frame = frame.f_back
         level += 1
     warnings.warn(message, Note, stacklevel=level)
+
+
+def warn_of_minus_ones(targets: Any, remedy: str) -> None:
+    """For an array of regression targets, in which -1 is far commoner than any value beside it."""
+    values = targets[targets == targets]
+    others = set(values[values != -1][:1000].tolist())
+    share = (values == -1).sum() / max(1, len(values))
+    if share >= _MANY_MINUS_ONES and len(others) > 2:
+        warn(
+            f"{share:.0%} of the regression's targets are exactly -1, and are trained on. Only in "
+            f"classification does -1 mean no label. {remedy}"
+        )

@@ -97,6 +97,14 @@ def try_options(device: str, cases: Iterable[Case]) -> None:
         print(f"{case}: loss {losses[1]:.4f}")
 
 
+def regularizers(case: Case) -> dict[str, float]:
+    """All of them, but for the contractive penalty where its double backward cannot be compiled."""
+    options = {"dropout": 0.1, "noise": 0.1, "l2": 1e-4}
+    if not (case.jit_compile and keras.backend.backend() == "torch"):
+        options["contraction"] = 1.0
+    return options
+
+
 def _compare_builder(name: str, device: str, reference: str, **options: float | None) -> None:
     build = partial(BUILDERS[name], _ROW_SHAPE, num_classes=_CLASSES, **options)
     start = build().get_weights()
@@ -122,15 +130,13 @@ def _train_from(
 
 
 def _train_case(device: str, case: Case) -> list[float]:
-    """The losses of two epochs, with every regulariser on."""
+    """The losses of two epochs, with its regularisers on."""
     x, y = _data()
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(case.policy)
     try:
         with keras.device(device):
-            model = BUILDERS[case.builder](
-                _ROW_SHAPE, num_classes=_CLASSES, contraction=1.0, dropout=0.1, noise=0.1, l2=1e-4
-            )
+            model = BUILDERS[case.builder](_ROW_SHAPE, num_classes=_CLASSES, **regularizers(case))
             model.compile(model.optimizer, jit_compile=case.jit_compile)
             return model.fit(x, y, _BATCH_SIZE, epochs=2, verbose=0).history["loss"]
     finally:

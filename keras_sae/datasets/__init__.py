@@ -1,6 +1,6 @@
-"""The papers' data sets, and helpers for training with few labels."""
+"""Data sets by name, and helpers for training with few labels."""
 
 from keras_sae.datasets._few_labels import hide_labels, mix
-from keras_sae.datasets._loading import load
+from keras_sae.datasets._loading import load, stream
 
-__all__ = ["hide_labels", "load", "mix"]
+__all__ = ["hide_labels", "load", "mix", "stream"]

@@ -17,6 +17,7 @@ _ONE_PASS = (
     keras.layers.Conv2D,
     keras.layers.MaxPooling2D,
 )
+_MAX_POOLINGS = (keras.layers.MaxPooling1D, keras.layers.MaxPooling2D, keras.layers.MaxPooling3D)
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -64,11 +65,17 @@ class ContractivePenalty(PassThroughLayer):
         self.probes = None if probes is None else positive_int("probes", probes)
         self.seed = seed
         self._seed_generator = keras.random.SeedGenerator(seed)
+        if self.strength and keras.backend.backend() == "torch":
+            self.supports_jit = False  # `torch.compile` has no double backward
 
     def build(self, input_shape: Shape) -> None:
         outputs = structure.trace(self.layer, keras.KerasTensor(input_shape, self.compute_dtype))
         if not isinstance(outputs, keras.KerasTensor):
             raise ValueError(f"`layer` must have a single output. Received: {outputs}")
+        for part in structure.all_layers(self.layer):
+            # TensorFlow has no second gradient of max pooling in 16 bits under XLA.
+            if self.strength and isinstance(part, _MAX_POOLINGS):
+                part.dtype_policy = part.variable_dtype
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not training or self.strength == 0:

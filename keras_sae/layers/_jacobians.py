@@ -55,7 +55,8 @@ def _norm_by_output(layer: keras.Layer, x: Tensor) -> Tensor:
     outputs = math.prod(output_shape)
 
     def row_of_jacobian(index: Tensor, x: Tensor, *weights: Tensor) -> Tensor:
-        y, pullback = autodiff.vjp(structure.without_effects(layer, weights), x)
+        stand_ins = dict(zip(map(id, layer.trainable_weights), weights, strict=True))
+        y, pullback = autodiff.vjp(structure.without_effects(layer, stand_ins), x)
         chosen = ops.cast(ops.equal(ops.arange(outputs), index), y.dtype)
         chosen_in_each_row = ops.ones_like(y) * ops.reshape(chosen, output_shape)
         return ops.sum(ops.square(pullback(chosen_in_each_row)))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 from keras_sae.layers import _flows
+from keras_sae.layers._adapted import AdaptedWeight
 from keras_sae.layers._principal_components import PrincipalComponents
 
 _SUBSTEPS = 2  # Euler steps along the flows, so that a row's path can bend
@@ -22,7 +23,7 @@ class NeighborNoise(keras.layers.Layer):
 
     z is the row on its principal axes. `adapt` fits the flows Gₖ z + bₖ to the differences
     between neighbours, without labels. Nothing is assumed about the order of the features; on
-    digits the flows turn out to shift, bend and thicken strokes. Before `adapt` it does nothing.
+    digits the flows turn out to shift, bend and thicken strokes. It must be adapted first.
 
     Args:
         strength: At 1, a row moves about as far as the flows explain of the way to a neighbour.
@@ -51,7 +52,7 @@ class NeighborNoise(keras.layers.Layer):
         self.projection.build(input_shape)
         width = self.projection.units
         outputs = self.flows * width
-        self.slopes = self.add_weight((width, outputs), "zeros", trainable=False, name="slopes")
+        self.slopes = AdaptedWeight(self, (width, outputs), "slopes")
         self.drifts = self.add_weight((outputs,), "zeros", trainable=False, name="drifts")
 
     def adapt(self, x: ArrayLike) -> None:
@@ -68,6 +69,7 @@ class NeighborNoise(keras.layers.Layer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not (training and self.strength):
             return inputs
+        self.slopes.require(self, training)
         start = self.projection(inputs)
         z = start
         draws = keras.random.normal((ops.shape(z)[0], self.flows, 1), seed=self._seed_generator)

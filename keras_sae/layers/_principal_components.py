@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from keras_sae._backend.base_layers import RowWiseLayer
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._utils.arguments import Config, Shape, Tensor, positive_int
+from keras_sae.layers._adapted import AdaptedWeight
 
 # Below this fraction of the largest singular value, an axis is only float32's rounding.
 _NEGLIGIBLE = 1e-5
@@ -21,6 +22,7 @@ class PrincipalComponents(RowWiseLayer):
     """A fixed projection of flattened rows on their leading principal axes, which `adapt` finds.
 
     The axes are orthonormal and nothing is whitened, so distances along them stay as they were.
+    Training it before `adapt` is an error.
 
     Args:
         units: How many axes. Those that the rows do not span give zeros.
@@ -32,7 +34,7 @@ class PrincipalComponents(RowWiseLayer):
 
     def build(self, input_shape: Shape) -> None:
         features = math.prod(input_shape[1:])
-        self.axes = self.add_weight((features, self.units), "zeros", trainable=False, name="axes")
+        self.axes = AdaptedWeight(self, (features, self.units), "axes")
         self.offset = self.add_weight((self.units,), "zeros", trainable=False, name="offset")
 
     def adapt(self, x: ArrayLike) -> None:
@@ -57,7 +59,8 @@ class PrincipalComponents(RowWiseLayer):
         self.axes.assign(axes)
         self.offset.assign(center @ axes)
 
-    def call(self, inputs: Tensor) -> Tensor:
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        self.axes.require(self, training)
         return ops.matmul(ops.reshape(inputs, (-1, self.axes.shape[0])), self.axes) - self.offset
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

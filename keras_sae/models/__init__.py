@@ -1,6 +1,7 @@
 """The supervised autoencoder, and builders that return it built and compiled."""
 
 from keras_sae.models._builders import conv_sae, dense_sae, kernel_sae, two_layer_sae
+from keras_sae.models._comparison import compare
 from keras_sae.models._pretraining import pretrain_layerwise
 from keras_sae.models._semi_supervised import semi_supervised_sae
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -8,6 +9,7 @@ from keras_sae.models._supervised_autoencoder import lean_copy as lean_copy  # f
 
 __all__ = [
     "SupervisedAutoencoder",
+    "compare",
     "conv_sae",
     "dense_sae",
     "kernel_sae",

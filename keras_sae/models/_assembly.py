@@ -17,7 +17,7 @@ from keras_sae._utils.arguments import Activation, Shape
 from keras_sae._utils.arrays import PerInput
 from keras_sae.layers import ContractivePenalty, GaussianKernel, TiedDecoder
 from keras_sae.models._options import BuilderOptions
-from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
+from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder, note_random_encoder
 
 _ID_WIDTH = 16  # of the vector that stands for a category, going in and coming out
 
@@ -95,6 +95,7 @@ def assemble(
     *,
     kernel: GaussianKernel | None = None,
     model_class: type[SupervisedAutoencoder] = SupervisedAutoencoder,
+    is_own_encoder: bool = True,
     **further_arguments: Any,
 ) -> SupervisedAutoencoder:
     """Add the head that the recipe asks for, and return the model built and compiled."""
@@ -130,6 +131,8 @@ def assemble(
     )
     model.build(arrays.map_inputs(lambda shape: (None, *shape), shapes))
     model.compile(keras.optimizers.Adam(recipe.learning_rate))
+    if is_own_encoder:
+        note_random_encoder(model)
     return model
 
 

@@ -1,5 +1,6 @@
 """A temperature for a classifier, from copies that did not see the rows that they are scored on."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from keras_sae._numerics.copies import first_rows, of_rows
 from keras_sae._numerics.folds import even_count, has_second_label, keeping_copies_together
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import positive_int
+from keras_sae.models._fits import Fits
 from keras_sae.models._interface import Autoencoder
 from keras_sae.models._network import Network
 from keras_sae.objective import has_classes
@@ -34,7 +36,8 @@ class Calibration:
         task = network.pipeline.task
         if not (self._model.built and has_classes(task) and arrays.is_array(x)):
             raise ValueError("`calibrate` needs a fitted classifier, and arrays.")
-        self._rows = self._model.schema.rows(x, y, sample_weight)
+        schema = self._model.schema
+        self._rows = schema.without_weightless_labels(schema.rows(x, y, sample_weight))
         self._labeled = self._model.schema.labeled(self._rows)
         if self._rows.labels is None or self._labeled.sum() < 2:
             raise _too_few()
@@ -50,15 +53,20 @@ class Calibration:
         return present * calibration.likeliest_temperature(logits, self._ids)
 
     def by_copies(
-        self, folds: int, untrained_copy: Callable[[], Autoencoder], fit_options: dict[str, Any]
+        self,
+        folds: int,
+        fits: Fits,
+        starting_copy: Callable[[], Autoencoder],
+        fit_options: dict[str, Any],
     ) -> float:
         """From the predictions of up to `folds` copies, each for rows that it did not train on."""
         if positive_int("folds", folds) < 2:
             raise _too_few()
         options = {"verbose": 0, **fit_options}
-        if "epochs" not in options:
+        fits.require_start("Calibrate before you save it, or on new labels with folds=None.")
+        if "epochs" not in options and not fits.is_fine_tuned:
             options["epochs"] = _fitted_epochs(self._model)
-        copies = _Copies(self._rows, untrained_copy, options)
+        copies = _Copies(self._rows, fits, starting_copy, options)
         groups = of_rows(self._rows.x, np.flatnonzero(self._labeled))  # of rows that repeat
         distinct_ids = self._ids[first_rows(groups)]
         if has_second_label(distinct_ids).mean() >= _LEAST_SCORABLE_SHARE:
@@ -99,17 +107,23 @@ class _Copies:
     """Trains fresh copies of a model on some of the rows."""
 
     def __init__(
-        self, rows: Rows, untrained_copy: Callable[[], Autoencoder], fit_options: dict[str, Any]
+        self,
+        rows: Rows,
+        fits: Fits,
+        starting_copy: Callable[[], Autoencoder],
+        fit_options: dict[str, Any],
     ) -> None:
         self._rows = rows
-        self._untrained_copy = untrained_copy
+        self._fits = fits
+        self._starting_copy = starting_copy
         self._fit_options = fit_options
 
     def predict(self, train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """The probabilities for the rows at `held_out`, by a copy trained on those at `train`."""
-        copy = self._untrained_copy()
+        copy = self._starting_copy()
         rows = self._rows.subset(train)
-        copy.fit(rows.x, rows.targets(), sample_weight=rows.weights, **self._fit_options)
+        fit = functools.partial(self._fits.replay, copy) if self._fits.is_fine_tuned else copy.fit
+        fit(rows.x, rows.targets(), sample_weight=rows.weights, **self._fit_options)
         return _probabilities(copy, self._rows.subset(held_out))
 
 

@@ -45,14 +45,14 @@ class ClassShareTracker(keras.callbacks.Callback):
         super().__init__()
         self._network = network
         self._counts = counts
-        self._shares = shares
+        self.shares = shares
         self._x = x
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         if to_numpy(self.model.optimizer.iterations):  # a model that has trained knows better
             self._take_predicted_shares()
         else:
-            self._counts.assign(_FIXED_COUNT * self._shares)
+            self._counts.assign(_FIXED_COUNT * self.shares)
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         self._take_predicted_shares()
@@ -61,7 +61,7 @@ class ClassShareTracker(keras.callbacks.Callback):
         head = self.model.head
         batches = Data(self._network.pipeline.schema(), Rows(self._x)).input_batches()
         scores = [to_numpy(head(self._network.encoded(x), training=False)) for x in batches]
-        shares = _shares_of(np.concatenate(scores).argmax(1), len(self._shares))
+        shares = _shares_of(np.concatenate(scores).argmax(1), len(self.shares))
         self._counts.assign(_FIXED_COUNT * shares)
 
 
@@ -70,7 +70,7 @@ def prepare(network: Network, counts: keras.Variable, rows: Rows) -> ClassShareT
     classes = counts.shape[0]
     if to_numpy(counts).sum() > _FIXED_COUNT / 2:  # by an earlier fit
         counts.assign(np.ones(classes))
-    sample = _sample(network.pipeline, rows, classes)
+    sample = sample_of(network.pipeline, rows, classes)
     if sample is None:
         return None
     x, ids = sample
@@ -121,7 +121,9 @@ def estimate(x: np.ndarray, ids: np.ndarray, classes: int) -> np.ndarray | None:
     return None
 
 
-def _sample(pipeline: InputPipeline, rows: Rows, classes: int) -> tuple[Inputs, np.ndarray] | None:
+def sample_of(
+    pipeline: InputPipeline, rows: Rows, classes: int
+) -> tuple[Inputs, np.ndarray] | None:
     """Some labeled rows and then some others, with their class ids or -1. None if too few."""
     size = pipeline.inputs.packed_size
     if rows.labels is None or not has_classes(pipeline.task) or not size or classes < 2:

@@ -1,4 +1,4 @@
-"""The model behind `semi_supervised_sae`: three more terms, and the state that they keep."""
+"""The model behind `semi_supervised_sae`: further terms, and the state that they keep."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ import keras
 import numpy as np
 
 from keras_sae._backend import structure
-from keras_sae._inputs import Shapes, TrainingFeed
+from keras_sae._inputs import Data, TrainingFeed
 from keras_sae._training import Callbacks
 from keras_sae._utils.arguments import Config, non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
-from keras_sae.models import _class_shares
+from keras_sae.models import _class_shares, _linear_teacher
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
-from keras_sae.objective import Balance, Consistency, Entropy, Term
+from keras_sae.objective import Balance, Consistency, Entropy, LinearTeacher, Term
 
 # Rules of thumb. The balance term wants large batches; a small data set needs its steps.
 _WANTED_STEPS = 40  # in an epoch
@@ -53,12 +53,14 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         balance: float,
         anneal: bool,
         class_shares: str = "labels",  # as in the files of format 1
+        linear: float = 0.0,  # as in those before format 4
         **kwargs: Any,
     ) -> None:
         super().__init__(*parts, **kwargs)
         self.adversarial = non_negative("adversarial", adversarial)
         self.radius = non_negative("radius", radius)
         self.neighbor_noise = non_negative("neighbor_noise", neighbor_noise)
+        self._linear_teacher = LinearTeacher(non_negative("linear", linear))
         self.anneal = bool(anneal)
         self.class_shares = one_of("class_shares", class_shares, ("auto", "labels"))
         self.clusters = ClusterPenalty(entropy, balance, dtype=self.variable_dtype, name="clusters")
@@ -66,20 +68,6 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         self.noise: NeighborNoise | None = None
         self._seed_generator = keras.random.SeedGenerator()
         self._annealing: Annealing | None = None  # while a `fit` runs
-
-    def build(self, input_shape: Shapes) -> None:
-        super().build(input_shape)
-        if self.clusters.built:
-            return
-        self.clusters.build((None, max(1, self._pipeline.output_width)))
-        size = self._pipeline.inputs.packed_size
-        components = min(_MOST_COMPONENTS, size)
-        flows = components // _FEATURES_A_FLOW
-        if self.neighbor_noise and flows >= _LEAST_FLOWS:
-            self.noise = NeighborNoise(
-                self.neighbor_noise, flows=flows, components=components, dtype=self.dtype_policy
-            )
-            self.noise.build((None, size))
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         with self._at_the_full_rate():
@@ -99,7 +87,22 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             "balance": self.clusters.balance,
             "anneal": self.anneal,
             "class_shares": self.class_shares,
+            "linear": self._linear_teacher.weight,
         }
+
+    def _build_recipe(self) -> None:
+        self.clusters.build((None, max(1, self._pipeline.output_width)))
+        size = self._pipeline.inputs.packed_size
+        components = min(_MOST_COMPONENTS, size)
+        flows = components // _FEATURES_A_FLOW
+        if self.neighbor_noise and flows >= _LEAST_FLOWS:
+            self.noise = NeighborNoise(
+                self.neighbor_noise, flows=flows, components=components, dtype=self.dtype_policy
+            )
+            self.noise.build((None, size))
+        for layer in filter(None, (self.noise, self._projection())):
+            for weight in layer.weights:  # `fit` adapts these, so they need not complain
+                weight.assign(weight.value)
 
     def _recipe_terms(self) -> list[Term]:
         terms: list[Term] = [
@@ -109,7 +112,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         ]
         task = self._pipeline.task
         if task and task.outputs == "classification":
-            terms += [Entropy(self.clusters.entropy), Balance(self.clusters)]
+            terms += [Entropy(self.clusters.entropy), Balance(self.clusters), self._linear_teacher]
         return terms
 
     def _head_layers(self) -> list[keras.Layer]:
@@ -125,10 +128,13 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         own: list[keras.callbacks.Callback] = []
         if structure.batch_norms(self):
             own.append(FreshStatistics(list(training.sample())))
+        shares = None
         if self._estimates_class_shares() and training.data.is_whole:
             tracker = _class_shares.prepare(self._network, self.clusters.counts, training.data.rows)
             if tracker:
                 own.append(tracker)
+                shares = tracker.shares
+        self._choose_teacher(training.data, shares)
         if not (self.anneal and Annealing.suits(self.optimizer, given)):
             yield own
             return
@@ -145,12 +151,25 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         return int(np.clip(rows, _SPACING_ROWS, _MOST_SAMPLE_ROWS))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
-        first = next((link for link in structure.chain(self.encoder) if link.weights), None)
-        if isinstance(first, PrincipalComponents):
-            first.adapt(scaled)
+        if projection := self._projection():
+            projection.adapt(scaled)
         if self.noise:
             self.noise.adapt(scaled)
         self.spacing.assign(_spacing(scaled[:_SPACING_ROWS]))
+
+    def _choose_teacher(self, data: Data, shares: np.ndarray | None) -> None:
+        teacher = self._linear_teacher
+        logit = None
+        if teacher.weight and self.task == "classification" and data.is_whole:
+            logit = _linear_teacher.logit_for(self._pipeline, data.rows, shares)
+        if logit or teacher.logit:  # traces hold it as a constant
+            teacher.logit = logit
+            self._trainer.forget_traces()
+
+    def _projection(self) -> PrincipalComponents | None:
+        """The encoder's, if it meets the scaled rows."""
+        first = next((link for link in structure.chain(self.encoder) if link.weights), None)
+        return first if isinstance(first, PrincipalComponents) else None
 
     def _estimates_class_shares(self) -> bool:
         has_balance_term = self.task == "classification" and bool(self.clusters.balance)

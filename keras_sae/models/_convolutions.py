@@ -46,19 +46,13 @@ def mirrored_convolutions(
     up_activation: Activation = recipe.output_activation()
     for count in filters:
         down.append(_CONVOLUTIONS[rank](count, activation=activation, **common))
-        down.append(_pooling(recipe, rank))
+        down.append(_POOLINGS[rank](2, padding="same", data_format="channels_last"))
         transposed = _TRANSPOSED[rank](channels, strides=2, activation=up_activation, **common)
         up = [transposed, *_cropping(sides), *up]
         sides = tuple(math.ceil(side / 2) for side in sides)
         channels = count
         up_activation = activation
     return Mirrored(down, up, (*sides, channels))
-
-
-def _pooling(recipe: BuilderOptions, rank: int) -> keras.Layer:
-    # TensorFlow has no second gradient of max pooling in 16 bits under XLA.
-    dtype = keras.config.dtype_policy().variable_dtype if recipe.contraction else None
-    return _POOLINGS[rank](2, padding="same", data_format="channels_last", dtype=dtype)
 
 
 def _cropping(sides: Shape) -> list[keras.Layer]:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import keras
+import numpy as np
 
 from keras_sae._backend import keras_compat, structure
-from keras_sae._backend.tensors import to_numpy
 from keras_sae._inputs import Notes
 from keras_sae.models._interface import Autoencoder, CompileArguments
 from keras_sae.models._storage import NOTES
+from keras_sae.models._term_state import TermState
 
 Model = TypeVar("Model", bound=Autoencoder)
 
@@ -62,15 +63,23 @@ def fresh_optimizer(model: Autoencoder) -> keras.Optimizer:
     return optimizer.from_config(optimizer.get_config())
 
 
-def untrained_copy(model: Model, notes: Notes, arguments: CompileArguments) -> Model:
-    """With the same scaling and frozen layers, and fresh trainable ones."""
-    copy = rebuilt(model, {**notes, "temperature": 1.0})
+def starting_copy(
+    model: Model,
+    notes: Notes,
+    arguments: CompileArguments,
+    start: Sequence[np.ndarray] | None,
+    changes: dict[str, Any],
+) -> Model:
+    """With the weights `start`; or else the same scaling and frozen layers, and fresh others."""
+    copy = rebuilt(model, {**notes, "temperature": 1.0}, **changes)
     # What a trainable layer keeps beside its weights, such as moving statistics, starts afresh too.
     trained_layers = [layer for layer in structure.all_layers(copy) if _is_trainable_leaf(layer)]
-    fresh = {id(weight) for weight in weights_of(trained_layers)}
-    for old, new in zip(model.weights, copy.weights, strict=True):
-        if not (new.trainable or id(new) in fresh):
-            new.assign(to_numpy(old.value))
+    states = [layer for layer in structure.all_layers(copy) if isinstance(layer, TermState)]
+    fresh = {id(weight) for weight in weights_of(trained_layers + states)}
+    # The terms' state comes last, and a copy without the terms lacks it.
+    for value, new in zip(start or model.get_weights(), copy.weights, strict=False):
+        if start or not (new.trainable or id(new) in fresh):
+            new.assign(np.array(value))
     copy.compile(fresh_optimizer(model), **vars(arguments))
     return copy
 

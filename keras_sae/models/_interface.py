@@ -1,15 +1,15 @@
 """What the helpers in this package use of a model: public names only, which mypy can check."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import keras
+import numpy as np
 
 from keras_sae._inputs import InputOptions, Inputs, Schema, Shapes, UserData
 from keras_sae._training import TrainableModel
 from keras_sae._utils.arguments import Config, Tensor
-from keras_sae.objective import LossArgument, MetricsArgument, Term, WeightsArgument
+from keras_sae.objective import LossArgument, MetricsArgument, WeightsArgument
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class Autoencoder(TrainableModel, InputOptions, Protocol):
     reconstruction_loss: LossArgument
     labeled_share: float
     l2: float
-    terms: Sequence[Term]
 
     @property
     def schema(self) -> Schema: ...
@@ -54,6 +53,8 @@ class Autoencoder(TrainableModel, InputOptions, Protocol):
     def compile(self, optimizer: keras.Optimizer, **arguments: Any) -> None: ...
 
     def fit(self, x: UserData, y: UserData, **options: Any) -> keras.callbacks.History: ...
+
+    def get_weights(self) -> list[np.ndarray]: ...
 
     def get_config(self) -> Config: ...
 

@@ -54,6 +54,23 @@ def batch_loss(
     return loss
 
 
+def trial_step(network: Network, x: Inputs, labels: Tensor | None) -> Step:
+    """What a term is given for these rows, outside of any `fit`."""
+    outputs = network.outputs(x, training=False)
+    wanted = network.reconstruction_target(x, centered=False)
+    return Step(
+        labels=labels,
+        prediction=outputs.get("prediction"),
+        task=network.pipeline.task,
+        reconstructions=network.pipeline.decoded.pairs(wanted, outputs["reconstruction"], False),
+        sample_weights={},
+        share=_row_weights({}, x),
+        added_losses=[],
+        regularizers=[],
+        passes=BatchPasses(network, x, centered=False),
+    )
+
+
 def _row_weights(weights: dict[str, Tensor], x: Inputs) -> Tensor:
     if ROW_WEIGHT in weights:
         return weights[ROW_WEIGHT]

@@ -2,6 +2,7 @@
 
 from keras_sae._inputs import Data, Unchecked, UserData, streams
 from keras_sae._training import Trainer
+from keras_sae._utils.warnings import warn_of_minus_ones
 from keras_sae.models._network import Network
 from keras_sae.objective import Objective
 
@@ -54,7 +55,10 @@ class Reader:
         validation_steps: int | None,
     ) -> tuple[Data, Data | None]:
         """The data to train on, and that to validate on."""
-        data = self.for_scoring(objective, x, y, sample_weight)
+        data = self.for_scoring(objective, x, y, sample_weight).for_training()
+        task = data.schema.task
+        if task and task.outputs == "regression" and data.rows.labels is not None:
+            warn_of_minus_ones(data.rows.labels, "If it does here, write NaN in its place.")
         if data.is_whole:
             self._pipeline.note_columns(x)
         held_out = None

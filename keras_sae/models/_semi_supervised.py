@@ -1,6 +1,5 @@
 """Our own recipe for few labels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,9 +8,9 @@ import keras
 from keras import layers
 
 from keras_sae._inputs import Shapes
-from keras_sae._utils.arguments import Shape, Tensor, shape_of
-from keras_sae.layers import PrincipalComponents, RandomWarp
-from keras_sae.models import _assembly, _own_encoders
+from keras_sae._utils.arguments import shape_of
+from keras_sae.layers import RandomTimeWarp, RandomWarp
+from keras_sae.models import _assembly, _backbones, _encoders, _own_encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
 from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -23,14 +22,7 @@ _DENSE_ENTROPY = 0.3
 _CONV_UNITS = 192
 _CONV_ENTROPY = 0.5
 _DECODER_UNITS = 64
-
-# The convolutional encoder.
-_FIRST_FILTERS = 24  # each further convolution has twice as many
-_MOST_FILTERS = 192
-_FIRST_KERNEL_SIZE = 5
-_KERNEL_SIZE = 3
-_LEAST_CONVOLUTIONS = 2
-_LONGEST_SIDE = 4  # after the last of them
+_LINEAR = 100.0
 
 
 def semi_supervised_sae(
@@ -47,6 +39,8 @@ def semi_supervised_sae(
     balance: float = 1.0,
     class_shares: str = "auto",
     anneal: bool = True,
+    linear: float | None = None,
+    mask_value: float | None = None,
     **options: Any,
 ) -> SupervisedAutoencoder:
     """Our best model for few labels: unlabeled rows train its prediction, not only its code.
@@ -79,6 +73,9 @@ def semi_supervised_sae(
         **options: As in `dense_sae`.
     """
     shapes = row_shapes(input_shape)
+    is_own_encoder = not isinstance(encoder, keras.Layer)
+    if _backbones.is_backbone(encoder):
+        options = _backbones.defaults(encoder) | options
     options.setdefault("learning_rate", _LEARNING_RATE)
     recipe = BuilderOptions(**options)
     is_conv = isinstance(encoder, str) and encoder == "conv"
@@ -88,11 +85,21 @@ def semi_supervised_sae(
         entropy = _CONV_ENTROPY if is_conv else _DENSE_ENTROPY
     widths = shape_of("units", units)
     if is_conv:
-        encoder = _conv_encoder(recipe, one_shape(input_shape, recipe), widths)
+        encoder = _encoders.for_images(recipe, one_shape(input_shape, recipe), widths)
         if recipe.augmentation is None:
             recipe = replace(recipe, augmentation=RandomWarp())
+    elif encoder == "conv1d":
+        encoder = _encoders.for_sequences(
+            recipe, one_shape(input_shape, recipe), widths, mask_value
+        )
+        if recipe.augmentation is None:
+            recipe = replace(recipe, augmentation=RandomTimeWarp(mask_value=mask_value))
+        if recipe.scaling == "auto":
+            recipe = replace(recipe, scaling="pooled")
     elif encoder is None:
-        encoder = _dense_encoder(recipe, shapes, widths, components)
+        encoder = _encoders.dense(recipe, shapes, widths, components)
+    elif _backbones.is_backbone(encoder):
+        encoder, recipe = _backbones.as_encoder(encoder, recipe, shapes)
     else:
         encoder, recipe = _own_encoders.taken_in(
             encoder, recipe, shapes, infers_categories=decoder is None
@@ -103,6 +110,7 @@ def semi_supervised_sae(
         encoder,
         _decoder(recipe, shapes, decoder),
         model_class=ConsistentAutoencoder,
+        is_own_encoder=is_own_encoder,
         adversarial=adversarial,
         radius=radius,
         neighbor_noise=neighbor_noise,
@@ -110,55 +118,7 @@ def semi_supervised_sae(
         balance=balance,
         class_shares=class_shares,
         anneal=anneal,
-    )
-
-
-@keras.saving.register_keras_serializable(package="keras_sae")
-def gelu(x: Tensor) -> Tensor:
-    """TensorFlow's own goes through erfc, which ONNX lacks."""
-    return 0.5 * x * (1 + keras.ops.erf(x * 0.5**0.5))
-
-
-def _dense_encoder(
-    recipe: BuilderOptions, shapes: Shapes, widths: Sequence[int], components: int | None
-) -> keras.Layer:
-    """Normalised GELU layers, behind a projection if the one input is wider than that."""
-    body: list[keras.Layer] = []
-    if components is not None:
-        projection = PrincipalComponents(components)
-        is_one_array = not (isinstance(shapes, dict) or recipe.categories)
-        if is_one_array and math.prod(shapes) > projection.units:
-            body.append(projection)
-    for depth, width in enumerate(widths):
-        if depth > 0:
-            body += recipe.dropouts()
-        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation(gelu)]
-    return _assembly.encoder(recipe, shapes, body)
-
-
-def _conv_encoder(recipe: BuilderOptions, shape: Shape, widths: Sequence[int]) -> keras.Layer:
-    """Strided convolutions, until the image is small. On a CPU, pooling is far slower."""
-    if len(shape) not in (2, 3):
-        raise ValueError(
-            "encoder='conv' takes images: (height, width) or (height, width, channels). "
-            f"Received: input_shape={shape}"
-        )
-    with_channels = shape if len(shape) == 3 else (*shape, 1)
-    body = [layers.Reshape(with_channels)]
-    halvings = math.ceil(math.log2(max(shape[:2]) / _LONGEST_SIDE))
-    body += [_strided_convolution(depth) for depth in range(max(_LEAST_CONVOLUTIONS, halvings))]
-    body.append(layers.Flatten(data_format="channels_last"))
-    for width in widths:
-        body += [*recipe.dropouts(), recipe.dense(width, None)]
-        body += [layers.LayerNormalization(), layers.ReLU()]
-    return _assembly.encoder(recipe, shape, body, flatten=False)
-
-
-def _strided_convolution(depth: int) -> layers.Conv2D:
-    filters = min(_FIRST_FILTERS * 2**depth, _MOST_FILTERS)
-    size = _FIRST_KERNEL_SIZE if depth == 0 else _KERNEL_SIZE
-    return layers.Conv2D(
-        filters, size, strides=2, padding="same", data_format="channels_last", activation="relu"
+        linear=_LINEAR * adversarial if linear is None else linear,
     )
 
 

@@ -14,6 +14,9 @@ from keras_sae.objective import Task
 # The key of a model's notes, in its configuration and among its own variables. They are JSON in
 # one string, so that Keras never interprets users' column names.
 NOTES = "notes"
+# Before format 4, terms' layers did not train. Such a file's optimizer has no place for them.
+TRACKS_TERMS = "tracks_terms"
+FINE_TUNED = "is_fine_tuned"
 _SERIALIZED = (
     "encoder",
     "head",

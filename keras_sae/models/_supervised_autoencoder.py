@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import warnings
 from collections.abc import Iterable, MutableMapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import keras
@@ -35,15 +36,17 @@ from keras_sae._inputs import (
     streams,
     unwrap,
 )
-from keras_sae._training import Callbacks, Epochs, Logs, Trainer, Verbosity, with_decayed_offsets
+from keras_sae._training import Callbacks, Epochs, Logs, Trainer, Verbosity, with_after_step
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import Config, FilePath, Tensor, non_negative, one_of, positive_int
 from keras_sae._utils.arrays import PerInput
 from keras_sae.layers import GaussianKernel, TiedDecoder
-from keras_sae.models import _copies, _storage
+from keras_sae.models import _copies, _storage, _term_state
+from keras_sae.models._fits import Fits
 from keras_sae.models._interface import CompileArguments
 from keras_sae.models._loss import batch_loss
 from keras_sae.models._network import Network
+from keras_sae.models._predictor import stock_predictor
 from keras_sae.models._reader import Reader
 from keras_sae.models._scaler import Scaler
 from keras_sae.objective import (
@@ -78,8 +81,9 @@ class SupervisedAutoencoder(keras.Model):
         task: `"classification"`, `"multilabel"`, `"regression"` or an `objective.Task`.
         scaling: How `adapt` scales the inputs, or a dict of that by input: `"columns"`
             standardises each; `"channels"` and `"global"` centre each, and divide by one deviation
-            for each channel or for all; `"auto"` chooses among those; `"range"` maps to 0-1. Any
-            of these also standardises regression targets. `None` leaves the data alone.
+            for each channel or for all; `"auto"` chooses among those; `"pooled"` standardises each
+            channel over all its places; `"range"` maps to 0-1. Any of these also standardises
+            regression targets. `None` leaves the data alone.
         kernel: A `GaussianKernel` to put before the encoder. The model then reconstructs its
             features.
         reconstruction_weight: Used unless `compile` gives another. 0 makes the plain network.
@@ -123,7 +127,7 @@ class SupervisedAutoencoder(keras.Model):
         own_task = None if head is None else get_task(task)
         self.scaling = scaling
         self.categories = categories
-        self.terms: Sequence[Term] = list(terms)
+        self.terms: Sequence[Term] = [_term_state.unshared(term) for term in terms]
         self.reconstruction_weight = non_negative("reconstruction_weight", reconstruction_weight)
         self.reconstruction_loss = reconstruction_loss
         self.labeled_share = non_negative("labeled_share", labeled_share, below=1)
@@ -147,6 +151,9 @@ class SupervisedAutoencoder(keras.Model):
         self._network = Network(self, self._pipeline)
         self._trainer = Trainer(self)
         self._reader = Reader(self._network, self._trainer)
+        self._fits = Fits()
+        self._tracks_terms = True
+        self._term_state: _term_state.TermState | None = None
         self._objective: Objective | None = None  # set by `compile`, like the next
         self._compile_arguments: CompileArguments | None = None
 
@@ -154,6 +161,11 @@ class SupervisedAutoencoder(keras.Model):
     def task(self) -> str | None:
         """The task's name, or None in a plain autoencoder."""
         return self._pipeline.task.name if self._pipeline.task else None
+
+    @property
+    def num_outputs(self) -> int:
+        """The prediction's columns, once the model is built. 0 in a plain autoencoder."""
+        return self._pipeline.output_width
 
     @property
     def schema(self) -> Schema:
@@ -170,6 +182,9 @@ class SupervisedAutoencoder(keras.Model):
         if isinstance(shapes, dict):
             self._add_scalers(modes)
         self._pipeline.build(shapes, self.scaler, self.encoder, output_width)
+        self._build_recipe()
+        if self.terms and self._tracks_terms:
+            self._term_state = _term_state.attach(self._network)
 
     def call(self, inputs: Inputs, training: bool | None = None) -> dict[str, Inputs]:
         return self._network.outputs(inputs, training)
@@ -200,7 +215,8 @@ class SupervisedAutoencoder(keras.Model):
         """
         objective = Objective(
             self._pipeline.task,
-            [*self._recipe_terms(), *self.terms],
+            self._recipe_terms(),
+            self.terms,
             loss=loss,
             loss_weights=loss_weights,
             metrics=metrics,
@@ -255,8 +271,9 @@ class SupervisedAutoencoder(keras.Model):
         """Train as `keras.Model.fit` does, on both outputs, or without `y` on the reconstruction.
 
         A label of -1 (NaN in regression) marks a row with no label. Bare sample weights and class
-        weights, which may be `"balanced"`, weigh the prediction only. `validation_split` takes the
-        last labeled rows and the last unlabeled ones. The first fit on arrays also calls `adapt`.
+        weights, which may be `"balanced"`, weigh the prediction only; a label whose sample weight
+        is 0 is none. `validation_split` takes the last labeled rows and the last unlabeled ones.
+        The first fit on arrays, or on a `datasets.stream`, also calls `adapt`.
         """
         if batch_size is not None:
             positive_int("batch_size", batch_size)
@@ -270,6 +287,9 @@ class SupervisedAutoencoder(keras.Model):
             validation_steps=validation_steps,
         )
         data = data.weighted(class_weight)
+        if not (data.is_whole or self._pipeline.is_adapted()) and hasattr(x, "steps_to_adapt_to"):
+            self.adapt(x, steps=x.steps_to_adapt_to)
+            data = replace(data, schema=self.schema)
         self._adapt_once(data.rows, is_whole=data.is_whole)
         if data.is_whole and not (batch_size or steps_per_epoch):
             batch_size = self._default_batch_size(data.rows.size)
@@ -281,8 +301,9 @@ class SupervisedAutoencoder(keras.Model):
             validation = ScoringFeed(
                 held_out, validation_batch_size or batch_size, validation_steps
             )
+        self._fits.before_fit(self, data.has_y)
         with self._callbacks(callbacks, epochs, training) as own_callbacks:
-            return self._trainer.fit(
+            history = self._trainer.fit(
                 training,
                 validation,
                 Epochs(initial_epoch, epochs, validation_freq),
@@ -290,6 +311,16 @@ class SupervisedAutoencoder(keras.Model):
                 callbacks=callbacks,
                 verbose=verbose,
             )
+        if data.has_y and self._compile_arguments:
+            self._fits.after_fit(
+                self,
+                self._compile_arguments,
+                epochs=len(getattr(history, "epoch", range(initial_epoch, epochs))),
+                batch_size=batch_size,
+                steps_per_epoch=steps_per_epoch,
+                class_weight=class_weight,
+            )
+        return history
 
     def evaluate(
         self,
@@ -339,7 +370,8 @@ class SupervisedAutoencoder(keras.Model):
         return_dict: bool = False,
     ) -> Any:
         objective = self._objective_for("train_on_batch")
-        data = self._reader.for_scoring(objective, x, y, sample_weight).weighted(class_weight)
+        data = self._reader.for_scoring(objective, x, y, sample_weight).for_training()
+        data = data.weighted(class_weight)
         self._adapt_once(data.rows, is_whole=False)
         logs = self._trainer.on_batch("train", data)
         return logs if return_dict else objective.listed(logs)
@@ -404,8 +436,9 @@ class SupervisedAutoencoder(keras.Model):
         """Match a fitted classifier's confidence to its accuracy, and return the temperature.
 
         A network is confident of every row that it trained on. So this trains fresh copies, each
-        without some labeled rows, and scales the model's logits by what suits those. The likeliest
-        class of a row never changes. The temperature is saved with the model.
+        without some labeled rows, and scales the model's logits by what suits those. The copies of a
+        fine-tuned model start from its pretrained weights, and go through the same fits. The
+        likeliest class of a row never changes. The temperature is saved with the model.
 
         Args:
             x: The training rows.
@@ -419,7 +452,7 @@ class SupervisedAutoencoder(keras.Model):
         if folds is None:
             temperature = calibration.on_unseen_rows()
         else:
-            temperature = calibration.by_copies(folds, self._untrained_copy, fit_options)
+            temperature = calibration.by_copies(folds, self._fits, self._starting_copy, fit_options)
         self._pipeline.set_temperature(temperature)
         self._trainer.forget_traces()
         return temperature
@@ -452,6 +485,15 @@ class SupervisedAutoencoder(keras.Model):
         self._require_weights()
         return self._copy(self._pipeline.notes_for_image_shape(input_shape))
 
+    def predictor(self) -> keras.Model:
+        """Return a plain Keras model from raw inputs to the prediction alone, with copied weights.
+
+        Our own layers become stock ones, so it loads without this package. Layers of yours, or of
+        KerasHub, stay as they are. Of a model that takes raw texts or images, it takes the vectors.
+        """
+        self._require_weights()
+        return stock_predictor(self._network)
+
     def use_encoder(self, kind: str, *, preset: FilePath | None = None) -> None:
         """Take raw texts or images from now on, beside their vectors of length 1.
 
@@ -480,7 +522,7 @@ class SupervisedAutoencoder(keras.Model):
     # What Keras's steps call.
 
     def train_step(self, *args: Any) -> Any:
-        return with_decayed_offsets(self, super().train_step, *args)
+        return with_after_step(self, super().train_step, *args)
 
     def compute_loss(
         self,
@@ -509,7 +551,7 @@ class SupervisedAutoencoder(keras.Model):
     def metrics(self) -> list[keras.metrics.Metric]:
         if self._objective is None:
             return super().metrics
-        return [*super().metrics, self._objective.totals, *self._objective.metrics.objects]
+        return [*super().metrics, *self._objective.trackers]
 
     @property
     def metrics_names(self) -> list[str]:
@@ -531,12 +573,21 @@ class SupervisedAutoencoder(keras.Model):
 
     def get_config(self) -> Config:
         notes = self._pipeline.get_notes() if self._pipeline.is_built else None
-        return _storage.config_of(self, self._pipeline.task, notes)
+        config = _storage.config_of(self, self._pipeline.task, notes)
+        if self.terms and self._tracks_terms:
+            config[_storage.TRACKS_TERMS] = True
+        if self._fits.is_fine_tuned:
+            config[_storage.FINE_TUNED] = True
+        return config
 
     @classmethod
     def from_config(cls, config: Config, custom_objects: dict[str, object] | None = None) -> Self:
         arguments, notes = _storage.read_config(config, custom_objects)
+        tracks_terms = arguments.pop(_storage.TRACKS_TERMS, False)
+        is_fine_tuned = arguments.pop(_storage.FINE_TUNED, False)
         model = cls(**arguments)
+        model._fits.is_fine_tuned = is_fine_tuned
+        model._tracks_terms = tracks_terms
         if notes:
             model._pipeline.resize_to(notes["inner_shape"])
             model.build(notes["input_shape"])
@@ -574,14 +625,18 @@ class SupervisedAutoencoder(keras.Model):
         if self._pipeline.is_built:
             self._set_notes(_storage.notes_from_array(notes))
 
-    # A recipe may override these six.
+    # A recipe may override these seven.
+
+    def _build_recipe(self) -> None:
+        """Make its own state, once the parts are built."""
 
     def _recipe_terms(self) -> list[Term]:
         return []
 
     def _head_layers(self) -> list[keras.Layer]:
         """The layers that a new head replaces. `with_head` copies every other weight."""
-        return [layer for layer in (self.head, self._target_scaler) if layer is not None]
+        layers = (self.head, self._target_scaler, self._term_state)
+        return [layer for layer in layers if layer is not None]
 
     def _default_batch_size(self, rows: int) -> int:
         return DEFAULT_BATCH_SIZE
@@ -661,10 +716,15 @@ class SupervisedAutoencoder(keras.Model):
         _copies.copy_layers(sources, _copies.other_layers(self, self._head_layers()))
         _copies.copy_weights(_copies.own_weights(original), _copies.own_weights(self))
 
-    def _untrained_copy(self) -> Self:
+    def _starting_copy(self, **changes: Any) -> Self:
+        """As the model was before it saw a label, with these changes to its arguments."""
         if self._compile_arguments is None:
-            raise ValueError("You must call `compile()` before `calibrate()`.")
-        return _copies.untrained_copy(self, self._pipeline.get_notes(), self._compile_arguments)
+            raise ValueError("You must call `compile()` first.")
+        start = self._fits.start
+        if start is None and not (self._fits.stages or to_numpy(self.optimizer.iterations)):
+            start = self.get_weights()
+        notes = self._pipeline.get_notes()
+        return _copies.starting_copy(self, notes, self._compile_arguments, start, changes)
 
 
 def lean_copy(model: SupervisedAutoencoder) -> SupervisedAutoencoder:
@@ -674,6 +734,24 @@ def lean_copy(model: SupervisedAutoencoder) -> SupervisedAutoencoder:
     if model.compiled:
         copy.compile(copy.optimizer, **vars(model._compile_arguments))
     return copy
+
+
+def starting_copy(
+    model: SupervisedAutoencoder, labels_alone: bool = False
+) -> SupervisedAutoencoder:
+    """For `compare`. With `labels_alone`, it has only the supervised loss and the penalties."""
+    model._fits.require_start("Give `compare` the model as it was before that.")
+    if not labels_alone:
+        return model._starting_copy()
+    unsupervised = {"reconstruction_weight", "adversarial", "entropy", "balance", "linear"}
+    return model._starting_copy(
+        terms=[], **dict.fromkeys(unsupervised & set(model.get_config()), 0)
+    )
+
+
+def note_random_encoder(model: SupervisedAutoencoder) -> None:
+    """For the builders."""
+    model._fits.note_random_encoder(model)
 
 
 # For layer-wise pretraining.

@@ -15,6 +15,7 @@ from keras_sae.objective._metrics import Bookkeeping, Metrics
 from keras_sae.objective._outputs import OUTPUTS, ByOutput, for_outputs
 from keras_sae.objective._scorers import LossArgument, MetricsArgument, Scorer, WeightsArgument
 from keras_sae.objective._tasks import Task
+from keras_sae.objective._term_weights import TermWeights
 from keras_sae.objective._terms import (
     Penalty,
     Prediction,
@@ -63,7 +64,8 @@ class Objective:
     def __init__(
         self,
         task: Task | None,
-        training_terms: Sequence[Term],
+        recipe_terms: Sequence[Term],
+        user_terms: Sequence[Term],
         *,
         loss: LossArgument,
         loss_weights: WeightsArgument,
@@ -83,8 +85,14 @@ class Objective:
             "reconstruction": keras.losses.get(chosen["reconstruction"] or "mse"),
         }
         self.terms = self._basic_terms(task)
-        self.training_terms = [term for term in training_terms if self._has_an_effect(term)]
-        self.totals = _Totals(_names_of(self.terms + self.training_terms))
+        # The weight of a user's term may change, so it runs even at 0.
+        changing = [term for term in user_terms if self._can_apply(term)]
+        fixed = [term for term in recipe_terms if term.weight and self._can_apply(term)]
+        self.training_terms = fixed + changing
+        self.term_weights = TermWeights(changing) if changing else None
+        self._weighted_names = {term.name: f"weighted {term.name}" for term in changing}
+        names = _names_of(self.terms + self.training_terms)
+        self.totals = _Totals([*names, *self._weighted_names.values()])
         self.metrics = Metrics(task, metrics, weighted_metrics)
         self._shown = _Shown()
         self._ever_ran = set(OUTPUTS)
@@ -93,13 +101,19 @@ class Objective:
         """This replica's part of Σ weight · term."""
         loss = ops.zeros((), step.row_weights.dtype)
         totals = {}
+        changing = self.term_weights.for_step() if training and self.term_weights else {}
         for term in self._applicable(step.labels is not None, training):
             value = term(step)
-            if value is not None:
-                total = _as_total(value, step.row_weights)
-                totals[term.name] = total
-                if term.weight:
-                    loss += term.weight * ops.divide_no_nan(total.sum, replicas.total(total.count))
+            if value is None:
+                continue
+            total = _as_total(value, step.row_weights)
+            totals[term.name] = total
+            if term.name in changing:
+                weight = cast(changing[term.name], loss.dtype)
+                totals[self._weighted_names[term.name]] = Total(weight * total.sum, total.count)
+            elif not (weight := term.weight):
+                continue
+            loss += weight * ops.divide_no_nan(total.sum, replicas.total(total.count))
         self._ever_ran |= set(totals)
         rows = cast(ops.shape(step.row_weights)[0], loss.dtype)
         self.totals.update_state(totals | {_BATCH: Total(loss * replicas.count() * rows, rows)})
@@ -113,7 +127,7 @@ class Objective:
         outputs = OUTPUTS if has_labels else ("reconstruction",)
         zero = 0 * means[_BATCH]
         return {
-            "loss": sum((t.weight * means[t.name] for t in terms if t.weight), zero),
+            "loss": sum((self._weighted(term, means) for term in terms), zero),
             **self.metrics.results(outputs),
             **{f"{t.name}_loss": means[t.name] for t in terms if training or t.name in OUTPUTS},
         }
@@ -144,6 +158,12 @@ class Objective:
             self._shown = before
 
     @property
+    def trackers(self) -> list[keras.Metric]:
+        """What `model.metrics` lists for it."""
+        weights = [self.term_weights] if self.term_weights else []
+        return [self.totals, *weights, *self.metrics.objects]
+
+    @property
     def takes_class_ids(self) -> bool:
         return _scorers.wants_class_ids(self.losses["prediction"])
 
@@ -164,10 +184,13 @@ class Objective:
         terms.append(Reconstruction(self.weights["reconstruction"], self.losses["reconstruction"]))
         return [*terms, Penalty(), Regularization()]
 
-    def _has_an_effect(self, term: Term) -> bool:
-        if term.needs_labels and not self.weights["prediction"]:
-            return False
-        return bool(term.weight)
+    def _can_apply(self, term: Term) -> bool:
+        return bool(self.weights["prediction"]) or not term.needs_labels
+
+    def _weighted(self, term: Term, means: dict[str, Tensor]) -> Tensor:
+        if term.name in self._weighted_names:
+            return means[self._weighted_names[term.name]]
+        return term.weight * means[term.name] if term.weight else 0.0
 
     def _applicable(self, has_labels: bool, training: bool) -> list[Term]:
         terms = self.terms + self.training_terms if training else self.terms

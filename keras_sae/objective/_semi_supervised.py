@@ -4,6 +4,7 @@ They need no label of their own, but without any there are no classes to be cons
 """
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_sae._backend import adversary
@@ -77,9 +78,35 @@ class Balance(Term):
         self.clusters = clusters
 
     def __call__(self, step: Step) -> Tensor:
-        self.clusters.observe(step.labels, step.row_weights)
+        counts = step.row_weights
+        if "prediction" in step.sample_weights:  # a label of weight 0 is none
+            counts = counts * ops.cast(step.sample_weights["prediction"] > 0, counts.dtype)
+        self.clusters.observe(step.labels, counts)
         probabilities = _task(step).probabilities(step.prediction)
         return self.clusters.imbalance(probabilities, step.row_weights)
+
+
+class LinearTeacher(Term):
+    """Holds the prediction for every row near that of a linear model, if a `fit` has set one.
+
+    Attributes:
+        logit: The weights and the bias of the second class's logit, on scaled rows.
+    """
+
+    name = "linear"
+    needs_labels = True
+    logit: tuple[np.ndarray, float] | None = None
+
+    def __call__(self, step: Step) -> Tensor:
+        if self.logit is None:
+            return None
+        weights, bias = self.logit
+        x = step.passes.clean().x
+        second = ops.sigmoid(ops.matmul(x, ops.cast(weights[:, None], x.dtype)) + bias)
+        target = ops.concatenate([1 - second, second], axis=1)
+        return adversary.divergence(
+            target, _task(step).probabilities(step.prediction), "classification"
+        )
 
 
 def _task(step: Step) -> Task:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import keras
 from keras import ops
@@ -11,7 +11,9 @@ from keras_sae._backend import replicas
 from keras_sae._backend.tensors import cast
 from keras_sae._utils.arguments import Config, Tensor, non_negative
 from keras_sae.objective._scorers import Scorer, mean_of_each_row, weigh
-from keras_sae.objective._tasks import Aligned, Task, whole_rows
+from keras_sae.objective._tasks import Aligned, Task, has_classes, whole_rows
+
+Weight: TypeAlias = float | keras.optimizers.schedules.LearningRateSchedule
 
 
 class Total(NamedTuple):
@@ -39,8 +41,19 @@ class View(NamedTuple):
 class Passes(Protocol):
     """Further passes of a batch through the network. None updates a variable or adds a loss."""
 
+    inputs: Tensor
+
     def codes(self) -> Tensor:
         """The encoder's output."""
+
+    def augmented(self) -> Tensor:
+        """Raw inputs, after the model's augmentation."""
+
+    def noisy(self, seed: keras.random.SeedGenerator, noise: float) -> Tensor:
+        """Raw inputs, after augmentation, swapped ids and noise."""
+
+    def predict(self, inputs: Tensor, weights: Sequence[Tensor] | None) -> Tensor:
+        """For raw inputs."""
 
     def clean(self) -> View:
         """The batch as it came."""
@@ -80,32 +93,82 @@ class Step:
         """The encoder's output, without dropout or noise. It costs a further pass."""
         return self.passes.codes()
 
+    @property
+    def inputs(self) -> Tensor:
+        """The raw rows, or a dict of them. Values too far from 0 for float32 come centred."""
+        return self.passes.inputs
+
+    @property
+    def is_labeled(self) -> Tensor:
+        """A boolean for each row."""
+        if self.labels is None or self.task is None:
+            return ops.zeros_like(self.row_weights, dtype="bool")
+        labels = self.labels if len(self.labels.shape) > 1 else self.labels[:, None]
+        is_one_hot = has_classes(self.task) and labels.shape[1] > 1
+        return ops.any(labels > 0 if is_one_hot else self.task.is_known(labels), axis=1)
+
+    def weak_view(self) -> Tensor:
+        """`inputs` after the model's `augmentation`, drawn anew."""
+        return self.passes.augmented()
+
+    def strong_view(self, seed: keras.random.SeedGenerator, noise: float = 0.3) -> Tensor:
+        """A weak view, with the model's neighbour noise if it has any, and Gaussian noise.
+
+        A tenth of any ids are swapped between rows.
+
+        Args:
+            seed: One that the term holds.
+            noise: The Gaussian's deviation, in scaled units.
+        """
+        return self.passes.noisy(seed, noise)
+
+    def predict(self, inputs: Tensor, *, weights: Sequence[Tensor] | None = None) -> Tensor:
+        """Run the network again: probabilities, or standardised targets. It updates nothing.
+
+        Args:
+            inputs: Raw rows, such as `inputs`, a view, or what a layer of your own makes of them.
+            weights: Values to stand in for `model.encoder.weights + model.head.weights`.
+        """
+        return self.passes.predict(inputs, weights)
+
 
 class Term:
     """One named part of the training loss, which `history` logs as `NAME_loss`.
 
     Subclass it, give it a `name` and a `__call__`, and register the class with
-    `keras.saving.register_keras_serializable`. Pass it to a builder in `terms`.
+    `keras.saving.register_keras_serializable`. Pass it to a builder in `terms`. The layers,
+    variables and seed generators in its attributes train, and are saved, with the model.
 
     Args:
-        weight: Its factor in the loss. The log shows the term without it.
+        weight: Its factor in the loss: a number, which a callback may change, or one of Keras's
+            learning-rate schedules, over the optimizer's steps. The log shows the term without it.
     """
 
     name: str
     needs_labels = False  # if so, it is left out of a `fit` without `y`
 
-    def __init__(self, weight: float = 1.0) -> None:
-        self.weight = non_negative("weight", weight)
+    def __init__(self, weight: Weight = 1.0) -> None:
+        self.weight: Any = weight if callable(weight) else non_negative("weight", weight)
+
+    def attach(self, model: keras.Model) -> None:
+        """Called once, when the model is built. Make here any state that depends on its shapes."""
+
+    def after_step(self, model: keras.Model) -> None:
+        """Called within each training step, after the optimizer. It may assign to variables."""
 
     def __call__(self, step: Step) -> Tensor:
         """Return a value for each row, or one for the whole batch, or None to sit this one out."""
         raise NotImplementedError
 
     def get_config(self) -> Config:
-        return {"weight": self.weight}
+        if callable(self.weight):
+            return {"weight": keras.saving.serialize_keras_object(self.weight)}
+        return {"weight": float(self.weight)}
 
     @classmethod
     def from_config(cls, config: Config) -> "Term":
+        if isinstance(config.get("weight"), dict):
+            config = {**config, "weight": keras.saving.deserialize_keras_object(config["weight"])}
         return cls(**config)
 
 

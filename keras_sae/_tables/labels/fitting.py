@@ -13,6 +13,7 @@ from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels, classes_of, clear_marks_beside
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
+from keras_sae._utils.warnings import warn_of_minus_ones
 
 
 class Labels(NamedTuple):
@@ -51,6 +52,7 @@ def read_training_classes(
 
 def read_training_targets(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
     values = regression_targets(columns, unlabeled, notation, is_training=True)
+    warn_of_minus_ones(values, "If it does here, say --unlabeled=-1 (in Python, `unlabeled=-1`).")
     known = are_known(values)
     if known.sum() < 2:
         raise ValueError(f"Fitting needs 2 labeled rows, but has {known.sum()} sample(s).")

@@ -24,6 +24,7 @@ DEFAULTS: dict[str, Any] = {
     "radius": 0.3,
     "neighbor_noise": 0.0,
     "learning_rate": 6e-3,
+    "linear": 0.0,  # that is a member of its own
     "class_shares": "labels",  # which the other members and the calibration assume too
 }
 _XLA_STEPS = 4000  # fewer do not repay compiling, whose memory TensorFlow never frees

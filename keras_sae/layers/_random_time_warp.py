@@ -1,0 +1,105 @@
+"""Random augmentation of sequences."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative
+
+
+@keras.saving.register_keras_serializable(package="keras_sae")
+class RandomTimeWarp(keras.layers.Layer):
+    """In training, stretches and shifts each sequence in time, and rescales its channels.
+
+        output(t) = g · input(c + (1 + a)(t - c) + s · length)
+
+    c is the sequence's middle, a ~ U(±strength), s ~ U(±shift), and each channel has its own gain
+    g ~ U(1 ± gain). It takes rows of (steps,) or (steps, channels), and mirrors them at their ends.
+
+    Args:
+        strength: At 0.2, a sequence runs up to a fifth faster or slower.
+        shift: As a fraction of the length.
+        gain: It multiplies the raw values, so pass 0 where they lie far from zero.
+        mask_value: Marks padding, before or after a sequence, which stays where it is.
+        seed: Seeds the draws.
+
+    Example:
+        >>> tuple(RandomTimeWarp()(keras.ops.ones((4, 32, 6)), training=True).shape)
+        (4, 32, 6)
+    """
+
+    def __init__(
+        self,
+        strength: float = 0.2,
+        *,
+        shift: float = 0.2,
+        gain: float = 0.2,
+        mask_value: float | None = None,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Raw values, and their positions, need more than 16 bits.
+        kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
+        super().__init__(**kwargs)
+        self.strength = non_negative("strength", strength, below=1)
+        self.shift = non_negative("shift", shift, below=0.5)
+        self.gain = non_negative("gain", gain, below=1)
+        self.mask_value = mask_value
+        self.seed = seed
+        self._seed_generator = keras.random.SeedGenerator(seed)
+        self.input_spec = keras.InputSpec(min_ndim=2, max_ndim=3)
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if not training:
+            return inputs
+        steps = inputs.shape[1]
+        channels = inputs.shape[2] if len(inputs.shape) == 3 else 1
+        x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, steps, channels))
+        is_real = self._real_steps(x)
+        warped = _interpolated(x, self._draw_times(is_real))
+        warped *= 1 + self._draw(self.gain, (ops.shape(x)[0], 1, channels))
+        return ops.reshape(ops.where(is_real, warped, x), (-1, *inputs.shape[1:]))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> Config:
+        return {
+            **super().get_config(),
+            "strength": self.strength,
+            "shift": self.shift,
+            "gain": self.gain,
+            "mask_value": self.mask_value,
+            "seed": self.seed,
+        }
+
+    def _real_steps(self, x: Tensor) -> Tensor:
+        if self.mask_value is None:
+            return ops.ones_like(x[:, :, :1], dtype="bool")
+        return ops.any(ops.not_equal(x, self.mask_value), axis=-1, keepdims=True)
+
+    def _draw_times(self, is_real: Tensor) -> Tensor:
+        """For each step, the time in the input from which it takes its values."""
+        steps = is_real.shape[1]
+        times = ops.arange(steps, dtype=self.compute_dtype)[None, :, None]
+        last = ops.max(ops.where(is_real, times, 0), axis=1, keepdims=True)
+        first = ops.min(ops.where(is_real, times, last), axis=1, keepdims=True)
+        middle = (first + last) / 2
+        one_a_row = (ops.shape(is_real)[0], 1, 1)
+        speed = 1 + self._draw(self.strength, one_a_row)
+        offset = (last - first) * self._draw(self.shift, one_a_row)
+        moved = middle + speed * (times - middle) + offset
+        mirrored = last - ops.abs(last - first - ops.abs(moved - first))
+        return ops.maximum(mirrored, first)
+
+    def _draw(self, bound: float, shape: Shape) -> Tensor:
+        return bound * keras.random.uniform(shape, -1, 1, self.compute_dtype, self._seed_generator)
+
+
+def _interpolated(x: Tensor, times: Tensor) -> Tensor:
+    before = ops.floor(times)
+    index = ops.broadcast_to(ops.cast(before, "int32"), ops.shape(x))
+    earlier = ops.take_along_axis(x, index, axis=1)
+    later = ops.take_along_axis(x, ops.minimum(index + 1, x.shape[1] - 1), axis=1)
+    return earlier + (times - before) * (later - earlier)

@@ -1,0 +1,110 @@
+"""The encoders of `semi_supervised_sae`: for tables, images and sequences."""
+
+import math
+from collections.abc import Sequence
+
+import keras
+from keras import layers, ops
+
+from keras_sae._inputs import Shapes
+from keras_sae._utils.arguments import Shape, Tensor
+from keras_sae.layers import PrincipalComponents
+from keras_sae.models import _assembly
+from keras_sae.models._gelu import gelu
+from keras_sae.models._options import BuilderOptions
+
+# For images.
+_FIRST_FILTERS = 24  # each further convolution has twice as many
+_MOST_FILTERS = 192
+_FIRST_KERNEL_SIZE = 5
+_KERNEL_SIZE = 3
+_LEAST_CONVOLUTIONS = 2
+_LONGEST_SIDE = 4  # after the last of them
+
+# For sequences.
+_SEQUENCE_FILTERS = 48
+_LONGEST_SEQUENCE = 16  # after the convolutions, each of which halves it
+
+
+def dense(
+    recipe: BuilderOptions, shapes: Shapes, widths: Sequence[int], components: int | None
+) -> keras.Layer:
+    """Normalised GELU layers, behind a projection if the one input is wider than that."""
+    body: list[keras.Layer] = []
+    if components is not None:
+        projection = PrincipalComponents(components)
+        is_one_array = not (isinstance(shapes, dict) or recipe.categories)
+        if is_one_array and math.prod(shapes) > projection.units:
+            body.append(projection)
+    for depth, width in enumerate(widths):
+        if depth > 0:
+            body += recipe.dropouts()
+        body += [recipe.dense(width, None), layers.LayerNormalization(), layers.Activation(gelu)]
+    return _assembly.encoder(recipe, shapes, body)
+
+
+def for_images(recipe: BuilderOptions, shape: Shape, widths: Sequence[int]) -> keras.Layer:
+    """Strided convolutions, until the image is small. On a CPU, pooling is far slower."""
+    if len(shape) not in (2, 3):
+        raise ValueError(
+            "encoder='conv' takes images: (height, width) or (height, width, channels). "
+            f"Received: input_shape={shape}"
+        )
+    with_channels = shape if len(shape) == 3 else (*shape, 1)
+    body = [layers.Reshape(with_channels)]
+    halvings = math.ceil(math.log2(max(shape[:2]) / _LONGEST_SIDE))
+    body += [_strided_convolution(depth) for depth in range(max(_LEAST_CONVOLUTIONS, halvings))]
+    body.append(layers.Flatten(data_format="channels_last"))
+    body += _dense_ending(recipe, widths)
+    return _assembly.encoder(recipe, shape, body, flatten=False)
+
+
+def for_sequences(
+    recipe: BuilderOptions, shape: Shape, widths: Sequence[int], mask_value: float | None
+) -> keras.Layer:
+    """Convolutions along time, and then each filter's mean and maximum over the real steps."""
+    if len(shape) not in (1, 2) or (len(shape) == 1 and mask_value is not None):
+        raise ValueError(
+            "encoder='conv1d' takes sequences: (steps, channels), or with no `mask_value` also "
+            f"(steps,). Received: input_shape={shape}"
+        )
+    inputs = keras.Input(shape)
+    x = inputs if len(shape) == 2 else layers.Reshape((*shape, 1))(inputs)
+    is_real = None
+    if mask_value is not None:
+        is_real = ops.any(ops.not_equal(x, mask_value), axis=-1, keepdims=True)
+        x = ops.where(is_real, layers.Masking(mask_value)(x), 0)
+    halvings = math.ceil(math.log2(shape[0] / _LONGEST_SEQUENCE))
+    for depth in range(max(_LEAST_CONVOLUTIONS, halvings)):
+        x = _halving_convolution(x, _SEQUENCE_FILTERS * min(depth + 1, 2))
+        if is_real is not None:
+            is_real = is_real[:, ::2]
+            x = ops.where(is_real, x, 0)
+    steps = x.shape[1] if is_real is None else ops.sum(ops.cast(is_real, x.dtype), axis=1)
+    x = layers.Concatenate()([ops.sum(x, axis=1) / ops.maximum(steps, 1), ops.max(x, axis=1)])
+    for layer in _dense_ending(recipe, widths):
+        x = layer(x)
+    return _assembly.encoder(recipe, shape, [keras.Model(inputs, x)], flatten=False)
+
+
+def _halving_convolution(x: Tensor, filters: int) -> Tensor:
+    """Padded by hand, since "same" would place the windows by the padded length."""
+    padded = layers.ZeroPadding1D(_FIRST_KERNEL_SIZE // 2, "channels_last")(x)
+    options = {"strides": 2, "data_format": "channels_last", "activation": "relu"}
+    return layers.Conv1D(filters, _FIRST_KERNEL_SIZE, **options)(padded)
+
+
+def _strided_convolution(depth: int) -> layers.Conv2D:
+    filters = min(_FIRST_FILTERS * 2**depth, _MOST_FILTERS)
+    size = _FIRST_KERNEL_SIZE if depth == 0 else _KERNEL_SIZE
+    return layers.Conv2D(
+        filters, size, strides=2, padding="same", data_format="channels_last", activation="relu"
+    )
+
+
+def _dense_ending(recipe: BuilderOptions, widths: Sequence[int]) -> list[keras.Layer]:
+    body = []
+    for width in widths:
+        body += [*recipe.dropouts(), recipe.dense(width, None)]
+        body += [layers.LayerNormalization(), layers.ReLU()]
+    return body

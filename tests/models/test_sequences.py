@@ -1,0 +1,61 @@
+"""The encoder and the augmentation for sequences, padded ones too."""
+
+import numpy as np
+import pytest
+
+from keras_sae import layers, models
+from tests.helpers import normal, quick, to_numpy
+
+RAMP = np.tile(np.arange(1.0, 42)[None, :, None], (300, 1, 2)).astype("float32")
+
+
+def test_a_time_warp_stretches_shifts_and_scales_within_its_bounds():
+    def warped(**options):
+        settings = {"strength": 0, "shift": 0, "gain": 0, "seed": 0, **options}
+        return to_numpy(layers.RandomTimeWarp(**settings)(RAMP, training=True))
+
+    stretched = warped(strength=0.3)
+    np.testing.assert_allclose(stretched[:, 20], 21, atol=1e-4)
+    slopes = stretched[:, 21] - stretched[:, 20]
+    assert (slopes.min(), slopes.max()) == pytest.approx((0.7, 1.3), abs=0.02)
+    shifted = warped(shift=0.25)
+    assert (shifted[:, 20].min(), shifted[:, 20].max()) == pytest.approx((11, 31), abs=0.5)
+    assert shifted.min() >= 1 and shifted.max() <= 41
+    gains = warped(gain=0.2) / RAMP
+    assert np.ptp(gains, axis=1).max() < 1e-5 and np.ptp(gains) == pytest.approx(0.4, abs=0.02)
+    np.testing.assert_array_equal(to_numpy(layers.RandomTimeWarp()(RAMP)), RAMP)
+
+
+def test_a_time_warp_leaves_padding_where_it_is():
+    padded = np.pad(RAMP, [(0, 0), (5, 9), (0, 0)], constant_values=-7)
+    found = to_numpy(layers.RandomTimeWarp(gain=0, mask_value=-7, seed=0)(padded, training=True))
+    expected = to_numpy(layers.RandomTimeWarp(gain=0, seed=0)(RAMP, training=True))
+    np.testing.assert_allclose(found[:, 5:-9], expected, atol=1e-4)
+    np.testing.assert_array_equal(found == -7, padded == -7)
+
+
+def rhythms(rows):
+    """Of different lengths, which say nothing about the class, in two units."""
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % 2
+    phase = np.arange(24) * (0.4 + 0.9 * y[:, None]) + rng.uniform(0, 7, (rows, 1))
+    x = np.stack([np.sin(phase), 500 * np.cos(phase)], axis=2) + 0.1 * normal(rows, 24, 2)
+    x[np.arange(24) >= rng.integers(12, 25, (rows, 1))] = 0
+    return x.astype("float32"), y
+
+
+@pytest.mark.slow
+def test_padded_sequences_are_learned_whatever_their_padding():
+    x, y = rhythms(400)
+    options = {"num_classes": 2, "encoder": "conv1d", "units": 16, "mask_value": 0.0}
+    model = quick(models.semi_supervised_sae((24, 2), **options))
+    model.fit(x[:320], np.where(np.arange(320) < 12, y[:320], -1), 32, 6, verbose=0)
+    assert (to_numpy(model(x[320:])["prediction"]).argmax(1) == y[320:]).mean() > 0.95
+    real = x[:320][x[:320].any(2)]
+    np.testing.assert_allclose(model.scaler.scale.numpy(), np.tile(real.std(0), (24, 1)), 1e-3)
+
+    longer = models.semi_supervised_sae((37, 2), **options)
+    longer_x = np.pad(x, [(0, 0), (0, 13), (0, 0)])
+    longer.adapt(longer_x[:320])
+    longer.encoder.set_weights(model.encoder.get_weights())
+    np.testing.assert_allclose(longer.encode(longer_x), model.encode(x), atol=1e-4)
