@@ -9,6 +9,7 @@ import keras
 import pytest
 
 from keras_sae import cli, models
+from keras_sae._embedding import _encoders
 from keras_sae.cli import _check
 from tests.helpers import BACKEND, python_environment, quick, run_python
 
@@ -37,6 +38,31 @@ def test_check_says_that_there_is_no_gpu(capsys):
 def test_contraction_through_max_pooling_compiles_in_16_bits(policy, capsys):
     _check.try_options(_check.CPU, [_check.Case("conv_sae", policy, jit_compile=True)])
     assert f"conv_sae in {policy}, compiled: loss" in capsys.readouterr().out
+
+
+def test_two_builds_of_cudnn_are_named():
+    _check.require_one_cuda(["nvidia_cudnn_cu12", "nvidia-cudnn-cu12", "torch"])
+    with pytest.raises(_check.CheckFailed, match="cu12 and nvidia-cudnn-cu13 have overwritten"):
+        _check.require_one_cuda(["nvidia_cudnn_cu13", "nvidia-cudnn-cu12"])
+
+
+def test_an_encoder_leaves_a_full_gpu_alone(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**34))
+    assert _encoders.device() == "cuda"
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**28, 2**34))
+    with pytest.warns(UserWarning, match="only 256 MB free"):
+        assert _encoders.device() == "cpu"
+
+
+@pytest.mark.skipif(BACKEND != "torch", reason="for torch.compile")
+def test_torch_is_never_asked_to_compile_a_double_backward():
+    assert "contraction" not in _check.regularizers(_check.Case("dense_sae", "float32", True))
+    model = models.dense_sae(6, num_classes=3, contraction=1.0)
+    with pytest.warns(UserWarning, match="jit_compile"):
+        model.compile(jit_compile=True)
+    assert not model.jit_compile
 
 
 @pytest.fixture

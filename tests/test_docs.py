@@ -66,6 +66,7 @@ def test_every_python_block_is_run_or_compiled(page):
         layers.AdversarialPenalty,
         layers.ClusterPenalty,
         layers.NeighborNoise,
+        layers.RandomTimeWarp,
         layers.RandomWarp,
         tuning.SAEHyperModel,
     ],

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_sae import estimators, zoo
+from keras_sae import estimators, objective, zoo
 from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
@@ -87,6 +87,34 @@ def test_a_model_of_several_inputs_and_its_zoo_entry_open(folder):
 def test_whitened_and_warped_models_open(folder, name):
     model = keras.saving.load_model(folder / f"{name}.keras")
     assert_outputs(make.outputs(model), folder, name, "later.json")
+
+
+@since_format(4)
+def test_terms_open_with_their_state(folder):
+    model = zoo.load(folder / "terms")
+    found = {**make.outputs(model), "confidence": to_numpy(model.terms[0].confidence)}
+    assert_outputs(found, folder, "terms")
+    assert to_numpy(model.terms[1].steps) == 3
+
+
+@keras.saving.register_keras_serializable(package="fixtures")
+class Projected(objective.Term):
+    name = "projected"
+
+    def __init__(self, weight=1.0):
+        super().__init__(weight)
+        self.dense = keras.layers.Dense(2)
+        self.dense.build((None, 3))
+
+    def __call__(self, step):
+        return keras.ops.square(self.dense(step.codes))
+
+
+def test_a_term_whose_layer_was_never_stored_opens_with_its_optimizer():
+    folder = ROOT / "tests" / "fixtures" / "format_3"
+    model = keras.saving.load_model(folder / "own_term.keras")
+    assert_outputs(make.outputs(model), folder, "own_term", "own_term.json")
+    assert int(to_numpy(model.optimizer.iterations)) == 3
 
 
 @each_format

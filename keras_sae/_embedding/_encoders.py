@@ -11,6 +11,7 @@ from PIL import Image
 
 from keras_sae._embedding import _images, _vocabulary
 from keras_sae._embedding._weights import Setup
+from keras_sae._utils.warnings import warn
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")  # what a row holds: a text, or an image's path or pixels
 Input = TypeVar("Input")  # what the network takes: a text, or an opened image
 
+_LEAST_GPU_BYTES = 2**30  # a rule of thumb for the default encoders and a batch
 _MOST_CHARACTERS = 10_000  # the encoder reads only the start, so the rest need not be tokenised
 
 
@@ -74,6 +76,7 @@ class TextEncoder(Encoder[str, str]):
         self._prompt = setup.prefix or None
         self._model = SentenceTransformer(
             str(setup.folder),
+            device=device(),
             local_files_only=True,
             trust_remote_code=False,
             model_kwargs={"dtype": "float32"},  # half precision is slow and coarse on a CPU
@@ -121,7 +124,7 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._device = device() or "cpu"
         self._processor = AutoImageProcessor.from_pretrained(setup.folder, trust_remote_code=False)
         model, report = AutoModel.from_pretrained(
             setup.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
@@ -187,6 +190,23 @@ def load(setup: Setup) -> Encoder:
 
     transformers.logging.disable_progress_bar()
     return ENCODERS[setup.kind](setup)
+
+
+def device() -> str | None:
+    """The CUDA device, unless Keras's backend has taken its memory. None if there is none."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return None
+    free, _ = torch.cuda.mem_get_info()
+    if free >= _LEAST_GPU_BYTES:
+        return "cuda"
+    warn(
+        f"The GPU has only {free / 2**20:,.0f} MB free, so the encoder runs on the CPU. Import "
+        "keras_sae before TensorFlow first uses the GPU; on JAX, set "
+        "XLA_PYTHON_CLIENT_PREALLOCATE=false."
+    )
+    return "cpu"
 
 
 def _cleaned_text(value: object, row: int) -> str | None:

@@ -49,7 +49,7 @@ def with_after_step(model: TrainableModel, train_step: StepFunction, *args: Any)
 
 @contextlib.contextmanager
 def _scope(model: TrainableModel, state: _JaxState) -> Iterator[keras.StatelessScope]:
-    mapping = []
+    mapping: list[tuple[keras.Variable, Tensor]] = []
     for variables, values in zip(keras_compat.jax_variables(model, "train"), state, strict=True):
         mapping += zip(variables, values, strict=True)
     with keras.StatelessScope(mapping) as scope:

@@ -4,6 +4,7 @@ import itertools
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from functools import partial
+from importlib import metadata
 from typing import NamedTuple
 
 import keras
@@ -51,6 +52,7 @@ class Case(NamedTuple):
 
 def run(options: Namespace) -> None:
     backend = keras.backend.backend()
+    require_one_cuda(package.name for package in metadata.distributions())
     if not has_gpu():
         hint = "Install the `gpu` extra" if backend == "tensorflow" else "Install its CUDA build"
         raise CheckFailed(
@@ -61,6 +63,17 @@ def run(options: Namespace) -> None:
     combinations = itertools.product(BUILDERS, POLICIES, (False, True))
     try_options("gpu:0", itertools.starmap(Case, combinations))
     print("Training runs on the GPU and agrees with the CPU.")
+
+
+def require_one_cuda(packages: Iterable[str]) -> None:
+    """Builds of cuDNN for two versions of CUDA install into one folder, over each other's files."""
+    names = {name.replace("_", "-") for name in packages}
+    builds = sorted(name for name in names if name.startswith("nvidia-cudnn-cu"))
+    if len(builds) > 1:
+        raise CheckFailed(
+            f"{' and '.join(builds)} have overwritten each other. In a new environment, install "
+            "torch's CPU build before the `gpu` and `pretrained` extras, or leave out `gpu`."
+        )
 
 
 def has_gpu() -> bool:

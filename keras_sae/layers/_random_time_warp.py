@@ -1,10 +1,14 @@
 """Random augmentation of sequences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
+from keras_sae._backend.tensors import to_numpy
 from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative
 
 
@@ -15,12 +19,17 @@ class RandomTimeWarp(keras.layers.Layer):
         output(t) = g · input(c + (1 + a)(t - c) + s · length)
 
     c is the sequence's middle, a ~ U(±strength), s ~ U(±shift), and each channel has its own gain
-    g ~ U(1 ± gain). It takes rows of (steps,) or (steps, channels), and mirrors them at their ends.
+    g ~ U(1 ± gain). It takes rows of (steps,) or (steps, channels), and reflects them at the ends.
+
+    Half of the rows are also multiplied by `signs`, as a sensor's axes flip between a left hand and
+    a right one.
 
     Args:
         strength: At 0.2, a sequence runs up to a fifth faster or slower.
         shift: As a fraction of the length.
         gain: It multiplies the raw values, so pass 0 where they lie far from zero.
+        mirror: The channels whose sign is -1. With `"auto"` there are none until `adapt` finds
+            some, which `semi_supervised_sae` calls in each `fit` on arrays.
         mask_value: Marks padding, before or after a sequence, which stays where it is.
         seed: Seeds the draws.
 
@@ -35,6 +44,7 @@ class RandomTimeWarp(keras.layers.Layer):
         *,
         shift: float = 0.2,
         gain: float = 0.2,
+        mirror: Sequence[int] | str = "auto",
         mask_value: float | None = None,
         seed: int | None = None,
         **kwargs: Any,
@@ -45,10 +55,38 @@ class RandomTimeWarp(keras.layers.Layer):
         self.strength = non_negative("strength", strength, below=1)
         self.shift = non_negative("shift", shift, below=0.5)
         self.gain = non_negative("gain", gain, below=1)
+        self.mirror: Any = mirror if mirror == "auto" else [int(channel) for channel in mirror]
         self.mask_value = mask_value
         self.seed = seed
         self._seed_generator = keras.random.SeedGenerator(seed)
         self.input_spec = keras.InputSpec(min_ndim=2, max_ndim=3)
+
+    def build(self, input_shape: Shape) -> None:
+        signs = np.ones(input_shape[2] if len(input_shape) == 3 else 1)
+        if self.mirror != "auto":
+            if not set(self.mirror) <= set(range(len(signs))):
+                raise ValueError(f"`mirror` must name channels from 0 to {len(signs) - 1}.")
+            signs[self.mirror] = -1
+        start = keras.initializers.Constant(signs)
+        self.signs = self.add_weight(signs.shape, start, trainable=False, name="signs")
+
+    def adapt(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Find the flip of signs that makes rows look like other rows, if the classes survive it.
+
+        It takes 200 rows of up to nine channels, and three labels a class.
+
+        Args:
+            x: Raw sequences. A few thousand are enough.
+            y: Their class ids, with -1 where there is none.
+        """
+        from keras_sae._numerics.mirrors import find_signs  # needs scikit-learn
+
+        values = to_numpy(x).astype("float32")
+        if not self.built:
+            self.build(values.shape)
+        if self.mirror == "auto":
+            values = values.reshape(*values.shape[:2], -1)
+            self.signs.assign(find_signs(values, to_numpy(self._real_steps(values)), to_numpy(y)))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not training:
@@ -59,6 +97,8 @@ class RandomTimeWarp(keras.layers.Layer):
         is_real = self._real_steps(x)
         warped = _interpolated(x, self._draw_times(is_real))
         warped *= 1 + self._draw(self.gain, (ops.shape(x)[0], 1, channels))
+        is_mirrored = self._draw(1.0, (ops.shape(x)[0], 1, 1)) > 0
+        warped = ops.where(is_mirrored, warped * self.signs, warped)
         return ops.reshape(ops.where(is_real, warped, x), (-1, *inputs.shape[1:]))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -70,6 +110,7 @@ class RandomTimeWarp(keras.layers.Layer):
             "strength": self.strength,
             "shift": self.shift,
             "gain": self.gain,
+            "mirror": self.mirror,
             "mask_value": self.mask_value,
             "seed": self.seed,
         }
@@ -90,8 +131,8 @@ class RandomTimeWarp(keras.layers.Layer):
         speed = 1 + self._draw(self.strength, one_a_row)
         offset = (last - first) * self._draw(self.shift, one_a_row)
         moved = middle + speed * (times - middle) + offset
-        mirrored = last - ops.abs(last - first - ops.abs(moved - first))
-        return ops.maximum(mirrored, first)
+        reflected = last - ops.abs(last - first - ops.abs(moved - first))
+        return ops.maximum(reflected, first)
 
     def _draw(self, bound: float, shape: Shape) -> Tensor:
         return bound * keras.random.uniform(shape, -1, 1, self.compute_dtype, self._seed_generator)

@@ -11,9 +11,10 @@ from keras_sae._backend import structure
 from keras_sae._inputs import Data, TrainingFeed
 from keras_sae._training import Callbacks
 from keras_sae._utils.arguments import Config, non_negative, one_of
-from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents
+from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents, RandomTimeWarp
 from keras_sae.models import _class_shares, _linear_teacher
 from keras_sae.models._callbacks import Annealing, FreshStatistics
+from keras_sae.models._copies import weights_of
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 from keras_sae.objective import Balance, Consistency, Entropy, LinearTeacher, Term
 
@@ -100,9 +101,9 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
                 self.neighbor_noise, flows=flows, components=components, dtype=self.dtype_policy
             )
             self.noise.build((None, size))
-        for layer in filter(None, (self.noise, self._projection())):
-            for weight in layer.weights:  # `fit` adapts these, so they need not complain
-                weight.assign(weight.value)
+        adapted = [layer for layer in (self.noise, self._projection()) if layer is not None]
+        for weight in weights_of(adapted):  # `fit` adapts these, so they need not complain
+            weight.assign(weight.value)
 
     def _recipe_terms(self) -> list[Term]:
         terms: list[Term] = [
@@ -112,8 +113,8 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         ]
         task = self._pipeline.task
         if task and task.outputs == "classification":
-            terms += [Entropy(self.clusters.entropy), Balance(self.clusters), self._linear_teacher]
-        return terms
+            terms += [Entropy(self.clusters.entropy), Balance(self.clusters)]
+        return [*terms, self._linear_teacher]
 
     def _head_layers(self) -> list[keras.Layer]:
         return [*super()._head_layers(), self.clusters]
@@ -135,6 +136,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
                 own.append(tracker)
                 shares = tracker.shares
         self._choose_teacher(training.data, shares)
+        self._choose_mirror(training.data)
         if not (self.anneal and Annealing.suits(self.optimizer, given)):
             yield own
             return
@@ -159,12 +161,24 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
 
     def _choose_teacher(self, data: Data, shares: np.ndarray | None) -> None:
         teacher = self._linear_teacher
-        logit = None
-        if teacher.weight and self.task == "classification" and data.is_whole:
-            logit = _linear_teacher.logit_for(self._pipeline, data.rows, shares)
-        if logit or teacher.logit:  # traces hold it as a constant
-            teacher.logit = logit
+        line = None
+        if teacher.weight and data.is_whole:
+            line = _linear_teacher.line_for(self._pipeline, data.rows, shares)
+        if line or teacher.line:  # traces hold it as a constant
+            teacher.line = line
             self._trainer.forget_traces()
+
+    def _choose_mirror(self, data: Data) -> None:
+        warp = self.augmentation
+        if not (isinstance(warp, RandomTimeWarp) and warp.mirror == "auto" and data.has_y):
+            return
+        if self.task != "classification":  # only classes can show that a mirror does no harm
+            warp.signs.assign(np.ones(warp.signs.shape))
+        elif data.is_whole:
+            sample = _class_shares.sample_of(self._pipeline, data.rows, self.num_outputs)
+            if sample is not None:
+                x, ids = sample
+                warp.adapt(x.reshape(-1, *data.schema.inputs.shape), ids)
 
     def _projection(self) -> PrincipalComponents | None:
         """The encoder's, if it meets the scaled rows."""

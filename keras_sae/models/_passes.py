@@ -55,7 +55,7 @@ class BatchPasses:
 
     def predict(self, inputs: Inputs, weights: Sequence[Tensor] | None) -> Tensor:
         task = self._pipeline.task
-        if task is None:
+        if task is None or self._model.head is None:
             raise ValueError("A plain autoencoder has no prediction.")
         stand_ins = {}
         if weights is not None:

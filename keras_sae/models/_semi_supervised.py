@@ -2,27 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras import layers
 
 from keras_sae._inputs import Shapes
-from keras_sae._utils.arguments import shape_of
+from keras_sae._utils.arguments import Shape, shape_of
 from keras_sae.layers import RandomTimeWarp, RandomWarp
 from keras_sae.models import _assembly, _backbones, _encoders, _own_encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
 from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 
-# The defaults. docs/semi_supervised.md has what they score.
+
+class _Defaults(NamedTuple):
+    """Those that depend on the encoder. docs/results/semi_supervised.md has what they score."""
+
+    units: Shape = (512, 256)
+    entropy: float = 0.3
+    neighbor_noise: float = 1.2
+
+
+_BY_NAME = {
+    "conv": _Defaults(units=(192,), entropy=0.5),
+    "conv1d": _Defaults(units=(128,), neighbor_noise=0.0),
+}
+_FOR_BACKBONES = _Defaults(neighbor_noise=0.0)
 _LEARNING_RATE = 5e-3
-_DENSE_UNITS = (512, 256)
-_DENSE_ENTROPY = 0.3
-_CONV_UNITS = 192
-_CONV_ENTROPY = 0.5
 _DECODER_UNITS = 64
-_LINEAR = 100.0
+_LINEAR = 100.0  # the weight of the linear model's term, over that of the consistency term
 
 
 def semi_supervised_sae(
@@ -34,7 +43,7 @@ def semi_supervised_sae(
     components: int | None = 100,
     adversarial: float = 1.0,
     radius: float = 0.25,
-    neighbor_noise: float = 1.2,
+    neighbor_noise: float | None = None,
     entropy: float | None = None,
     balance: float = 1.0,
     class_shares: str = "auto",
@@ -51,16 +60,18 @@ def semi_supervised_sae(
 
     Args:
         input_shape: The shape of one row, or a dict of the shapes of several inputs.
-        encoder: From scaled rows of that shape to codes. By default, dense GELU layers with layer
-            normalisation. `"conv"` is a small convolutional network for images, and makes
-            `layers.RandomWarp()` the default `augmentation`.
+        encoder: From scaled rows of that shape to codes, or a KerasHub backbone. By default, dense
+            GELU layers with layer normalisation. `"conv"` is a small convolutional network for
+            images, and `"conv1d"` one for sequences. They make `layers.RandomWarp()` and
+            `layers.RandomTimeWarp()` the default `augmentation`.
         decoder: From the encoder's codes back to scaled rows. By default, two dense layers.
-        units: The widths of the encoder's dense layers: by default (512, 256), or 192 in `"conv"`.
+        units: The widths of the encoder's dense layers: by default (512, 256), or 192 in `"conv"`
+            and 128 in `"conv1d"`.
         components: The default encoder first projects wider rows on so many principal axes.
         adversarial: The weight of the consistency term.
         radius: The adversarial step, as a fraction of the usual distance between neighbouring rows.
-        neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step.
-            Rows of fewer than 48 features get none.
+        neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step: by
+            default 1.2, or 0 with `"conv1d"` or a backbone. Rows of under 48 features get none.
         entropy: The weight of the predictions' entropy: by default 0.3, or 0.5 with `"conv"`.
             Classification only.
         balance: The weight of the term that keeps the predicted classes at their shares.
@@ -70,34 +81,36 @@ def semi_supervised_sae(
             estimates the shares.
         anneal: Whether each `fit` lowers the learning rate to zero over the second half of its
             epochs. It never does under a schedule, or a Keras callback that sets the rate.
+        linear: On a table with two overlapping classes or noisy targets, a `fit` may find that its
+            few labels support no more than a linear model. This weighs the term that then holds
+            the prediction near that model's: by default 100 times `adversarial`.
+        mask_value: For `"conv1d"`: a step is padding if every channel has this value.
         **options: As in `dense_sae`.
     """
     shapes = row_shapes(input_shape)
-    is_own_encoder = not isinstance(encoder, keras.Layer)
+    name = encoder if isinstance(encoder, str) else ""
+    if mask_value is not None and name != "conv1d":
+        raise ValueError("`mask_value` is for encoder='conv1d'. Begin your own with `Masking`.")
+    defaults = _BY_NAME.get(name, _Defaults())
     if _backbones.is_backbone(encoder):
+        defaults = _FOR_BACKBONES
         options = _backbones.defaults(encoder) | options
     options.setdefault("learning_rate", _LEARNING_RATE)
     recipe = BuilderOptions(**options)
-    is_conv = isinstance(encoder, str) and encoder == "conv"
-    if units is None:
-        units = _CONV_UNITS if is_conv else _DENSE_UNITS
-    if entropy is None:
-        entropy = _CONV_ENTROPY if is_conv else _DENSE_ENTROPY
-    widths = shape_of("units", units)
-    if is_conv:
-        encoder = _encoders.for_images(recipe, one_shape(input_shape, recipe), widths)
-        if recipe.augmentation is None:
-            recipe = replace(recipe, augmentation=RandomWarp())
-    elif encoder == "conv1d":
-        encoder = _encoders.for_sequences(
-            recipe, one_shape(input_shape, recipe), widths, mask_value
-        )
-        if recipe.augmentation is None:
-            recipe = replace(recipe, augmentation=RandomTimeWarp(mask_value=mask_value))
-        if recipe.scaling == "auto":
-            recipe = replace(recipe, scaling="pooled")
-    elif encoder is None:
+    widths = shape_of("units", defaults.units if units is None else units)
+
+    is_own_encoder = encoder is None or name in _BY_NAME
+    if encoder is None:
         encoder = _encoders.dense(recipe, shapes, widths, components)
+    elif name == "conv":
+        encoder = _encoders.for_images(recipe, one_shape(input_shape, recipe), widths)
+        recipe = replace(recipe, augmentation=recipe.augmentation or RandomWarp())
+    elif name == "conv1d":
+        shape = one_shape(input_shape, recipe)
+        encoder = _encoders.for_sequences(recipe, shape, widths, mask_value)
+        warp = recipe.augmentation or RandomTimeWarp(mask_value=mask_value)
+        scaling = "pooled" if recipe.model_scaling() == "auto" else recipe.scaling
+        recipe = replace(recipe, augmentation=warp, scaling=scaling)
     elif _backbones.is_backbone(encoder):
         encoder, recipe = _backbones.as_encoder(encoder, recipe, shapes)
     else:
@@ -113,8 +126,8 @@ def semi_supervised_sae(
         is_own_encoder=is_own_encoder,
         adversarial=adversarial,
         radius=radius,
-        neighbor_noise=neighbor_noise,
-        entropy=entropy,
+        neighbor_noise=defaults.neighbor_noise if neighbor_noise is None else neighbor_noise,
+        entropy=defaults.entropy if entropy is None else entropy,
         balance=balance,
         class_shares=class_shares,
         anneal=anneal,

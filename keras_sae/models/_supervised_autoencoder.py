@@ -43,6 +43,7 @@ from keras_sae._utils.arrays import PerInput
 from keras_sae.layers import GaussianKernel, TiedDecoder
 from keras_sae.models import _copies, _storage, _term_state
 from keras_sae.models._fits import Fits
+from keras_sae.models._flat_outputs import FlatOutputs
 from keras_sae.models._interface import CompileArguments
 from keras_sae.models._loss import batch_loss
 from keras_sae.models._network import Network
@@ -436,8 +437,8 @@ class SupervisedAutoencoder(keras.Model):
         """Match a fitted classifier's confidence to its accuracy, and return the temperature.
 
         A network is confident of every row that it trained on. So this trains fresh copies, each
-        without some labeled rows, and scales the model's logits by what suits those. The copies of a
-        fine-tuned model start from its pretrained weights, and go through the same fits. The
+        without some labeled rows, and scales the model's logits by what suits those. The copies of
+        a fine-tuned model start from its pretrained weights, and go through the same fits. The
         likeliest class of a row never changes. The temperature is saved with the model.
 
         Args:
@@ -517,7 +518,10 @@ class SupervisedAutoencoder(keras.Model):
         """As `keras.Model.export`. By default the input, `x`, is a float batch of any size."""
         if input_signature is None and self.built:
             input_signature = [self._pipeline.input_spec()]
-        super().export(filepath, format, verbose, input_signature, **kwargs)
+        if format == "tf_saved_model" and self.built and not self._pipeline.inputs.single:
+            FlatOutputs(self).export(filepath, format, verbose, input_signature, **kwargs)
+        else:
+            super().export(filepath, format, verbose, input_signature, **kwargs)
 
     # What Keras's steps call.
 

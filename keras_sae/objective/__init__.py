@@ -4,7 +4,7 @@ from keras_sae.objective._methods import MeanTeacher, PseudoLabel
 from keras_sae.objective._objective import Objective
 from keras_sae.objective._outputs import OUTPUTS, ROW_WEIGHT, by_output, known_keys
 from keras_sae.objective._scorers import LossArgument, MetricsArgument, WeightsArgument
-from keras_sae.objective._semi_supervised import Balance, Consistency, Entropy, LinearTeacher
+from keras_sae.objective._semi_supervised import Balance, Consistency, Entropy, Line, LinearTeacher
 from keras_sae.objective._tasks import (
     Classification,
     Multilabel,
@@ -35,6 +35,7 @@ _INTERNAL = (
     Balance,
     Consistency,
     Entropy,
+    Line,
     LinearTeacher,
     LossArgument,
     MetricsArgument,

@@ -3,6 +3,8 @@
 They need no label of their own, but without any there are no classes to be consistent about.
 """
 
+from typing import NamedTuple
+
 import keras
 import numpy as np
 from keras import ops
@@ -86,27 +88,31 @@ class Balance(Term):
         return self.clusters.imbalance(probabilities, step.row_weights)
 
 
-class LinearTeacher(Term):
-    """Holds the prediction for every row near that of a linear model, if a `fit` has set one.
+class Line(NamedTuple):
+    """From scaled rows to standardised targets, or to the logit of the second of two classes."""
 
-    Attributes:
-        logit: The weights and the bias of the second class's logit, on scaled rows.
-    """
+    weights: np.ndarray
+    bias: np.ndarray
+
+
+class LinearTeacher(Term):
+    """Holds the prediction for every row near that of a linear model, if a `fit` has set one."""
 
     name = "linear"
     needs_labels = True
-    logit: tuple[np.ndarray, float] | None = None
+    line: Line | None = None
 
     def __call__(self, step: Step) -> Tensor:
-        if self.logit is None:
+        if self.line is None:
             return None
-        weights, bias = self.logit
-        x = step.passes.clean().x
-        second = ops.sigmoid(ops.matmul(x, ops.cast(weights[:, None], x.dtype)) + bias)
-        target = ops.concatenate([1 - second, second], axis=1)
-        return adversary.divergence(
-            target, _task(step).probabilities(step.prediction), "classification"
-        )
+        task = _task(step)
+        x, predict = step.passes.clean()
+        target = ops.matmul(x, ops.cast(self.line.weights, x.dtype))
+        target += ops.cast(self.line.bias, x.dtype)
+        if task.outputs == "regression":  # `step.prediction` may be in the user's units
+            return adversary.divergence(target, predict(x), task.outputs)
+        target = ops.sigmoid(ops.concatenate([-target, target], axis=1))
+        return adversary.divergence(target, task.probabilities(step.prediction), task.outputs)
 
 
 def _task(step: Step) -> Task:

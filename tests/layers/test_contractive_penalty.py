@@ -147,6 +147,15 @@ def test_trains_under_xla_at_the_real_size(probes):
     assert history["loss"][-1] < 0.9 * history["loss"][0]
 
 
+@pytest.mark.tensorflow
+@pytest.mark.slow
+def test_max_pooling_of_the_users_own_compiles_in_16_bits(mixed_precision):
+    inner = keras.Sequential([layers.Conv2D(2, 1), layers.MaxPooling2D()])
+    model = keras.Sequential([keras.Input((4, 4, 1)), ContractivePenalty(inner, 1.0)])
+    model.compile("sgd", "mse", jit_compile=True)
+    assert np.isfinite(model.train_on_batch(normal(8, 4, 4, 1), normal(8, 2, 2, 2)))
+
+
 @pytest.mark.parametrize("probes", [1, None])
 def test_penalty_is_float32_in_mixed_precision(mixed_precision, probes):
     penalty, x = wrapped("equation_8", probes=probes)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from keras_sae import layers, metrics, models
-from keras_sae._numerics.linearity import linear_model_if_enough
+from keras_sae._numerics.linearity import classifier_if_enough, regressor_if_enough
 from tests.helpers import assert_same_weights, blobs, normal, quick, to_numpy
 
 X, Y = blobs()
@@ -112,8 +112,17 @@ def test_a_linear_model_is_enough_only_for_classes_that_overlap_along_a_line():
     crossed = (x[:, 0] * x[:, 1] > 0).astype(int)
     apart = x + 3 * y[:, None]
     cases = [(x, y), (x[:, :2], crossed), (apart, y)]
-    found = [linear_model_if_enough(x, np.where(np.arange(600) < 100, y, -1)) for x, y in cases]
+    found = [classifier_if_enough(x, np.where(np.arange(600) < 100, y, -1)) for x, y in cases]
     assert [model is not None for model in found] == [True, False, False]
+
+
+def test_a_linear_regressor_is_enough_unless_the_targets_bend():
+    x = normal(200, 3)
+    noise = normal(200, 1, seed=1)
+    assert regressor_if_enough(x, x[:, :1] + noise).coef_.ravel() == pytest.approx(
+        [1, 0, 0], abs=0.15
+    )
+    assert regressor_if_enough(x, np.square(x[:, :1]) + noise) is None
 
 
 @pytest.mark.slow

@@ -34,6 +34,38 @@ def test_a_time_warp_leaves_padding_where_it_is():
     np.testing.assert_array_equal(found == -7, padded == -7)
 
 
+def two_handed(rows=400):
+    """The second channel's lag tells the class. A left hand flips it, and the third."""
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % 2
+    is_left = rng.random(rows) < 0.5
+    phase = np.arange(24) * 0.5 + rng.uniform(0, 7, (rows, 1))
+    x = np.stack([1 + np.sin(phase), np.sin(phase + 1.5 * y[:, None]), 2 + 0 * phase], axis=2)
+    x += 0.2 * normal(rows, 24, 3)
+    x[is_left] *= [1, -1, -1]
+    return x, y, is_left
+
+
+def test_a_mirror_is_found_unless_it_changes_the_class_or_is_not_in_the_data():
+    def signs(x, y):
+        warp = layers.RandomTimeWarp()
+        warp.adapt(x, np.where(np.arange(len(y)) < 24, y, -1))
+        return warp.signs.numpy().tolist()
+
+    x, y, is_left = two_handed(600)
+    assert signs(x, y) == [1, -1, -1]
+    assert signs(x, is_left.astype(int)) == signs(x[is_left], y[is_left]) == [1, 1, 1]
+    warped = to_numpy(layers.RandomTimeWarp(mirror=[1], seed=0)(RAMP, training=True))
+    assert warped[..., 0].min() > 0 and (warped[..., 1] < 0).mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_fit_looks_for_the_mirror():
+    x, y, _ = two_handed()
+    model = models.semi_supervised_sae((24, 3), num_classes=2, encoder="conv1d", units=4)
+    model.fit(x, np.where(np.arange(400) < 24, y, -1), epochs=0, verbose=0)
+    assert model.augmentation.signs.numpy().tolist() == [1, -1, -1]
+
+
 def rhythms(rows):
     """Of different lengths, which say nothing about the class, in two units."""
     rng = np.random.default_rng(0)

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from keras_sae import models
+from keras_sae import layers, models
 from tuning.common import (
     LABELS_ONLY,
     Data,
@@ -26,12 +26,15 @@ from tuning.common import (
 
 LABELS_A_CLASS = 10
 DRAWS = 5
-EPOCHS = 40
+EPOCHS = 20
 METHODS = {
     "ours": 'Ours, `encoder="conv1d"`',
-    "labels_only": "The same network and warps, on the labels alone",
+    "no_mirror": "Ours, with no mirror",
+    "labels_only": "Ours, with the mirror but no term on unlabeled rows",
     "trees": "Extra trees on each channel's mean, deviation, least and greatest value",
+    "mirrored_trees": "Those trees, with our mirror",
     "minirocket": "MiniRocket",
+    "mirrored_minirocket": "MiniRocket, with our mirror",
 }
 
 
@@ -75,11 +78,28 @@ def _minirocket(train: Data, test: Data, draw: int) -> float:
     return percent_right(rocket.predict(test[0].transpose(0, 2, 1)), test[1])
 
 
+def _without_mirror(train: Data, test: Data, draw: int) -> float:
+    return _network(train, test, draw, augmentation=layers.RandomTimeWarp(mirror=[], seed=draw))
+
+
+def _mirrored(
+    rival: Callable[[Data, Data, int], float], train: Data, test: Data, draw: int
+) -> float:
+    """The rival also gets each row's mirror image."""
+    x, y = train
+    warp = layers.RandomTimeWarp()
+    warp.adapt(x, y)
+    return rival((np.r_[x, x * warp.signs.numpy()], np.r_[y, y]), test, draw)
+
+
 RUNS: dict[str, Callable[[Data, Data, int], float]] = {
     "ours": _network,
+    "no_mirror": _without_mirror,
     "labels_only": partial(_network, **LABELS_ONLY),
     "trees": _trees,
+    "mirrored_trees": partial(_mirrored, _trees),
     "minirocket": _minirocket,
+    "mirrored_minirocket": partial(_mirrored, _minirocket),
 }
 
 

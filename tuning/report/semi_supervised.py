@@ -3,7 +3,16 @@
 import numpy as np
 
 from tuning.common import Experiment
-from tuning.experiments import semi_mnist, semi_other_data, semi_tries, untidy
+from tuning.experiments import (
+    conv_tries,
+    methods,
+    semi_mnist,
+    semi_other_data,
+    semi_tries,
+    sensors,
+    table_checks,
+    untidy,
+)
 from tuning.report.cells import Table, with_deviation
 
 
@@ -72,4 +81,41 @@ def untidy_data() -> Table:
                 row.append(with_deviation(accuracies, 1))
             table.append(row)
             heading = ""  # only a data set's first row names it
+    return table
+
+
+def standard_methods() -> Table:
+    experiment = Experiment("methods")
+    table = [["Terms on unlabeled rows", *methods.TITLES.values()]]
+    for method, title in methods.METHODS.items():
+        runs = [experiment.column(f"{name}_{method}", "accuracy") for name in methods.TITLES]
+        table.append([title, *(with_deviation(accuracies, 1) for accuracies in runs)])
+    return table
+
+
+def sensor_windows() -> Table:
+    experiment = Experiment("sensors")
+    table = [["Method", "Accuracy", "Seconds on one core"]]
+    for name, title in sensors.METHODS.items():
+        seconds = np.median(experiment.column(name, "cpu_seconds"))
+        table.append(
+            [title, with_deviation(experiment.column(name, "accuracy"), 1), f"{seconds:.0f}"]
+        )
+    return table
+
+
+def checked_tables() -> Table:
+    experiment = Experiment("table_checks")
+    scores = {"average_precision": "Average precision", "accuracy": "Accuracy", "r2": "R²"}
+    table = [["Table", "Score", "Ours", "Labels alone", "Linear"]]
+    for name, (title, score) in table_checks.TABLES.items():
+        runs = [experiment.column(name, contender) for contender in table_checks.CONTENDERS]
+        table.append([title, scores[score], *(with_deviation(run, 2) for run in runs)])
+    return table
+
+
+def conv_variants() -> Table:
+    table = [["Variant", "Error"]]
+    for name, (title, _) in conv_tries.VARIANTS.items():
+        table.append([title, _each_draw(Experiment("conv_tries").column(name, "error"))])
     return table

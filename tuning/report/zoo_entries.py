@@ -1,8 +1,9 @@
 """The table of docs/zoo.md."""
 
 from keras_sae import zoo
-from tuning.common import ROOT
-from tuning.report.cells import Table
+from tuning.common import ROOT, Experiment
+from tuning.experiments import transfer
+from tuning.report.cells import Table, with_deviation
 
 
 def entries() -> Table:
@@ -21,3 +22,17 @@ def entries() -> Table:
 
 def _cell(figure: float | None) -> str:
     return "" if figure is None else f"{figure:.2f}"
+
+
+def transferred() -> Table:
+    experiment = Experiment("transfer")
+    uses = {"codes": "Codes", "fine_tuned": "Fine-tuned", "scratch": "From scratch"}
+    rows = [("pixels", "Raw pixels", "codes", "")]
+    for entry in transfer.ENTRIES:
+        rows += [(entry, f"`{entry}`" if use == "codes" else "", use, uses[use]) for use in uses]
+    rows.append((transfer.PRETRAINED, f"`{transfer.PRETRAINED}`", "codes", uses["codes"]))
+    table = [["Entry", "Use", *transfer.TITLES.values()]]
+    for entry, title, use, use_title in rows:
+        runs = [experiment.column(f"{entry}_{name}", use) for name in transfer.TITLES]
+        table.append([title, use_title, *(with_deviation(run, 1) for run in runs)])
+    return table
