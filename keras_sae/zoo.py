@@ -66,13 +66,14 @@ def load(
     """
     import keras
 
-    import keras_sae.models  # noqa: F401 (registers the classes)
+    from keras_sae.models import note_pretrained  # importing it registers the classes
 
     model = keras.saving.load_model(_verified_model_file(name))
     own_shape = model.get_build_config()["input_shape"]
     if input_shape is not None and (None, *keras.tree.flatten(input_shape)) != own_shape:
         model = model.with_input_shape(input_shape)
     if num_classes is None and num_labels is None and num_targets is None:
+        note_pretrained(model)
         return model
     return model.with_head(num_classes=num_classes, num_labels=num_labels, num_targets=num_targets)
 

@@ -153,9 +153,8 @@ def batch_norms(layer: keras.Layer) -> list[layers.BatchNormalization]:
 
 def copy(part: keras.Layer) -> keras.Layer:
     """A layer of the same kind and weights that has no variable in common with `part`."""
-    # A subclass of a Functional model, such as a backbone, may use layers that have no config.
-    is_plain = type(part).__module__.startswith("keras.")
-    if is_plain and isinstance(part, keras.Sequential | keras.Function):
+    is_backbone = type(part).__module__.startswith("keras_hub.")  # whose parts may have no config
+    if not is_backbone and isinstance(part, keras.Sequential | keras.Function):
         clone = keras.models.clone_model(part, recursive=True)
     else:
         clone = part.from_config(part.get_config())

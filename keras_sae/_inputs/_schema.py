@@ -11,7 +11,7 @@ from keras_sae._inputs._fields import Field, numeric, numeric_labels
 from keras_sae._inputs._rows import CENTERED, Batch, Inputs, Rows, UserData
 from keras_sae._utils import arrays
 from keras_sae._utils.arrays import PerInput
-from keras_sae.objective import Classification, Task, by_output, has_classes, known_keys
+from keras_sae.objective import Classification, Multilabel, Task, by_output, has_classes, known_keys
 
 if TYPE_CHECKING:
     from keras_sae._embedding import Embedder
@@ -69,7 +69,7 @@ class Schema:
         if rows.labels is None or weights is None or weights.all():
             return rows
         labels = rows.labels.copy()
-        labels[weights == 0] = np.nan
+        labels[weights == 0] = -1 if isinstance(self.task, Multilabel) else np.nan
         return rows._replace(labels=labels)
 
     def weighted(self, rows: Rows, class_weight: ClassWeight) -> Rows:

@@ -5,7 +5,10 @@ from keras_sae.models._comparison import compare
 from keras_sae.models._pretraining import pretrain_layerwise
 from keras_sae.models._semi_supervised import semi_supervised_sae
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
-from keras_sae.models._supervised_autoencoder import lean_copy as lean_copy  # for the zoo alone
+
+# These two are for the zoo alone.
+from keras_sae.models._supervised_autoencoder import lean_copy as lean_copy
+from keras_sae.models._supervised_autoencoder import note_pretrained as note_pretrained
 
 __all__ = [
     "SupervisedAutoencoder",

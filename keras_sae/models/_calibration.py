@@ -63,8 +63,8 @@ class Calibration:
         if positive_int("folds", folds) < 2:
             raise _too_few()
         options = {"verbose": 0, **fit_options}
-        fits.require_start("Calibrate before you save it, or on new labels with folds=None.")
-        if "epochs" not in options and not fits.is_fine_tuned:
+        fits.warn_of_lost_start(self._model, "calibrate before you save it, or with folds=None.")
+        if "epochs" not in options and fits.start is None:
             options["epochs"] = _fitted_epochs(self._model)
         copies = _Copies(self._rows, fits, starting_copy, options)
         groups = of_rows(self._rows.x, np.flatnonzero(self._labeled))  # of rows that repeat
@@ -122,7 +122,7 @@ class _Copies:
         """The probabilities for the rows at `held_out`, by a copy trained on those at `train`."""
         copy = self._starting_copy()
         rows = self._rows.subset(train)
-        fit = functools.partial(self._fits.replay, copy) if self._fits.is_fine_tuned else copy.fit
+        fit = functools.partial(self._fits.replay, copy) if self._fits.start else copy.fit
         fit(rows.x, rows.targets(), sample_weight=rows.weights, **self._fit_options)
         return _probabilities(copy, self._rows.subset(held_out))
 

@@ -162,7 +162,8 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def _choose_teacher(self, data: Data, shares: np.ndarray | None) -> None:
         teacher = self._linear_teacher
         line = None
-        if teacher.weight and data.is_whole:
+        # Under another loss, such as a quantile's, the line would be the wrong one.
+        if teacher.weight and data.is_whole and self._objective_for("fit").has_default_loss:
             line = _linear_teacher.line_for(self._pipeline, data.rows, shares)
         if line or teacher.line:  # traces hold it as a constant
             teacher.line = line

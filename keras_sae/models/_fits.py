@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_sae._backend import structure
 from keras_sae._backend.tensors import to_numpy
+from keras_sae._utils.warnings import warn
 from keras_sae.models._interface import Autoencoder, CompileArguments
 
 
@@ -23,8 +24,9 @@ class Fits:
     """A builder's random encoder can start afresh in a copy. Any other may be pretrained.
 
     Attributes:
-        start: The weights before the first `fit` with labels, unless the encoder was random.
-        stages: The fits since then.
+        start: The weights before the first `fit` with labels, unless the encoder was random, or
+            the head had been trained, perhaps on those very labels.
+        stages: The fits with labels.
         is_fine_tuned: Whether there was such a start. A saved model keeps only this.
     """
 
@@ -32,18 +34,23 @@ class Fits:
         self.start: list[np.ndarray] | None = None
         self.stages: list[Stage] = []
         self.is_fine_tuned = False
-        self._random_checksum: float | None = None
-        self._has_fitted = False
+        self._random_encoder: float | None = None  # checksums, like the next
+        self._first_head: float | None = None
 
     def note_random_encoder(self, model: Autoencoder) -> None:
-        self._random_checksum = _checksum(model.encoder)
+        self._random_encoder = _checksum(model.encoder)
 
-    def before_fit(self, model: Autoencoder, has_labels: bool) -> None:
-        is_resumed = not self._has_fitted and bool(to_numpy(model.optimizer.iterations))
-        is_first = has_labels and not self.stages and not is_resumed
-        self._has_fitted = not is_resumed
-        if is_first:
-            self.is_fine_tuned = self._random_checksum != _checksum(model.encoder)
+    def note_first_head(self, model: Autoencoder) -> None:
+        """As it is now, it has seen none of the user's labels."""
+        self._first_head = _checksum(model.head)
+
+    def is_at_start(self, model: Autoencoder) -> bool:
+        return not self.stages and self._first_head == _checksum(model.head)
+
+    def before_fit(self, model: Autoencoder) -> None:
+        """Of one with labels."""
+        if self.is_at_start(model):
+            self.is_fine_tuned = self._random_encoder != _checksum(model.encoder)
             if self.is_fine_tuned:
                 self.start = [np.array(weight) for weight in model.get_weights()]
 
@@ -52,11 +59,11 @@ class Fits:
         trainable = [layer.trainable for layer in structure.all_layers(model)]
         self.stages.append(Stage(model.optimizer, arguments, trainable, options))
 
-    def require_start(self, remedy: str) -> None:
-        if self.is_fine_tuned and self.start is None:
-            raise ValueError(
-                "This model was trained from weights that it was given, which a saved file does "
-                f"not keep, so copies of it cannot be trained alike. {remedy}"
+    def warn_of_lost_start(self, model: Autoencoder, remedy: str) -> None:
+        if self.is_fine_tuned and self.start is None and not self.is_at_start(model):
+            warn(
+                "This model began from weights that it was given, which a saved file does not "
+                f"keep, so its copies begin from random ones. If those were pretrained, {remedy}"
             )
 
     def replay(self, copy: Autoencoder, *data: Any, **given: Any) -> None:
@@ -76,7 +83,8 @@ class Fits:
             copy.fit(*data, **options)
 
 
-def _checksum(encoder: keras.Layer) -> float:
+def _checksum(part: keras.Layer | None) -> float:
     """Of the matrices that training moves, whether or not they are frozen now."""
-    kernels = (weight for weight in encoder.weights if weight.name.endswith("kernel"))
+    weights = [] if part is None else part.weights
+    kernels = (weight for weight in weights if weight.name.endswith("kernel"))
     return sum(float(np.abs(to_numpy(kernel.value)).sum()) for kernel in kernels)

@@ -183,6 +183,7 @@ class SupervisedAutoencoder(keras.Model):
         if isinstance(shapes, dict):
             self._add_scalers(modes)
         self._pipeline.build(shapes, self.scaler, self.encoder, output_width)
+        self._fits.note_first_head(self)
         self._build_recipe()
         if self.terms and self._tracks_terms:
             self._term_state = _term_state.attach(self._network)
@@ -302,7 +303,8 @@ class SupervisedAutoencoder(keras.Model):
             validation = ScoringFeed(
                 held_out, validation_batch_size or batch_size, validation_steps
             )
-        self._fits.before_fit(self, data.has_y)
+        if data.has_y:
+            self._fits.before_fit(self)
         with self._callbacks(callbacks, epochs, training) as own_callbacks:
             history = self._trainer.fit(
                 training,
@@ -725,7 +727,7 @@ class SupervisedAutoencoder(keras.Model):
         if self._compile_arguments is None:
             raise ValueError("You must call `compile()` first.")
         start = self._fits.start
-        if start is None and not (self._fits.stages or to_numpy(self.optimizer.iterations)):
+        if self._fits.is_at_start(self):
             start = self.get_weights()
         notes = self._pipeline.get_notes()
         return _copies.starting_copy(self, notes, self._compile_arguments, start, changes)
@@ -744,13 +746,20 @@ def starting_copy(
     model: SupervisedAutoencoder, labels_alone: bool = False
 ) -> SupervisedAutoencoder:
     """For `compare`. With `labels_alone`, it has only the supervised loss and the penalties."""
-    model._fits.require_start("Give `compare` the model as it was before that.")
+    model._fits.warn_of_lost_start(model, "give `compare` the model as it was before its fit.")
     if not labels_alone:
         return model._starting_copy()
     unsupervised = {"reconstruction_weight", "adversarial", "entropy", "balance", "linear"}
-    return model._starting_copy(
-        terms=[], **dict.fromkeys(unsupervised & set(model.get_config()), 0)
-    )
+    zeros = dict.fromkeys(unsupervised & set(model.get_config()), 0)
+    copy = model._starting_copy(terms=[], **zeros)
+    arguments = vars(copy._compile_arguments) | {"loss_weights": {"reconstruction": 0}}
+    copy.compile(copy.optimizer, **arguments)
+    return copy
+
+
+def note_pretrained(model: SupervisedAutoencoder) -> None:
+    """For the zoo, whose heads have seen none of the user's labels."""
+    model._fits.note_first_head(model)
 
 
 def note_random_encoder(model: SupervisedAutoencoder) -> None:

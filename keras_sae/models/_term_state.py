@@ -1,5 +1,6 @@
 """The variables of the user's terms, which a model trains and saves with its own."""
 
+import inspect
 from collections.abc import MutableMapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from keras_sae._backend import structure
 from keras_sae._utils import arrays
+from keras_sae._utils.warnings import warn
 from keras_sae.models._loss import trial_step
 from keras_sae.models._network import Network
 from keras_sae.objective import Term, has_classes
@@ -37,9 +39,12 @@ class TermState(keras.layers.Layer):
 
 
 def unshared(term: Term) -> Term:
-    """The term, or a fresh one like it if its state is already another model's."""
-    if vars(term).get(_ATTACHED):
-        return term.from_config(term.get_config())
+    """The term; or a fresh one like it, if its state is another model's and its config is whole."""
+    if not vars(term).get(_ATTACHED):
+        return term
+    config = term.get_config()
+    if set(inspect.signature(type(term)).parameters) <= {*config, "kwargs"}:
+        return term.from_config(config)
     return term
 
 
@@ -54,6 +59,7 @@ def attach(network: Network) -> TermState | None:
         _run_once(network)
     variables = []
     for term in terms:
+        _warn_of_held_models(term)
         for variable in _variables_of(term):
             if id(variable) not in known:
                 known.add(id(variable))
@@ -64,6 +70,15 @@ def attach(network: Network) -> TermState | None:
     ]
     supports_jit = all(layer.supports_jit for layer in layers)
     return TermState(variables, supports_jit) if variables else None
+
+
+def _warn_of_held_models(term: Term) -> None:
+    for layer in _layers_of(term):
+        if getattr(layer, "compiled", False) and layer.trainable_weights:
+            warn(
+                f"The term {term.name!r} holds the model {layer.name!r}, which now trains with "
+                "this one. If it is a teacher, set its `trainable` to False."
+            )
 
 
 def _held_by(term: Term) -> list[Any]:

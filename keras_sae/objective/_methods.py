@@ -9,8 +9,16 @@ from keras_sae.objective._terms import Step, Term, Weight
 _TINY = 1e-20  # keeps the logarithm of a probability of 0, and its gradient, finite
 
 
+class _Method(Term):
+    needs_labels = True
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """By its config, since scikit-learn copies its arguments and a seed generator cannot be."""
+        return type(self).from_config, (self.get_config(),)
+
+
 @keras.saving.register_keras_serializable(package="keras_sae")
-class PseudoLabel(Term):
+class PseudoLabel(_Method):
     """An unlabeled row's confident prediction becomes the label of its strong view.
 
         [q_c ≥ τ · p̃_c / max p̃] · -log f(strong(x))_c,    q = f(x), c = argmax q
@@ -30,7 +38,6 @@ class PseudoLabel(Term):
     """
 
     name = "pseudo_label"
-    needs_labels = True
 
     def __init__(
         self,
@@ -49,6 +56,8 @@ class PseudoLabel(Term):
         self.seed = keras.random.SeedGenerator()
 
     def attach(self, model: keras.Model) -> None:
+        if model.task is None:  # a plain autoencoder never runs it
+            return
         if model.task != "classification":
             raise ValueError(f"`PseudoLabel` needs a classification, but the task is {model.task}.")
         self.confidence = _state(1 / model.num_outputs, model)
@@ -82,7 +91,7 @@ class PseudoLabel(Term):
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
-class MeanTeacher(Term):
+class MeanTeacher(_Method):
     """A row's strong view must get the prediction that a moving mean of the weights gives the row.
 
         mean over the outputs of (f(strong(x); θ) - f(x; θ̄))²,    θ̄ ← m θ̄ + (1 - m) θ
@@ -99,7 +108,6 @@ class MeanTeacher(Term):
     """
 
     name = "mean_teacher"
-    needs_labels = True
 
     def __init__(
         self, weight: Weight = 10.0, *, momentum: float = 0.99, noise: float = 0.3
@@ -110,8 +118,6 @@ class MeanTeacher(Term):
         self.seed = keras.random.SeedGenerator()
 
     def attach(self, model: keras.Model) -> None:
-        if model.task is None:
-            raise ValueError("`MeanTeacher` needs a prediction, which a plain autoencoder lacks.")
         self.steps = _state(0.0, model)
         self.teacher = [_state(ops.zeros(weight.shape), model) for weight in _weights_of(model)]
 
@@ -132,7 +138,7 @@ class MeanTeacher(Term):
 
 
 def _weights_of(model: keras.Model) -> list[keras.Variable]:
-    return model.encoder.weights + model.head.weights
+    return [] if model.head is None else model.encoder.weights + model.head.weights
 
 
 def _state(value: Tensor, model: keras.Model) -> keras.Variable:

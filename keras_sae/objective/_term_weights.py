@@ -19,16 +19,21 @@ class TermWeights(Bookkeeping):
     def __init__(self, terms: Sequence[Term]) -> None:
         super().__init__(name="term_weights")
         self._terms = tuple(terms)
+        self._schedules = self._present_schedules()
         self._numbers = self.add_variable((len(terms),), "zeros", aggregation="mean")
         self._steps = self.add_variable((), "zeros", "int32", aggregation="only_first_replica")
         self._copied: tuple[float, ...] = (0.0,) * len(terms)
         self.refresh()
 
     def is_stale(self) -> bool:
-        return self._copied != self._present()
+        return (self._copied, self._schedules) != (self._present(), self._present_schedules())
 
     def refresh(self) -> None:
         """Outside of a step."""
+        if self._schedules != self._present_schedules():
+            raise ValueError(
+                "A term has gained, lost or changed its schedule. Call `compile` again."
+            )
         if self.is_stale():
             self._copied = self._present()
             self._numbers.assign(list(self._copied))
@@ -51,3 +56,6 @@ class TermWeights(Bookkeeping):
 
     def _present(self) -> tuple[float, ...]:
         return tuple(0.0 if callable(term.weight) else float(term.weight) for term in self._terms)
+
+    def _present_schedules(self) -> tuple[int, ...]:
+        return tuple(id(term.weight) if callable(term.weight) else 0 for term in self._terms)

@@ -46,8 +46,10 @@ def test_a_fine_tuned_model_is_calibrated_from_its_pretrained_weights(tmp_path):
     predicted = to_numpy(model(x[60:])["prediction"])
     accuracy = (predicted.argmax(1) == y[60:]).mean()
     assert accuracy > 0.7 and predicted.max(1).mean() == pytest.approx(accuracy, abs=0.1)
-    with pytest.raises(ValueError, match="before you save it"):
-        keras.saving.load_model(tmp_path / "model.keras").calibrate(x[:60], y[:60], epochs=1)
+    with pytest.warns(UserWarning, match="before you save it"):
+        keras.saving.load_model(tmp_path / "model.keras").calibrate(
+            x[:60], y[:60], folds=2, epochs=0
+        )
 
 
 @pytest.mark.parametrize(
@@ -126,6 +128,16 @@ def test_a_linear_regressor_is_enough_unless_the_targets_bend():
 
 
 @pytest.mark.slow
+def test_a_loss_of_the_users_own_gets_no_linear_term():
+    x = normal(300, 5)
+    y = np.where(np.arange(300) < 100, x[:, 0] + 2 * normal(300, seed=1), np.nan)
+    model = quick(models.semi_supervised_sae(5, num_targets=1, units=4, radius=0))
+    assert "linear_loss" in model.fit(x, y, 400, verbose=0).history
+    model.compile("adam", "mae")
+    assert "linear_loss" not in quick(model).fit(x, y, 400, verbose=0).history
+
+
+@pytest.mark.slow
 def test_on_overlapping_classes_the_recipe_is_level_with_logistic_regression():
     x, y = overlapping()
     model = quick(models.semi_supervised_sae(20, num_classes=2, units=32))
@@ -149,9 +161,12 @@ def test_compare_scores_held_out_rows_and_leaves_the_model_alone():
 
 
 @pytest.mark.slow
-def test_compare_finds_nothing_in_noise_that_a_network_can_memorise():
+def test_compare_finds_nothing_in_noise_that_a_loaded_network_has_memorised(tmp_path):
     x = normal(120, 30)
     y = np.where(np.arange(120) < 60, normal(120, seed=1), np.nan)
     model = models.dense_sae(30, num_targets=1, units=64, learning_rate=0.02)
     quick(model).fit(x, y, epochs=20, verbose=0)
-    assert models.compare(model, x, y, folds=2, epochs=20)["r2"].max() < 0.2
+    model.save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras", compile=False)
+    model.compile(keras.optimizers.Adam(1e-3))
+    assert models.compare(quick(model), x, y, folds=2, epochs=20)["r2"].max() < 0.2

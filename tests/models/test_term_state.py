@@ -1,5 +1,7 @@
 """Terms with layers, state and changing weights, and the two standard methods."""
 
+import copy
+
 import keras
 import numpy as np
 import pytest
@@ -93,6 +95,29 @@ def test_a_schedule_is_saved_and_a_plain_term_adds_no_weights():
         name = "plain"
 
     small(Plain()).set_weights(small().get_weights())
+
+
+def test_terms_can_be_copied_and_reused():
+    assert copy.deepcopy(objective.MeanTeacher(3.0, noise=0.1)).get_config()["noise"] == 0.1
+
+    class Noisy(objective.Term):
+        name = "noisy"
+
+        def __init__(self, deviation=0.1):
+            super().__init__()
+            self.deviation = deviation
+            self.seed = keras.random.SeedGenerator()
+
+    term = Noisy(5.0)
+    assert [small(term).terms[0].deviation for _ in range(2)] == [5.0, 5.0]
+    assert small(objective.PseudoLabel(), objective.MeanTeacher()).with_head().task is None
+
+
+def test_a_new_schedule_needs_a_new_compile():
+    model = small(HeadBias(1.0))
+    model.terms[0].weight = keras.optimizers.schedules.PolynomialDecay(0.0, 10, 10.0)
+    with pytest.raises(ValueError, match="`compile` again"):
+        model.fit(X, Y, verbose=0)
 
 
 def term_value(model, x, y):

@@ -347,7 +347,7 @@ def test_kept_columns_keep_their_values(monkeypatch):
         assert found["money"].iloc[2] == "12345678901234567.89"
     copy_in_chunks("data.parquet", "out.parquet")
     found = parquet.read_table("out.parquet").select(list(KEPT))
-    assert found.to_pydict() == pyarrow.table(KEPT).to_pydict()
+    assert found.to_pydict() == pyarrow.table(KEPT).to_pydict() | {"uuid": KEPT_AS_TEXT["uuid"]}
 
 
 def test_a_dictionary_column_may_grow_in_a_later_chunk():

@@ -52,7 +52,7 @@ def _opened(path: Path) -> Iterator["ParquetFile"]:
 
 
 def _as_frame(batch: pyarrow.RecordBatch | pyarrow.Table, targets: set[str]) -> pd.DataFrame:
-    """With lists and structs as text, and no spaces around the names."""
+    """With lists, structs and UUIDs as text, and no spaces around the names."""
     table = batch.to_pandas(ignore_metadata=True, types_mapper=_integers_with_gaps)
     for field in batch.schema:
         if pyarrow.types.is_nested(field.type):
@@ -60,6 +60,9 @@ def _as_frame(batch: pyarrow.RecordBatch | pyarrow.Table, targets: set[str]) -> 
             if folded(field.name) in targets:
                 values = pd.Series(batch[field.name].to_pylist(), dtype=object)
             table[field.name] = values.map(str, na_action="ignore")
+        elif getattr(field.type, "extension_name", "") == "arrow.uuid":  # older Arrows give bytes
+            uuids = pd.Series(batch[field.name].to_pylist(), dtype=object)
+            table[field.name] = uuids.map(str, na_action="ignore")
     return table.rename(columns=str.strip)
 
 
