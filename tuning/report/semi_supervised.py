@@ -99,7 +99,11 @@ def sensor_windows() -> Table:
     for name, title in sensors.METHODS.items():
         seconds = np.median(experiment.column(name, "cpu_seconds"))
         table.append(
-            [title, with_deviation(experiment.column(name, "accuracy"), 1), f"{seconds:.0f}"]
+            [
+                title,
+                with_deviation(experiment.column(name, "accuracy"), 1),
+                f"{seconds:.0f}" if seconds else "under 1",
+            ]
         )
     return table
 
