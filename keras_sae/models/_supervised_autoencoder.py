@@ -752,7 +752,8 @@ def starting_copy(
     unsupervised = {"reconstruction_weight", "adversarial", "entropy", "balance", "linear"}
     zeros = dict.fromkeys(unsupervised & set(model.get_config()), 0)
     copy = model._starting_copy(terms=[], **zeros)
-    arguments = vars(copy._compile_arguments) | {"loss_weights": {"reconstruction": 0}}
+    arguments = dict(vars(copy._compile_arguments))
+    arguments["loss_weights"] = {"reconstruction": 0}
     copy.compile(copy.optimizer, **arguments)
     return copy
 

@@ -1,39 +1,59 @@
-"""Variants of the convolutional recipe on MNIST from 100 labels, on held-out training rows."""
+"""Variants of the convolutional recipe from ten labels a class, on held-out training rows."""
 
 from collections.abc import Callable
 
 import keras
 
-from keras_sae import datasets, layers, models, objective
-from tuning.common import Experiment, Settings, accuracy, parser
+from keras_sae import datasets, models, objective
+from tuning.common import Data, Experiment, Settings, accuracy, parser
+from tuning.experiments import semi_mnist, transfer
 
 TRAINING_ROWS = 50_000
 EPOCHS = 15
 VARIANTS: dict[str, tuple[str, Callable[[], Settings]]] = {
     "defaults": ("The defaults", dict),
     "pseudo_label": ("With `PseudoLabel`", lambda: {"terms": [objective.PseudoLabel(noise=0.7)]}),
-    "stronger_warp": (
-        "Stronger warps, and no neighbour noise",
-        lambda: {"augmentation": layers.RandomWarp(0.3, rate=0.9), "neighbor_noise": 0.0},
-    ),
+    "stronger_warp": ("Stronger warps, and no neighbour noise", semi_mnist.strong_warps),
 }
+ON_OTHER_IMAGES = ("defaults", "stronger_warp")
+OTHER_DRAWS = 3
+_OTHER_TRAINING_ROWS = 1300
+_OTHER_EPOCHS = 60
+
+
+def held_out_error(variant: str, data: Data, rows: int, epochs: int, draw: int) -> float:
+    """Of a model that trains on the first `rows`, on the rest."""
+    x, y = data
+    few = datasets.hide_labels(y[:rows], 100, seed=draw, stratify=True)
+    keras.utils.set_random_seed(draw)
+    _, settings = VARIANTS[variant]
+    model = models.semi_supervised_sae((28, 28), num_classes=10, encoder="conv", **settings())
+    model.fit(x[:rows], few, epochs=epochs, verbose=0)
+    return 100 - accuracy(model, x[rows:], y[rows:])
+
+
+def on_mnist(experiment: Experiment) -> None:
+    data, _ = datasets.load("mnist")
+    for variant in VARIANTS:
+        if not experiment.rows(variant):
+            error = held_out_error(variant, data, TRAINING_ROWS, EPOCHS, draw=0)
+            experiment.record(variant, error=error)
+
+
+def on_other_images(experiment: Experiment, name: str) -> None:
+    data = transfer.images(name, count=1800)
+    for variant in ON_OTHER_IMAGES:
+        table = f"{variant}_{name}"
+        for draw in experiment.missing(table, "draw", range(OTHER_DRAWS)):
+            error = held_out_error(variant, data, _OTHER_TRAINING_ROWS, _OTHER_EPOCHS, draw)
+            experiment.record(table, draw=draw, error=error)
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
-    options = arguments.parse_args()
-    experiment = Experiment("conv_tries", options.out)
-    (x, y), _ = datasets.load("mnist")
-    few = datasets.hide_labels(y[:TRAINING_ROWS], 100, seed=0, stratify=True)
-    for name in options.only:
-        if experiment.rows(name):
-            continue
-        keras.utils.set_random_seed(0)
-        _, settings = VARIANTS[name]
-        model = models.semi_supervised_sae((28, 28), num_classes=10, encoder="conv", **settings())
-        model.fit(x[:TRAINING_ROWS], few, epochs=EPOCHS, verbose=0)
-        experiment.record(name, error=100 - accuracy(model, x[TRAINING_ROWS:], y[TRAINING_ROWS:]))
+    experiment = Experiment("conv_tries", parser(__doc__).parse_args().out)
+    on_mnist(experiment)
+    for name in transfer.TITLES:
+        on_other_images(experiment, name)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sae import datasets, models
+from keras_sae import datasets, layers, models
 from tuning.common import (
     LABELS_ONLY,
     RECONSTRUCTION_ONLY,
@@ -65,14 +65,20 @@ def trained(labels: int, draw: int, epochs: int, **options: Any) -> models.Super
     return model
 
 
+def strong_warps() -> Settings:
+    return {"augmentation": layers.RandomWarp(0.3, rate=0.9), "neighbor_noise": 0.0}
+
+
 def long_run_settings(name: str, labels: int) -> Settings:
+    if name == "strong":
+        return CONV | strong_warps()
     return CONV if name == "conv" else LONG[labels]
 
 
 def long_run(
     experiment: Experiment, name: str, labels: int, draw: int
 ) -> models.SupervisedAutoencoder:
-    """The run "long" or "conv". It is kept on disk, since the zoo ships the first draw."""
+    """The run "long", "conv" or "strong", kept on disk since the zoo ships a first draw."""
     path = experiment.scratch / f"{name}_{labels}_{draw}.keras"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,6 +107,7 @@ def runs(experiment: Experiment) -> dict[str, Callable[[int], float]]:
     for labels in LONG:
         found[f"long_{labels}"] = partial(_long_accuracy, experiment, "long", labels)
     found["conv_100"] = partial(_long_accuracy, experiment, "conv", 100)
+    found["strong_100"] = partial(_long_accuracy, experiment, "strong", 100)
     for labels in LABELS:
         found[f"defaults_{labels}"] = partial(_short_accuracy, labels, {})
         for name, rival in semi_rivals.RIVALS.items():

@@ -39,19 +39,19 @@ def _resized(images: np.ndarray, side: int) -> np.ndarray:
     return np.array([Image.fromarray(image).resize((side, side)) for image in images])
 
 
-def _digits() -> Data:
+def _digits(count: int) -> Data:
     """scikit-learn's, with a margin as in MNIST."""
     digits = load_digits()
-    images = _resized((digits.images * 255 / 16).astype("uint8"), 20)
-    return np.pad(images, [(0, 0), (4, 4), (4, 4)]), digits.target
+    images = _resized((digits.images[:count] * 255 / 16).astype("uint8"), 20)
+    return np.pad(images, [(0, 0), (4, 4), (4, 4)]), digits.target[:count]
 
 
-def _letters() -> Data:
+def _letters(count: int) -> Data:
     """A to J in matplotlib's fonts, at random sizes, places and angles."""
     folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
     fonts = sorted(f for p in _FONTS for f in folder.glob(p) if "Display" not in f.name)
     rng = np.random.default_rng(0)
-    y = np.arange(TRAINING_ROWS + TEST_ROWS) % 10
+    y = np.arange(count) % 10
     images = []
     for label in y:
         image = Image.new("L", (_SIDE, _SIDE))
@@ -62,13 +62,18 @@ def _letters() -> Data:
     return np.array(images), y
 
 
-def _photos() -> Data:
+def _photos(count: int) -> Data:
     _, (x, y) = grey_cifar10()  # the test split, which no entry has trained on
-    return _resized(x[:2000], _SIDE), y[:2000]
+    return _resized(x[:count], _SIDE), y[:count]
+
+
+def images(name: str, count: int) -> Data:
+    """At most so many of one of the sets in `TITLES`."""
+    return {"digits": _digits, "letters": _letters, "photos": _photos}[name](count)
 
 
 def load(name: str) -> tuple[Data, Data]:
-    x, y = {"digits": _digits, "letters": _letters, "photos": _photos}[name]()
+    x, y = images(name, TRAINING_ROWS + TEST_ROWS if name == "letters" else 2000)
     train = np.flatnonzero(a_few_a_class(y, TRAINING_ROWS // 10, draw=0) >= 0)
     others = np.setdiff1d(np.arange(len(y)), train)
     test = np.random.default_rng(0).permutation(others)[:TEST_ROWS]
