@@ -18,6 +18,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "other_data": semi_supervised.other_data,
     "untidy_data": semi_supervised.untidy_data,
     "conv_variants": semi_supervised.conv_variants,
+    "conv_other_images": semi_supervised.conv_on_other_images,
     "methods": semi_supervised.standard_methods,
     "sensors": semi_supervised.sensor_windows,
     "table_checks": semi_supervised.checked_tables,

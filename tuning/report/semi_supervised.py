@@ -11,6 +11,7 @@ from tuning.experiments import (
     semi_tries,
     sensors,
     table_checks,
+    transfer,
     untidy,
 )
 from tuning.report.cells import Table, with_deviation
@@ -50,12 +51,13 @@ def variants() -> Table:
 
 def convolutions() -> Table:
     experiment = Experiment("semi_mnist")
-    errors = experiment.column("conv_100", "error")
-    minutes = experiment.column("conv_100", "cpu_seconds").mean() / 60
-    return [
-        ["Test error", "Each draw", "Minutes on one core"],
-        [with_deviation(errors, 2), _each_draw(errors), f"{minutes:.0f}"],
-    ]
+    titles = {"conv_100": "The defaults", "strong_100": conv_tries.VARIANTS["stronger_warp"][0]}
+    table = [["Settings", "Test error", "Each draw", "Minutes on one core"]]
+    for run, title in titles.items():
+        errors = experiment.column(run, "error")
+        minutes = experiment.column(run, "cpu_seconds").mean() / 60
+        table.append([title, with_deviation(errors, 2), _each_draw(errors), f"{minutes:.0f}"])
+    return table
 
 
 def other_data() -> Table:
@@ -122,4 +124,14 @@ def conv_variants() -> Table:
     table = [["Variant", "Error"]]
     for name, (title, _) in conv_tries.VARIANTS.items():
         table.append([title, _each_draw(Experiment("conv_tries").column(name, "error"))])
+    return table
+
+
+def conv_on_other_images() -> Table:
+    experiment = Experiment("conv_tries")
+    table = [["Variant", *transfer.TITLES.values()]]
+    for variant in conv_tries.ON_OTHER_IMAGES:
+        title, _ = conv_tries.VARIANTS[variant]
+        runs = [experiment.column(f"{variant}_{name}", "error") for name in transfer.TITLES]
+        table.append([title, *(with_deviation(errors, 1) for errors in runs)])
     return table
