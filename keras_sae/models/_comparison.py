@@ -74,7 +74,7 @@ def compare(
         for name, predicted in predictions.items():
             scores.append({"name": name, **_scores(schema, rows, test, predicted)})
     by_name = pd.DataFrame(scores).groupby("name", sort=False)
-    table = by_name.mean().join(by_name.std(), rsuffix="_std")
+    table = by_name.mean().join(by_name.std().add_suffix("_std"))
     return table[sorted(table)].rename_axis(None)
 
 

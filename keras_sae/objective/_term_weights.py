@@ -39,7 +39,8 @@ class TermWeights(Bookkeeping):
             self._numbers.assign(list(self._copied))
 
     def start_at(self, steps: Tensor) -> None:
-        self._steps.assign(ops.cast(steps, "int32"))
+        # JAX refuses a step in which two variables share a buffer.
+        self._steps.assign(ops.copy(ops.cast(steps, "int32")))
 
     def for_step(self) -> dict[str, Tensor]:
         """By the terms' names. It moves the clock on."""
