@@ -9,6 +9,10 @@ import numpy as np
 ROOT = Path(__file__).parent.parent
 BACKEND = keras.backend.backend()
 to_numpy = keras.ops.convert_to_numpy
+# Either option of `compile` leads to Keras's own loop. On torch, Keras 3.15 refuses the first.
+KERAS_LOOP = {"steps_per_execution": 2}
+if BACKEND == "torch" and keras.version().startswith("3.15"):
+    KERAS_LOOP = {"run_eagerly": True}
 
 
 def blobs(rows=96, features=6, classes=3, seed=0):

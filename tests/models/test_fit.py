@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_sae import _training, datasets, models
-from tests.helpers import BACKEND, assert_same_weights, blobs, quick, to_numpy
+from tests.helpers import BACKEND, KERAS_LOOP, assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(len(Y)) < 12, Y, -1)
@@ -229,7 +229,7 @@ def test_steps_per_epoch_and_validation_freq():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("option", [{"steps_per_execution": 2}, {"run_eagerly": True}])
+@pytest.mark.parametrize("option", [KERAS_LOOP, {"run_eagerly": True}])
 def test_keras_own_loop_gives_the_same_run(option):
     histories = []
     for options in ({}, option):

@@ -8,11 +8,11 @@ import pytest
 from keras import ops
 
 from keras_sae import models, objective
-from tests.helpers import assert_same_weights, blobs, quick, to_numpy
+from tests.helpers import KERAS_LOOP, assert_same_weights, blobs, quick, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(96) < 12, Y, -1)
-LOOPS = pytest.mark.parametrize("loop", [{}, {"steps_per_execution": 2}], ids=["ours", "keras"])
+LOOPS = pytest.mark.parametrize("loop", [{}, KERAS_LOOP], ids=["ours", "keras"])
 
 
 @keras.saving.register_keras_serializable(package="tests")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_sae import models, objective
-from tests.helpers import blobs, normal, quick, randomize, to_numpy
+from tests.helpers import KERAS_LOOP, blobs, normal, quick, randomize, to_numpy
 
 X, Y = blobs()
 FEW = np.where(np.arange(96) < 12, Y, -1)
@@ -60,7 +60,7 @@ def test_the_batch_methods_agree_with_a_pass_by_hand():
 @pytest.mark.slow
 def test_a_padded_last_batch_trains_as_a_short_one():
     histories = []
-    for options in ({}, {"steps_per_execution": 2}):  # the second runs in Keras's loop
+    for options in ({}, KERAS_LOOP):
         keras.utils.set_random_seed(0)
         model = models.semi_supervised_sae(6, num_classes=3, units=8, anneal=False)
         model.compile(keras.optimizers.SGD(0.1), **options)
