@@ -53,6 +53,10 @@ class TableAutoencoder(SupervisedAutoencoder):
         self.record = record
         self.familiar = familiar
 
+    def set_temperature(self, temperature: float) -> None:
+        """The one that the estimator's `calibrate` found, so that an export has it too."""
+        self._set_notes({**self._pipeline.get_notes(), "temperature": temperature})
+
     def get_config(self) -> dict[str, Any]:
         familiar = keras.saving.serialize_keras_object(self.familiar)
         return {**super().get_config(), "record": self.record, "familiar": familiar}

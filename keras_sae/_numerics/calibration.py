@@ -36,6 +36,12 @@ def logits_of(probabilities: np.ndarray) -> np.ndarray:
     return np.log(probabilities + 1e-37)
 
 
+def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    if temperature == 1:
+        return probabilities
+    return special.softmax(logits_of(probabilities) / temperature, axis=1)
+
+
 def confidence(logits: np.ndarray) -> np.ndarray:
     return special.softmax(logits, axis=1).max(1)
 

@@ -18,6 +18,7 @@ from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.fitting import Labels, read_training_classes, read_training_targets
 from keras_sae._tables.labels.names import ClassNames
 from keras_sae._tables.labels.tags import read_training_tags
+from keras_sae._tables.labels.weights import weighted
 from keras_sae._tables.parsing.notation import Notation
 
 TaskName: TypeAlias = Literal["classification", "multilabel", "regression"]
@@ -29,6 +30,7 @@ class TrainingTable(NamedTuple):
     preparation: Preparation
     typed: Typed
     labels: Labels
+    weights: np.ndarray  # one for each label
     names: NameRows  # of the classes, where they serve as further labels
     row_names: pd.Index
     has_column_names: bool
@@ -40,6 +42,7 @@ def read_training(
     *,
     task: TaskName,
     unlabeled: object,
+    sample_weight: ArrayLike | None = None,
     classes: ClassNames | None = None,
     column_types: ColumnTypes | None = None,
     reading: Reading | None = None,
@@ -67,6 +70,7 @@ def read_training(
         labels = read_training_classes(targets, unlabeled, learned.notation, classes=classes)
     else:
         labels = read_training_targets(targets, unlabeled, learned.notation)
+    labels, weights = weighted(labels, sample_weight)
 
     learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)
     names = NameRows.none(learned.preparation)
@@ -74,7 +78,9 @@ def read_training(
         names = class_names.that_help(learned.preparation, learned.typed, labels, classes)
     _require_something_to_learn(labels, names, task)
     is_named = has_column_names(table)
-    return TrainingTable(learned.preparation, learned.typed, labels, names, table.index, is_named)
+    return TrainingTable(
+        learned.preparation, learned.typed, labels, weights, names, table.index, is_named
+    )
 
 
 def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:
@@ -97,6 +103,8 @@ def _require_something_to_learn(labels: Labels, names: NameRows, task: TaskName)
         raise ValueError(
             f"Tags need 2 labeled rows to set their thresholds, but there are {len(labels.values)}."
         )
+    if task == "regression" and len(labels.values) < 2:
+        raise ValueError("Fitting needs 2 labeled rows whose weight is not zero.")
     if task != "classification":
         return
     has_example = labels.values.sum(0) > 0

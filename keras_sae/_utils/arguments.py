@@ -32,6 +32,12 @@ def non_negative(name: str, value: object, *, below: float = math.inf) -> float:
     return float(value)
 
 
+def share(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"`{name}` must be between 0 and 1. Received: {name}={value!r}")
+    return float(value)
+
+
 def shape_of(name: str, value: object) -> tuple[int, ...]:
     """One positive integer, or several, as a tuple."""
     sizes = tuple(value) if isinstance(value, Iterable) else (value,)

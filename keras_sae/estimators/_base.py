@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
@@ -23,6 +23,7 @@ from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _choice, _ensemble, _training_set
 from keras_sae.estimators._blocks import rows_at_once
+from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
 from keras_sae.estimators._ensemble import Ensemble
 from keras_sae.estimators._json_values import decoded, encoded
@@ -30,6 +31,7 @@ from keras_sae.estimators._members.network import STEPS, NetworkSettings
 from keras_sae.estimators._outputs import Output, Predictor
 from keras_sae.estimators._record import Record, open_model
 from keras_sae.estimators._strategies import NETWORK, Strategy
+from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Task
 from keras_sae.estimators._training_set import TrainingSet
 
 Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
@@ -67,25 +69,58 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Table, y: Table | None) -> Self:
-        """Train on all rows of `X`. Where `y` has None, NaN or the mark, a row has no label."""
+    def fit(self, X: Table, y: Table | None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on all rows of `X`. Where `y` has None, NaN or the mark, a row has no label.
+
+        `sample_weight` says how much each row's label counts. At 0 it counts as none.
+        """
         self._check_arguments()
-        table = self._read_training(X, y)
+        table = self._read_training(X, y, sample_weight)
         labels = distinct_labels(table, self._task)
         self._note_copies(labels)
         training, ensemble, network_options = self._fit_ensemble(table, labels)
         self._warn_of_few_labels(training)
 
-        record = self._new_record(table, ensemble, network_options)
+        record = self._new_record(table, training, ensemble, network_options)
         self._set_fitted(ensemble.model, record)
-        self._update_record()
         self.network_ = network_options
 
         self.labeled_rows_ = np.flatnonzero(table.labels.known)
         self.label_weights_ = _label_weights(labels, training)
         held_out = self._held_out_predictions(table, labels, training, ensemble)
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
+        self._record.evidence = self._held_out_evidence(training.task.can_be_scored)
+        self._update_record()
         return self
+
+    def calibrate(self, X: Table, y: Table) -> Self:
+        """Go by these labels, in place of cross-validation, for how far to trust a prediction.
+
+        They should be of rows drawn at random. Rows with no label are left out, and so are those
+        whose labels `fit` saw. No predicted class, tag or value changes.
+        """
+        outputs = self._outputs(X, ["uncalibrated", "key"])
+        known, labels = self._read_test_labels(y)
+        check_consistent_length(outputs["key"], known)
+        is_new = ~self._were_labeled(outputs["key"])[known]
+        if not is_new.all():
+            warn(f"The model trained on {(~is_new).sum():,} of these labels. They are left out.")
+        if is_new.sum() < LEAST_SCORABLE_LABELS:
+            raise ValueError(
+                f"Calibrating takes {LEAST_SCORABLE_LABELS} labels that the model has not trained "
+                f"on, but there are {is_new.sum()}."
+            )
+        self._calibrate(outputs["uncalibrated"][known][is_new], labels[is_new])
+        self._update_record()
+        return self
+
+    def was_labeled(self, X: Table) -> np.ndarray:
+        """A mask of the rows whose labels `fit` trained on, as far as their content tells.
+
+        Each training label accounts for one row at most. Where rows are often equal by chance, they
+        are recognised only if `X` has them all.
+        """
+        return self._were_labeled(self._run(X, "key"))
 
     def transform(self, X: Table) -> np.ndarray:
         """The network's codes."""
@@ -134,6 +169,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
           categories can be read back. Texts and photos are there as their vectors;
         - in each kernel member that votes, up to 1,000 labeled rows, with weights that give their
           labels away; in the graph member, up to 1,500 rows; in the forest, thresholds and leaves;
+        - four numbers for each labeled row, and how the held-out predictions fared;
         - for a wide table, four numbers and a confidence for each pseudo-labeled row;
         - the columns' names, categories, means, spreads and ranges, the classes, the estimator's
           arguments and `metadata`.
@@ -204,6 +240,24 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Set the attributes that describe the labeled training rows, whose names are `index`."""
         raise NotImplementedError
 
+    def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
+        """After `_set_held_out`: the record's evidence."""
+        raise NotImplementedError
+
+    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the labeled rows, and their labels as `_calibrate` takes them."""
+        raise NotImplementedError
+
+    def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
+        """Set the record's evidence, and whatever else new labels tell."""
+        raise NotImplementedError
+
+    def _class_factors(self, labels: Labels) -> Factors:
+        return None
+
+    def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
+        return labels.target
+
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         """The prediction's columns in `predict_frames`."""
         raise NotImplementedError
@@ -220,12 +274,15 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
         _choice.check_members(self.members, self.steps)
 
-    def _read_training(self, X: Table, y: Table | None) -> TrainingTable:
+    def _read_training(
+        self, X: Table, y: Table | None, sample_weight: ArrayLike | None
+    ) -> TrainingTable:
         table = _tables.read_training(
             X,
             y,
             task=self._task,
             unlabeled=getattr(self, "unlabeled", None),
+            sample_weight=sample_weight,
             classes=getattr(self, "classes", None),
             column_types=self.column_types,
             reading=self.reading,
@@ -255,7 +312,10 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         rng = np.random.default_rng(seed)
         voters = self._voters(table)
         strategy = _choice.strategy_for(table, self._task, voters)
-        training = _training_set.draw(table, labels, self._task, strategy.most_rows, seed, rng)
+        factors = self._class_factors(table.labels)
+        training = _training_set.draw(
+            table, labels, self._task, factors, strategy.most_rows, seed, rng
+        )
         threads = strategy.blas_threads(len(training.labeled))
         with _seeded(seed), threadpool_limits(threads, "blas"):
             training = strategy.with_class_shares(training)
@@ -292,7 +352,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
 
     def _new_record(
-        self, table: TrainingTable, ensemble: Ensemble, network_options: dict[str, Any]
+        self,
+        table: TrainingTable,
+        training: TrainingSet,
+        ensemble: Ensemble,
+        network_options: dict[str, Any],
     ) -> Record:
         arguments = self.get_params(deep=False)
         if self.search:
@@ -305,7 +369,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             arguments=encoded(arguments),
             has_column_names=table.has_column_names,
             preparation=table.preparation,
-            target=table.labels.target,
+            target=self._stored_target(table.labels, training.task),
             member_weights=member_weights,
             held_out_scores=ensemble.held_out_scores,
         )
@@ -342,11 +406,21 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     # The steps of a prediction.
 
     def _predictor(self) -> Predictor:
-        return Predictor(self.model_, self._record.preparation)
+        return Predictor(self.model_, self._record.preparation, self._record.temperature)
 
     def _run(self, X: Table, wanted: Output) -> np.ndarray:
+        return self._outputs(X, [wanted])[wanted]
+
+    def _outputs(self, X: Table, wanted: Sequence[Output]) -> dict[Output, np.ndarray]:
         [(index, typed)] = self._read([X], least_rows=1)
-        return self._predictor().outputs(typed, np.arange(len(index)), [wanted])[wanted]
+        return self._predictor().outputs(typed, np.arange(len(index)), wanted)
+
+    def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
+        labeled_rows = self._predictor().labeled_rows
+        if labeled_rows is None:
+            warn("An earlier release wrote this model, which cannot tell the rows it trained on.")
+            return np.zeros(len(keys), bool)
+        return labeled_rows.among(keys)
 
     def _read(
         self, frames: Iterable[Table], least_rows: int

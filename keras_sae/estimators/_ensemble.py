@@ -10,6 +10,7 @@ from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._numerics.folds import Fold, over_labeled_rows
 from keras_sae.estimators._assembly import assemble
 from keras_sae.estimators._familiarity import Familiarity
+from keras_sae.estimators._labeled_rows import LabeledRows
 from keras_sae.estimators._members import Member
 from keras_sae.estimators._members.network import require_finite
 from keras_sae.estimators._strategies import BASELINE, NETWORK, Strategy, Vote
@@ -46,10 +47,12 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
         votes = _refit(strategy, evidence.blend(all_labels), progress)
 
     held_out = evidence.cross_validated_predictions(folds)
-    report = _report(task, held_out, scores[BASELINE], folds)
     output_map = task.calibrate(held_out)
+    held_out = output_map.of_array(held_out)
+    report = _report(task, held_out, scores[BASELINE], folds)
 
     arrays = Familiarity.learn(training, strategy.compares_angles, rng).to_arrays()
+    arrays |= _labeled_rows(training).to_arrays()
     voting = strategy.finish(votes, scores, rng)
     if voting.pseudo_labeled_rows:
         arrays |= voting.pseudo_labeled_rows.to_arrays()
@@ -57,7 +60,7 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
 
     weights = dict.fromkeys(strategy.members, 0.0)
     weights |= {name: vote.weight for name, vote in votes.items()}
-    held_out = output_map.of_array(held_out) * task.spread + task.center
+    held_out = held_out * task.spread + task.center
     return Ensemble(model, weights, report, held_out)
 
 
@@ -66,6 +69,11 @@ def _folds(task: Task, count: int, seed: int) -> list[Fold]:
     if count < 2:
         return []
     return over_labeled_rows(np.ones(len(task.y), bool), task.class_ids, count, seed)
+
+
+def _labeled_rows(training: TrainingSet) -> LabeledRows:
+    has_vectors = training.plain_width < training.x.shape[1]
+    return LabeledRows.of(training.x[training.labeled], training.copies, has_vectors)
 
 
 def _shift(member: Member, task: Task) -> np.ndarray:

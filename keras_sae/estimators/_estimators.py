@@ -9,16 +9,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
 from keras_sae._estimator_model.model import TableAutoencoder
+from keras_sae._numerics import calibration
 from keras_sae._numerics.folds import has_second_label
 from keras_sae._tables import ClassNames, Encoders, Labels
 from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
+from keras_sae.estimators._class_weights import ClassWeight, Factors, factors_of
+from keras_sae.estimators._evidence import Errors, Verdicts
 from keras_sae.estimators._members.network import STEPS
 from keras_sae.estimators._record import Record
+from keras_sae.estimators._tasks import Classification, Task
 
 _CLASSES_SHOWN = 12
+_DOUBTFUL_ODDS = 3  # against a label, whether the classes are taken to be even or not
 _DOUBTFUL_DEVIATIONS = 4  # a normal error is that large in fewer than one of 10,000 rows
 _DEVIATIONS_A_MEDIAN_ERROR = 1.48  # of a normal distribution
 _LEAST_DEVIATION = 1e-3  # of the targets' own, so that rounding makes no label doubtful
@@ -37,6 +43,9 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             "?". With `None`, all those are classes.
         classes: The classes' names, or a dict of name: description. Where the table has text, they
             serve as labels, and `y` may be None. Without it, the labels' own names do, if they fit.
+        class_weight: `"balanced"`, or a dict of class: weight. Each class's probability is
+            multiplied by its weight, so a rare class is predicted more often, and the
+            probabilities are no longer those of the table.
         column_types: For any column, by its name (in an array, its position): `"number"`,
             `"category"`, `"date"`, `"text"`, `"image"` or `"ignore"`. The others are inferred.
         reading: How text cells are written, where that is unclear: any of `decimal`, `date_order`,
@@ -55,6 +64,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
 
     Attributes:
         classes_: The labels, sorted.
+        class_shares_: Each class's share of the training table, as far as the labels tell.
         held_out_scores_: Cross-validated accuracy (R² in regression) over `"rows"` labeled rows,
             of the `"model"`, and of a `"linear"` and a `"constant"` baseline. NaN where the labels
             are too few.
@@ -73,13 +83,16 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
 
     _task = "classification"
     _stored_name = "SAEClassifier"
-    classes: ClassNames | None = None  # for a pickle from before that argument
+    # For a pickle from before these arguments.
+    classes: ClassNames | None = None
+    class_weight: ClassWeight = None
 
     def __init__(
         self,
         *,
         unlabeled: object = "auto",
         classes: ClassNames | None = None,
+        class_weight: ClassWeight = None,
         column_types: Mapping[Any, str] | None = None,
         reading: Mapping[str, Any] | None = None,
         encoders: Encoders | None = None,
@@ -103,6 +116,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             verbose=verbose,
         )
         self.classes = classes
+        self.class_weight = class_weight
 
     def predict_proba(self, X: Table) -> np.ndarray:
         """A column for each of `classes_`."""
@@ -116,9 +130,59 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         best = self._run(X, "prediction").argmax(1)
-        known, ids = _tables.read_test_classes(y, self.classes_, self._record.target)
+        known, ids = self._read_test_labels(y)
         is_right = ids == best[known]
         return float(np.average(is_right, weights=weights_of_labeled(sample_weight, known)))
+
+    def confidence_for(self, accuracy: float) -> float:
+        """The least top probability from which predictions are, together, right this often.
+
+        It is cautious, and goes by cross-validation or by the labels of `calibrate`.
+        """
+        check_is_fitted(self)
+        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
+
+    @property
+    def class_shares_(self) -> np.ndarray:
+        """Even, for a file from before they were stored."""
+        shares = np.array(self._record.target.get("shares", np.ones(len(self.classes_))))
+        return shares / shares.sum()
+
+    @property
+    def _offsets(self) -> np.ndarray:
+        """What the weights added to the logits."""
+        return np.array(self._record.target.get("offsets", np.zeros(len(self.classes_))))
+
+    def _class_factors(self, labels: Labels) -> Factors:
+        return factors_of(self.class_weight, labels.target["classes"])
+
+    def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
+        assert isinstance(task, Classification)
+        weighting = {"shares": task.learned_shares.tolist(), "offsets": task.offsets.tolist()}
+        return labels.target | weighting
+
+    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
+        return _tables.read_test_classes(y, self.classes_, self._record.target)
+
+    def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
+        is_right = self.held_out_predictions_ == self.labels_
+        is_scorable = has_second_label(np.searchsorted(self.classes_, self.labels_))
+        weights = self.label_weights_ * is_scorable * can_be_scored
+        return Verdicts(self.held_out_proba_.max(1), is_right, weights).to_json()
+
+    def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
+        """A label of no known class is an error, but tells nothing of the temperature."""
+        if (labels < 0).all():
+            raise ValueError("None of these labels is one of the model's classes.")
+        ids = labels[labels >= 0]
+        logits = calibration.logits_of(prediction[labels >= 0])
+        weights = np.exp(self._offsets[ids])  # or it would undo the class weights
+        temperature = calibration.likeliest_temperature(logits, ids, weights / weights.mean())
+        self._record.temperature = temperature
+        self.model_.set_temperature(temperature)
+        confidence = _normalized(calibration.tempered(prediction, temperature)).max(1)
+        is_right = prediction.argmax(1) == labels
+        self._record.evidence = Verdicts(confidence, is_right, np.ones(len(labels))).to_json()
 
     def _describe_task(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
@@ -147,12 +211,14 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
 
     def _are_contradicted(self, probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
-        """Under the labels' own shares too: a rare class is no reason to doubt its labels."""
-        classes = probabilities.shape[1]
-        totals = np.bincount(given, self.label_weights_, classes)
-        counts = np.bincount(given, minlength=classes)
-        ratios = np.divide(totals, counts, out=np.ones(classes), where=totals > 0)
-        return (probabilities.argmax(1) != given) & ((probabilities / ratios).argmax(1) != given)
+        """Neither a rare class nor a class's only label, which may be a typo, casts doubt."""
+        is_lone = np.bincount(given, minlength=len(self.classes_)) == 1
+        logits = calibration.logits_of(probabilities) - self._offsets
+        is_contradicted = probabilities.argmax(1) != given
+        for scores in (logits, logits - np.log(self.class_shares_)):
+            rival = np.where(is_lone, -np.inf, scores).max(1)
+            is_contradicted &= rival - scores[np.arange(len(given)), given] > np.log(_DOUBTFUL_ODDS)
+        return is_contradicted
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = [f"probability_{label}" for label in self.classes_]
@@ -164,7 +230,7 @@ class SAERegressor(RegressorMixin, SAEEstimator):
     """A regressor for tables, texts and photos with few labels, on one target or several.
 
     Arguments and attributes are those of `SAEClassifier`, but -1 is a value like any other, and
-    there are no probabilities. With several targets, a row that lacks any counts as unlabeled.
+    there are no classes or probabilities. With several targets, a row that lacks any is unlabeled.
     """
 
     _task = "regression"
@@ -174,14 +240,25 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         """The targets of each row."""
         return self._in_units(self._run(X, "prediction"))
 
+    def predict_interval(self, X: Table, *, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The low and the high ends of intervals that hold this share of the true values."""
+        margin = self.margin_for(coverage)
+        prediction = self.predict(X)
+        return prediction - margin, prediction + margin
+
+    def margin_for(self, coverage: float) -> np.ndarray:
+        """For each target, how far those intervals reach to either side.
+
+        It is a quantile of the errors in cross-validation, or on the labels of `calibrate`.
+        """
+        check_is_fitted(self)
+        return Errors.from_json(self._record.evidence).bound(coverage)
+
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """R² on the rows that have a label."""
-        targets = _tables.read_test_targets(
-            y, self.unlabeled, self._record.preparation, self.reading
-        )
-        known = ~np.isnan(targets).any(1)
+        known, targets = self._read_test_labels(y)
         weights = weights_of_labeled(sample_weight, known)
-        return float(r2_score(targets[known], self.predict(X)[known], sample_weight=weights))
+        return float(r2_score(targets, self.predict(X)[known], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,6 +267,19 @@ class SAERegressor(RegressorMixin, SAEEstimator):
 
     def _describe_task(self, labels: Labels) -> str:
         return "Regression"
+
+    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
+        preparation = self._record.preparation
+        targets = _tables.read_test_targets(y, self.unlabeled, preparation, self.reading)
+        known = ~np.isnan(targets).any(1)
+        return known, targets[known]
+
+    def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
+        errors = np.abs(self.held_out_predictions_ - self.labels_)
+        return Errors(errors.reshape(len(errors), -1)).to_json()
+
+    def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
+        self._record.evidence = Errors(np.abs(self._uncentered(prediction) - labels)).to_json()
 
     def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
         self.labels_ = self._in_units(labels.values)

@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
 from keras_sae._estimator_model.model import TableAutoencoder
-from keras_sae._numerics import thresholds
+from keras_sae._numerics import assurance, thresholds
 from keras_sae._tables import ClassNames, Encoders, Labels
 from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
+from keras_sae.estimators._evidence import Verdicts
 from keras_sae.estimators._members.network import STEPS
 from keras_sae.estimators._record import Record
 
@@ -27,8 +29,8 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
     `y` has a list of tags for each row, `[]` where it has none and None where nobody has labeled
     it. Or it is a 0/1 matrix, with NaN in the unlabeled rows. See docs/text_and_photos.md.
 
-    The arguments are those of `SAEClassifier`, less `unlabeled`. So are the attributes, where
-    labels and predictions are 0/1 matrices, and scores are micro-F1.
+    The arguments are those of `SAEClassifier`, less `unlabeled` and `class_weight`. So are the
+    attributes, where labels and predictions are 0/1 matrices, and scores are micro-F1.
 
     Attributes:
         classes_: The tags, in the order of the matrices' columns.
@@ -83,6 +85,14 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         total = weights @ (predicted.sum(1) + tags.sum(1)) + unknown
         return float(2 * hits / total) if total else 1.0
 
+    def confidence_for(self, accuracy: float) -> float:
+        """The least confidence from which rows get, together, exactly their tags this often.
+
+        A row's confidence is the product, over the tags, of the probability of what is predicted.
+        """
+        check_is_fitted(self)
+        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
@@ -119,6 +129,24 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         }
         doubtful = pd.DataFrame(columns, index)[against.max(1) > _DOUBTFUL_PROBABILITY]
         self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
+
+    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
+        known, tags, _ = _tables.read_test_tags(y, self.classes_, self._record.target)
+        return known, tags
+
+    def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
+        weights = self.label_weights_ * can_be_scored
+        return self._verdicts(self.held_out_proba_, self.labels_, weights)
+
+    def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
+        self._record.evidence = self._verdicts(prediction, labels, np.ones(len(labels)))
+
+    def _verdicts(
+        self, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> dict[str, Any]:
+        decided = self._decided(probabilities)
+        confidence = assurance.confidence_in_tags(probabilities, decided)
+        return Verdicts(confidence, (decided == labels).all(1), weights).to_json()
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = [f"probability_{tag}" for tag in self.classes_]

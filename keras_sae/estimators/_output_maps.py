@@ -29,15 +29,20 @@ class Unchanged:
 
 
 class Tempered(NamedTuple):
-    """Temperature scaling of the classes' probabilities."""
+    """Temperature scaling of the classes' probabilities, and then an offset for each logit."""
 
     temperature: float
+    offsets: np.ndarray
 
     def of_array(self, predictions: np.ndarray) -> np.ndarray:
-        return special.softmax(logits_of(predictions) / self.temperature, axis=1)
+        logits = logits_of(predictions) / self.temperature
+        return special.softmax(logits + self.offsets.astype(logits.dtype), axis=1)
 
     def of_tensor(self, predictions: Tensor) -> Tensor:
-        return keras.ops.softmax(keras.ops.log(predictions + 1e-37) / self.temperature)
+        logits = keras.ops.log(predictions + 1e-37) / self.temperature
+        if np.ptp(self.offsets):
+            logits = keras.layers.Rescaling(1.0, self.offsets.tolist(), dtype="float32")(logits)
+        return keras.ops.softmax(logits)
 
 
 class Logistic(NamedTuple):

@@ -9,13 +9,23 @@ import numpy as np
 
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._estimator_model.model import TableAutoencoder
+from keras_sae._numerics.calibration import tempered
 from keras_sae._tables import Preparation, Typed
 from keras_sae._utils.arguments import Tensor
 from keras_sae.estimators._blocks import padded, rows_at_once
 from keras_sae.estimators._familiarity import Familiarity
+from keras_sae.estimators._labeled_rows import LabeledRows
 from keras_sae.estimators._pseudo_labeled_rows import PseudoLabeledRows
 
-Output = Literal["prepared", "codes", "prediction", "reconstruction_score", "unfamiliarity"]
+Output = Literal[
+    "prepared",
+    "codes",
+    "prediction",
+    "uncalibrated",
+    "reconstruction_score",
+    "unfamiliarity",
+    "key",
+]
 
 # What a row costs in memory, beside its own width.
 _LEAST_VALUES_A_ROW = 1000  # a kernel member has a value for each of its centres
@@ -25,9 +35,17 @@ _VALUES_AN_OUTPUT = 25  # a forest gathers a value for each tree and output
 class Predictor:
     """Runs the model eagerly, since a trace would seldom pay."""
 
-    def __init__(self, model: TableAutoencoder, preparation: Preparation) -> None:
+    def __init__(
+        self, model: TableAutoencoder, preparation: Preparation, temperature: float
+    ) -> None:
         self._model = model
         self._preparation = preparation
+        self._temperature = temperature
+
+    @cached_property
+    def labeled_rows(self) -> LabeledRows | None:
+        """None for a file before format 5."""
+        return LabeledRows.from_arrays(self._arrays)
 
     def outputs(
         self, typed: Typed, rows: np.ndarray, wanted: Sequence[Output]
@@ -51,7 +69,11 @@ class Predictor:
             case "codes":
                 return to_numpy(encoded)[:, : -x.shape[1]]
             case "prediction":
+                return tempered(self._prediction(x, encoded), self._temperature)
+            case "uncalibrated":
                 return self._prediction(x, encoded)
+            case "key":
+                return self.labeled_rows.keys_of(x) if self.labeled_rows else x[:, :0]
             case "reconstruction_score":
                 return -self._reconstruction_error(x, encoded)
             case "unfamiliarity":

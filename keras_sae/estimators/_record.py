@@ -28,6 +28,8 @@ class Record:
         estimator: The class's name.
         arguments: The estimator's, still encoded: decoding may need the user's own classes.
         target: The classes and their type, or the mean of the regression targets.
+        evidence: As `_evidence` stores it. Files before format 5 have none.
+        temperature: What `calibrate` found.
         metadata: Whatever `save` was given.
     """
 
@@ -38,6 +40,8 @@ class Record:
     target: dict[str, Any]
     member_weights: dict[str, float]
     held_out_scores: dict[str, float]
+    evidence: dict[str, Any] | None = None
+    temperature: float = 1.0
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -55,6 +59,8 @@ class Record:
             target=stored["target"] | {"mark": decoded(stored["target"].get("mark"))},
             member_weights=stored["shares"],
             held_out_scores=stored["scores"],
+            evidence=stored.get("evidence"),
+            temperature=stored.get("temperature", 1.0),
             metadata=stored.get("file", {}),
         )
 
@@ -65,6 +71,8 @@ class Record:
             "target": self.target | {"mark": encoded(self.target.get("mark"))},
             "shares": self.member_weights,
             "scores": self.held_out_scores,
+            "evidence": self.evidence,
+            "temperature": self.temperature,
             "file": self.metadata,
             "arguments": self.arguments,
             **self.preparation.to_json(),

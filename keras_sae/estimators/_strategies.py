@@ -133,6 +133,7 @@ class Strategy(ABC):
     def _shallow_members(self) -> dict[str, Member]:
         training = self.training
         x = training.x
+        weights = training.row_weights
         sample_size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // x.shape[1])
         rows = np.r_[training.labeled, training.unlabeled, training.names]
         sample = x[rows[:sample_size]].astype(float)
@@ -140,18 +141,18 @@ class Strategy(ABC):
         linear = _members.LogisticMember if classifies else _members.RidgeMember
 
         members: dict[str, Member] = {
-            BASELINE: linear(x, sample),
-            "kernel": _members.KernelMember(x, sample),
+            BASELINE: linear(x, sample, weights),
+            "kernel": _members.KernelMember(x, sample, weights),
         }
         if training.plain_width:  # these pick out single columns, which in a vector mean nothing
             plain_sample = sample[:, : training.plain_width]
-            members["relevance"] = _members.RelevanceMember(x, plain_sample)
-            members["forest"] = _members.ForestMember(x, plain_sample)
+            members["relevance"] = _members.RelevanceMember(x, plain_sample, weights)
+            members["forest"] = _members.ForestMember(x, plain_sample, weights)
         has_vectors = training.plain_width < x.shape[1]
         if classifies and not has_vectors and x.shape[1] <= _members.WhitenedMember.MOST_COLUMNS:
-            members["whitened"] = _members.WhitenedMember(x, sample)
+            members["whitened"] = _members.WhitenedMember(x, sample, weights)
         if classifies and len(sample) >= _members.GraphMember.LEAST_ROWS:
-            members["graph"] = _members.GraphMember(x, sample)
+            members["graph"] = _members.GraphMember(x, sample, weights)
         return members
 
 
@@ -177,7 +178,8 @@ class Stacking(Strategy):
         fits = 1
         if NETWORK in self.voters:
             fits += self.fold_count
-        return Network(self.training.x, self.training.task, settings, fits=fits)
+        training = self.training
+        return Network(training.x, training.task, settings, training.row_weights, fits=fits)
 
 
 class PseudoLabeling(Strategy):
@@ -193,8 +195,7 @@ class PseudoLabeling(Strategy):
         rows, y = training.examples()
         x = unit_length(in_metric(training.x, training.metric))
         shares = class_shares.estimate(x[rows], y, x[training.unlabeled], task.shares)
-        named = training.name_labels.argmax(1)
-        return replace(training, task=Classification(task.y, named, shares))
+        return replace(training, task=task.with_shares(shares))
 
     @classmethod
     def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:

@@ -1,6 +1,8 @@
 """What the ensemble does differently for classes, for tags and for regression targets."""
 
+import copy
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -9,10 +11,11 @@ from sklearn.metrics import r2_score
 
 from keras_sae._numerics import calibration, class_shares, thresholds
 from keras_sae._tables import TaskName
+from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._output_maps import Logistic, OutputMap, Tempered, Unchanged
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
-_LEAST_SCORABLE_LABELS = 10
+LEAST_SCORABLE_LABELS = 10
 # Platt's scaling is fitted to at most so many cells, with next to no penalty on its slope.
 _MOST_TAG_CELLS = 200_000
 _PLATT_INVERSE_PENALTY = 100.0
@@ -27,6 +30,7 @@ class Task(ABC):
         y: A row for each label, as the members learn it: one-hot, 0/1 or standardised.
         class_ids: Of those rows, or None unless each has one class.
         scorable: A mask of the labels that can be held out.
+        sample_weights: How much each label counts in a member's fit, with a mean of 1.
         label_weights: How many of the table's rows each label stands for, with a mean of 1.
         shift: What moves logits from the labels' class shares to the table's.
         center: With `spread`, what brings a prediction back to the labels' units.
@@ -40,10 +44,11 @@ class Task(ABC):
     activation: str | None = None
     search_objective = ("val_prediction_loss", "min")
 
-    def __init__(self, y: np.ndarray) -> None:
+    def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.y = y
         self.scorable = np.ones(len(y), bool)
-        self.label_weights = np.ones(len(y))
+        self.sample_weights = _with_mean_of_one(weights)
+        self.label_weights = self.sample_weights
         self.shift = np.zeros(y.shape[1], "float32")
         self.center = np.array(0.0)
         self.spread = np.array(1.0)
@@ -51,7 +56,7 @@ class Task(ABC):
 
     @property
     def can_be_scored(self) -> bool:
-        return bool(self.scorable.sum() >= max(_LEAST_SCORABLE_LABELS, len(self.y) / 2))
+        return bool(self.scorable.sum() >= max(LEAST_SCORABLE_LABELS, len(self.y) / 2))
 
     @abstractmethod
     def score(self, predictions: np.ndarray) -> float:
@@ -81,7 +86,11 @@ class Classification(Task):
 
     Args:
         named: The ids of the classes whose names serve as labels too.
-        shares: The classes' shares of all rows. By default they are those of the labels.
+        weights: The labels' sample weights. What a class's have in common acts as its factor.
+        factors: On the classes' probabilities, once those are calibrated.
+
+    Attributes:
+        shares: The classes' shares of all rows. At first they are those of the labels.
     """
 
     name = "classification"
@@ -90,20 +99,46 @@ class Classification(Task):
     class_ids: np.ndarray
 
     def __init__(
-        self, one_hot: np.ndarray, named: np.ndarray, shares: np.ndarray | None = None
+        self,
+        one_hot: np.ndarray,
+        named: np.ndarray,
+        weights: np.ndarray | None = None,
+        factors: Factors = None,
     ) -> None:
-        super().__init__(one_hot.astype("float32"))
         classes = one_hot.shape[1]
         self.class_ids = one_hot.argmax(1)
+        weights = np.ones(len(one_hot)) if weights is None else _with_mean_of_one(weights)
+        self._class_means = _means_by_class(weights, self.class_ids, classes)
+        self._factors = factors
+        super().__init__(one_hot.astype("float32"), weights / self._class_means[self.class_ids])
         self.head_size = {"num_classes": classes}
         # A class's only example cannot be predicted from the others.
         examples = np.bincount(np.r_[self.class_ids, named], minlength=classes)
         self.scorable = examples[self.class_ids] > 1
-        self.shares = class_shares.of_labels(self.y) if shares is None else shares
-        ratios = self.shares / class_shares.of_labels(self.y)
-        self.shift = np.log(ratios).astype("float32")
-        if len(self.y):
-            self.label_weights = ratios[self.class_ids] / ratios[self.class_ids].mean()
+        self.shares = class_shares.of_labels(self.y)
+
+    def with_shares(self, shares: np.ndarray) -> Self:
+        """For a table whose rows have other class shares than its labels."""
+        ratios = shares / class_shares.of_labels(self.y)
+        task = copy.copy(self)
+        task.shares = shares
+        task.shift = np.log(ratios).astype("float32")
+        task.label_weights = _with_mean_of_one(self.sample_weights * ratios[self.class_ids])
+        return task
+
+    @property
+    def learned_shares(self) -> np.ndarray:
+        """Those that the members' probabilities average to, which no pseudo-count evens out."""
+        totals = self.label_weights @ self.y
+        return np.where(totals > 0, totals / max(1, len(self.y)), self.shares)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """What class weights and sample weights add to the calibrated logits."""
+        if isinstance(self._factors, str):
+            return -np.log(self.learned_shares)
+        factors = self._class_means * (1 if self._factors is None else self._factors)
+        return calibration.logits_of(factors)
 
     def score(self, predictions: np.ndarray) -> float:
         is_right = predictions.argmax(1) == self.class_ids
@@ -127,10 +162,11 @@ class Classification(Task):
 
     def calibrate(self, held_out: np.ndarray) -> OutputMap:
         if not self.can_be_scored:
-            return Unchanged()
+            return Tempered(1.0, self.offsets) if np.ptp(self.offsets) else Unchanged()
         logits = calibration.logits_of(held_out)
         weights = self._calibration_weights(held_out)
-        return Tempered(calibration.likeliest_temperature(logits, self.class_ids, weights))
+        temperature = calibration.likeliest_temperature(logits, self.class_ids, weights)
+        return Tempered(temperature, self.offsets)
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         labels = np.full(size, -1)
@@ -152,8 +188,8 @@ class Tagging(Task):
 
     name = "multilabel"
 
-    def __init__(self, tags: np.ndarray) -> None:
-        super().__init__(tags.astype(float))
+    def __init__(self, tags: np.ndarray, weights: np.ndarray) -> None:
+        super().__init__(tags.astype(float), weights)
 
     def score(self, predictions: np.ndarray) -> float:
         """Micro-F1, at the best threshold that all tags have in common."""
@@ -174,14 +210,25 @@ class Regression(Task):
 
     name = "regression"
 
-    def __init__(self, targets: np.ndarray) -> None:
+    def __init__(self, targets: np.ndarray, weights: np.ndarray) -> None:
         targets = targets.astype(float)
         deviations = targets.std(0)
         center = targets.mean(0)
         spread = np.where(deviations > 0, deviations, 1)
-        super().__init__((targets - center) / spread)
+        super().__init__((targets - center) / spread, weights)
         self.center = center
         self.spread = spread
 
     def score(self, predictions: np.ndarray) -> float:
-        return float(r2_score(self.y, predictions))
+        return float(r2_score(self.y, predictions, sample_weight=self.label_weights))
+
+
+def _with_mean_of_one(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.mean() if len(weights) else weights
+
+
+def _means_by_class(weights: np.ndarray, ids: np.ndarray, classes: int) -> np.ndarray:
+    """1 for a class with no label."""
+    counts = np.bincount(ids, minlength=classes)
+    totals = np.bincount(ids, weights, classes)
+    return np.divide(totals, counts, out=np.ones(classes), where=counts > 0)

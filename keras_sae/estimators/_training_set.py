@@ -6,6 +6,7 @@ import numpy as np
 
 from keras_sae._tables import TaskName, TrainingTable
 from keras_sae.estimators._blocks import rows_at_once
+from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels
 from keras_sae.estimators._tasks import Classification, Regression, Tagging, Task
 
@@ -26,6 +27,7 @@ class TrainingSet:
         labeled: The positions in `x` of the labels that `task` holds.
         unlabeled: Those of all other rows.
         label_numbers: For each of `labeled`, which of the table's distinct labels it is.
+        copies: For each of `labeled`, how many of the table's labels went into it.
         names: The positions of the classes' names, which are labels that are never held out.
         name_labels: Their one-hot classes.
         plain_width: How many features come before the pretrained encoders' vectors.
@@ -36,11 +38,21 @@ class TrainingSet:
     labeled: np.ndarray
     unlabeled: np.ndarray
     label_numbers: np.ndarray
+    copies: np.ndarray
     names: np.ndarray
     name_labels: np.ndarray
     task: Task
     plain_width: int
     metric: np.ndarray
+
+    @property
+    def row_weights(self) -> np.ndarray | None:
+        """The sample weight of each row of `x`, or None if they are all alike."""
+        if np.allclose(self.task.sample_weights, 1):
+            return None
+        weights = np.ones(len(self.x))
+        weights[self.labeled] = self.task.sample_weights
+        return weights
 
     def examples(self, labels: np.ndarray | slice = _ALL) -> tuple[np.ndarray, np.ndarray]:
         """What a member is fitted on: the names and these labels, as positions and values."""
@@ -52,6 +64,7 @@ def draw(
     table: TrainingTable,
     labels: DistinctLabels,
     task_name: TaskName,
+    class_factors: Factors,
     most_rows: int,
     seed: int,
     rng: np.random.Generator,
@@ -70,12 +83,14 @@ def draw(
 
     order = rng.permutation(len(label_numbers))
     named = table.names.class_ids
-    task = _task(task_name, labels.values[label_numbers[order]], named)
+    shuffled = label_numbers[order]
+    task = _task(task_name, labels.values[shuffled], labels.weights[shuffled], named, class_factors)
     return TrainingSet(
         x=np.concatenate([*blocks, table.names.x]),
         labeled=np.flatnonzero(known[rows])[order],
         unlabeled=rng.permutation(np.flatnonzero(~known[rows])),
-        label_numbers=label_numbers[order],
+        label_numbers=shuffled,
+        copies=np.bincount(labels.of_label)[shuffled],
         names=len(rows) + np.arange(len(named)),
         name_labels=np.eye(task.y.shape[1], dtype=task.y.dtype)[named],
         task=task,
@@ -84,12 +99,18 @@ def draw(
     )
 
 
-def _task(name: TaskName, values: np.ndarray, named: np.ndarray) -> Task:
+def _task(
+    name: TaskName,
+    values: np.ndarray,
+    weights: np.ndarray,
+    named: np.ndarray,
+    class_factors: Factors,
+) -> Task:
     if name == "classification":
-        return Classification(values, named)
+        return Classification(values, named, weights, class_factors)
     if name == "multilabel":
-        return Tagging(values)
-    return Regression(values)
+        return Tagging(values, weights)
+    return Regression(values, weights)
 
 
 def _labels_to_use(

@@ -37,7 +37,14 @@ def fitted():
     return SAEClassifier(steps=100, random_state=0).fit(TABLE, LABELS)
 
 
-@parametrize_with_checks([SAEClassifier(**QUICK), SAERegressor(**QUICK)])
+NOT_MET = {
+    "check_sample_weight_equivalence_on_dense_data": "copies count once, and unlabeled rows count"
+}
+
+
+@parametrize_with_checks(
+    [SAEClassifier(**QUICK), SAERegressor(**QUICK)], expected_failed_checks=lambda _: NOT_MET
+)
 @pytest.mark.filterwarnings("ignore:The labels are -1 and 1")
 @pytest.mark.slow
 def test_scikit_learn_s_own_checks(estimator, check, small_forest):

@@ -45,6 +45,10 @@ class LinearModel(NamedTuple):
 class Member(ABC):
     """A kind of model, which can be fitted again and again on some labels of the same rows.
 
+    Args:
+        x: All training rows.
+        row_weights: Their sample weights, if they have any.
+
     Attributes:
         follows_class_shares: Whether its scores suit the classes' shares of all rows as they are.
             Otherwise they suit the labels' shares, and are shifted.
@@ -52,8 +56,9 @@ class Member(ABC):
 
     follows_class_shares = False
 
-    def __init__(self, x: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, row_weights: np.ndarray | None = None) -> None:
         self._x = x
+        self._row_weights = row_weights
 
     @abstractmethod
     def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
@@ -69,25 +74,28 @@ class ShallowMember(Member):
     """A member that is solved outside Keras, in float64.
 
     Args:
-        x: All training rows.
-        sample: Some of them, labeled or not, in random order. The member uses only as many
+        sample: Some of the rows, labeled or not, in random order. The member uses only as many
             columns of `x` as this has.
     """
 
-    def __init__(self, x: np.ndarray, sample: np.ndarray) -> None:
-        super().__init__(x)
+    def __init__(
+        self, x: np.ndarray, sample: np.ndarray, row_weights: np.ndarray | None = None
+    ) -> None:
+        super().__init__(x, row_weights)
         self._sample = sample
 
     def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
         most = min(_MOST_LABELS, _MOST_VALUES // self._x.shape[1])
         columns = self._sample.shape[1]
-        model = self._solve(self._x[rows[:most], :columns].astype(float), y[:most])
+        rows = rows[:most]
+        row_weights = None if self._row_weights is None else self._row_weights[rows]
+        model = self._solve(self._x[rows, :columns].astype(float), y[:most], row_weights)
         if columns == self._x.shape[1]:
             return model
         return model._replace(features=_OfFirstColumns(model.features, columns))
 
     @abstractmethod
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         """Fit to these labeled rows."""
 
 

@@ -35,7 +35,7 @@ class _Predictions:
 class ForestMember(ShallowMember):
     """Classes are regressed on as one-hot rows, so one kind of forest serves both tasks."""
 
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         outputs = y.shape[1]
         columns_tried = np.clip(round(_COLUMNS_TRIED * x.shape[1]), 1, _MOST_COLUMNS_TRIED)
         leaves = np.clip(_MOST_LEAF_VALUES // outputs, 2, _MOST_LEAVES)
@@ -50,5 +50,5 @@ class ForestMember(ShallowMember):
         )
         if outputs == 1:  # scikit-learn warns of a single column
             y = y[:, 0]
-        forest.fit(x, y)
+        forest.fit(x, y, row_weights)
         return LinearModel(_Predictions(forest), np.eye(outputs), np.zeros(outputs))

@@ -52,9 +52,9 @@ class GraphMember(ShallowMember):
 
     LEAST_ROWS = 2 * _NEIGHBORS + 1
 
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         assignment, embedding = self._nodes
-        fit = ridge.on_features(assignment.of_array(x) @ embedding, y)
+        fit = ridge.on_features(assignment.of_array(x) @ embedding, y, row_weights)
         return LinearModel(assignment, embedding @ fit.weights, fit.bias)
 
     @cached_property

@@ -51,15 +51,18 @@ class KernelMember(ShallowMember):
     def _metric(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self._rescaled(np.ones(x.shape[1]))
 
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         metric = self._metric(x, y)
         z = _under(metric, x)
-        bandwidth, fit = _best_fit(z[:_SEARCH_ROWS], y[:_SEARCH_ROWS], self._bandwidths)
+        if row_weights is None:
+            row_weights = np.ones(len(x))
+        first = slice(_SEARCH_ROWS)
+        bandwidth, fit = _best_fit(z[first], y[first], row_weights[first], self._bandwidths)
         if len(x) > _SEARCH_ROWS:
             finalists = [bandwidth]
             if len(self._bandwidths) > 1:
                 finalists.append(bandwidth / 2)
-            bandwidth, fit = _best_fit(z, y, finalists)
+            bandwidth, fit = _best_fit(z, y, row_weights, finalists)
         features = _Similarities(metric / bandwidth, z[:_MOST_CENTERS] / bandwidth)
         return LinearModel(features, fit.weights, fit.bias)
 
@@ -95,9 +98,11 @@ def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def _best_fit(
-    z: np.ndarray, y: np.ndarray, bandwidths: Sequence[float]
+    z: np.ndarray, y: np.ndarray, row_weights: np.ndarray, bandwidths: Sequence[float]
 ) -> tuple[float, ridge.Ridge]:
     """The bandwidth with the least leave-one-out error, and its fit."""
-    fits = {width: ridge.on_centers(z / width, y, _MOST_CENTERS) for width in bandwidths}
+    fits = {
+        width: ridge.on_centers(z / width, y, _MOST_CENTERS, row_weights) for width in bandwidths
+    }
     best = min(fits, key=lambda width: fits[width].error)
     return best, fits[best]

@@ -26,15 +26,15 @@ class _Rows:
 class RidgeMember(ShallowMember):
     """Ridge regression, at the strength with the least leave-one-out error."""
 
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
-        fit = ridge.on_features(x, y)
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
+        fit = ridge.on_features(x, y, row_weights)
         return LinearModel(_Rows(), fit.weights, fit.bias)
 
 
 class LogisticMember(ShallowMember):
     """scikit-learn's logistic regression."""
 
-    def _solve(self, x: np.ndarray, y: np.ndarray) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         has_label = y.any(0)
         weights = np.zeros((x.shape[1], y.shape[1]))
         bias = np.where(has_label, 0.0, _ABSENT_CLASS_SCORE)
@@ -42,7 +42,7 @@ class LogisticMember(ShallowMember):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 warnings.filterwarnings("ignore", "The number of unique classes")
-                fit = LogisticRegression(tol=1e-3).fit(x, y.argmax(1))
+                fit = LogisticRegression(tol=1e-3).fit(x, y.argmax(1), row_weights)
             scored = fit.classes_[-len(fit.coef_) :]  # of two classes, only the second has weights
             weights[:, scored] = fit.coef_.T
             bias[scored] = fit.intercept_

@@ -65,11 +65,12 @@ class Network(Member):
         x: np.ndarray,
         task: Task,
         settings: NetworkSettings,
+        row_weights: np.ndarray | None = None,
         *,
         fits: int = 1,
         batch_size: int = BATCH_SIZE,
     ) -> None:
-        super().__init__(x)
+        super().__init__(x, row_weights)
         self._task = task
         self._steps_per_epoch = math.ceil(settings.steps / EPOCHS)
         self._batch_size = batch_size
@@ -93,14 +94,13 @@ class Network(Member):
         return LinearModel(_Codes(self.model), weights, bias)
 
     def _train(self, labels: np.ndarray) -> None:
-        x = self._x
-        if len(x) < _LEAST_ROWS:
-            repeated = np.tile(np.arange(len(x)), math.ceil(_LEAST_ROWS / len(x)))
-            x = x[repeated]
-            labels = labels[repeated]
+        rows: np.ndarray | slice = slice(None)
+        if len(self._x) < _LEAST_ROWS:
+            rows = np.tile(np.arange(len(self._x)), math.ceil(_LEAST_ROWS / len(self._x)))
         self.model.fit(
-            x,
-            labels,
+            self._x[rows],
+            labels[rows],
+            sample_weight=None if self._row_weights is None else self._row_weights[rows],
             batch_size=self._batch_size,
             epochs=EPOCHS,
             steps_per_epoch=self._steps_per_epoch,

@@ -1,4 +1,7 @@
-"""Ridge regression, solved exactly, at the strength with the least leave-one-out error."""
+"""Ridge regression, solved exactly, at the strength with the least leave-one-out error.
+
+A row's squared error counts as much as its entry in `row_weights`, if there are any.
+"""
 
 from typing import NamedTuple
 
@@ -25,51 +28,62 @@ def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.exp(-euclidean_distances(a, b, squared=True))
 
 
-def on_gram(gram: np.ndarray, y: np.ndarray) -> Ridge:
+def on_gram(gram: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None = None) -> Ridge:
     """Weights on the Gram matrix's columns. Adding 1 to it lets the bias move too."""
-    eigenvalues, basis = linalg.eigh(gram + 1, driver="evd")
-    fit = _dual(basis, np.maximum(eigenvalues, 0), y)
+    roots = _roots(row_weights, len(y))
+    eigenvalues, basis = linalg.eigh(roots * (gram + 1) * roots.T, driver="evd")
+    fit = _dual(basis, np.maximum(eigenvalues, 0), y, roots)
     return fit._replace(bias=fit.bias + fit.weights.sum(0))
 
 
-def on_features(features: np.ndarray, y: np.ndarray) -> Ridge:
+def on_features(
+    features: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None = None
+) -> Ridge:
     """Weights on the features' columns, through the smaller of the two Gram matrices."""
-    center = features.mean(0)
+    center = np.average(features, 0, row_weights)
     features = features - center
     if len(features) <= features.shape[1]:
-        fit = on_gram(features @ features.T, y)
+        fit = on_gram(features @ features.T, y, row_weights)
     else:
-        eigenvalues, axes = linalg.eigh(features.T @ features, driver="evd")
+        roots = _roots(row_weights, len(y))
+        scaled = roots * features
+        eigenvalues, axes = linalg.eigh(scaled.T @ scaled, driver="evd")
         kept = eigenvalues > _LEAST_FEATURE_EIGENVALUE * max(eigenvalues[-1], 1e-10)
-        basis = features @ (axes[:, kept] / np.sqrt(eigenvalues[kept]))
-        fit = _dual(basis, eigenvalues[kept], y)
+        basis = scaled @ (axes[:, kept] / np.sqrt(eigenvalues[kept]))
+        fit = _dual(basis, eigenvalues[kept], y, roots)
     weights = features.T @ fit.weights
     return Ridge(fit.error, weights, fit.bias - center @ weights)
 
 
-def on_centers(z: np.ndarray, y: np.ndarray, count: int) -> Ridge:
+def on_centers(z: np.ndarray, y: np.ndarray, count: int, row_weights: np.ndarray) -> Ridge:
     """Weights on the similarities to the first `count` rows (Nyström's method, if not all)."""
     similarities = gaussian(z, z[:count])
     if len(z) <= count:
-        return on_gram(similarities, y)
+        return on_gram(similarities, y, row_weights)
     eigenvalues, axes = linalg.eigh(similarities[:count], driver="evd")
     kept = eigenvalues > _LEAST_KERNEL_EIGENVALUE * eigenvalues[-1]
     projection = axes[:, kept] / np.sqrt(eigenvalues[kept])
-    fit = on_features(similarities @ projection, y)
+    fit = on_features(similarities @ projection, y, row_weights)
     return fit._replace(weights=projection @ fit.weights)
 
 
-def _dual(basis: np.ndarray, eigenvalues: np.ndarray, y: np.ndarray) -> Ridge:
-    """A weight for each row, under the Gram matrix basis · diag(eigenvalues) · basisᵀ."""
-    mean = y.mean(0)
-    projected = basis.T @ (y - mean)
+def _roots(row_weights: np.ndarray | None, rows: int) -> np.ndarray:
+    """As a column. Rows that are scaled by these make a weighted fit a plain one."""
+    return np.ones((rows, 1)) if row_weights is None else np.sqrt(row_weights)[:, None]
+
+
+def _dual(basis: np.ndarray, eigenvalues: np.ndarray, y: np.ndarray, roots: np.ndarray) -> Ridge:
+    """A weight for each row, where the scaled Gram matrix is basis · diag(eigenvalues) · basisᵀ."""
+    mean = np.average(y, 0, np.square(roots[:, 0]))
+    centered = roots * (y - mean)
+    projected = basis.T @ centered
     squared_basis = np.square(basis)
 
     def fit_at(strength: float) -> Ridge:
         shrinkage = eigenvalues / (eigenvalues + strength)
-        residuals = y - mean - basis @ (shrinkage[:, None] * projected)
+        residuals = centered - basis @ (shrinkage[:, None] * projected)
         leverages = squared_basis @ shrinkage
         left_out = residuals / np.maximum(1 - leverages - 1e-12, 1e-12)[:, None]
-        return Ridge(float(np.square(left_out).mean()), residuals / strength, mean)
+        return Ridge(float(np.square(left_out).mean()), roots * residuals / strength, mean)
 
     return min(map(fit_at, STRENGTHS), key=lambda fit: fit.error)

@@ -38,7 +38,9 @@ class Teacher:
     def __init__(self, training: TrainingSet) -> None:
         assert isinstance(training.task, Classification)
         self._shares = training.task.shares
-        self._names = training.names
+        row_weights = training.row_weights
+        self._weights = np.ones(len(training.x)) if row_weights is None else row_weights
+        self._weights[training.names] = _NAME_WEIGHT
         self._propagation = Propagation(in_metric(training.x, training.metric))
         unseen_count = min(_MOST_UNSEEN_ROWS, len(training.unlabeled) // _ROWS_AN_UNSEEN_ROW)
         self.unseen = training.unlabeled[:unseen_count]
@@ -54,7 +56,7 @@ class Teacher:
 
     def probabilities(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """For every row, given the labels of `rows`."""
-        weights = np.where(np.isin(rows, self._names), _NAME_WEIGHT, 1).astype("float32")
+        weights = self._weights[rows].astype("float32")
         probabilities = self._propagation.probabilities(rows, weights[:, None] * y, self._shares)
         probabilities[rows] = y
         return probabilities
@@ -92,7 +94,10 @@ class Student(Member):
         self._pseudo_labels = np.empty(0)  # of the latest `fit`
         settings = settings._replace(options={**self._teacher.network_options, **settings.options})
         x = training.x[self._teacher.seen]
-        self._network = Network(x, training.task, settings, batch_size=BATCH_SIZE)
+        weights = training.row_weights
+        if weights is not None:
+            weights = weights[self._teacher.seen]
+        self._network = Network(x, training.task, settings, weights, batch_size=BATCH_SIZE)
         self.model = self._network.model
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
