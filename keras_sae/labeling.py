@@ -52,6 +52,7 @@ def suggest(
     count: int = 20,
     *,
     classes: _tables.ClassNames | None = None,
+    skip: ArrayLike = (),
     seed: int = 0,
     unlabeled: object = "auto",
     column_types: _tables.ColumnTypes | None = None,
@@ -70,6 +71,7 @@ def suggest(
         labels: One for each row, or None before there are any. Fractions are regression targets.
         count: At most 2,000. If fewer rows lack a label, all of those are returned.
         classes: As in `SAEClassifier`: in a table with text, each name counts as a labeled row.
+        skip: The positions of rows not to suggest, such as those that nobody could label.
         seed: Seeds the sampling.
         unlabeled: As in `SAEClassifier`.
         column_types: Likewise.
@@ -86,7 +88,11 @@ def suggest(
     given = _read_labels(labels, unlabeled, classes, len(table))
 
     rng = np.random.default_rng(seed)
-    sample = _sample(given.known, count, table.shape[1], rng)
+    is_open = ~given.known
+    is_open[np.asarray(skip, int)] = False
+    if not is_open.any():
+        raise ValueError("Every row has a label already, or was skipped.")
+    sample = _sample(given.known, is_open, count, table.shape[1], rng)
     if is_shaped:
         points = _points_of_values(table.to_numpy()[sample].astype("float32"))
     else:
@@ -113,18 +119,18 @@ def _read_labels(
             f"`labels` needs an entry for each of the {rows:,} rows, but has {len(columns):,}."
         )
     labeled = _tables.rows_for_suggestions(columns, unlabeled, classes)
-    if labeled.known.all():
-        raise ValueError("Every row has a label already.")
     if labeled.class_ids is not None:
         class_ids[labeled.known] = labeled.class_ids
     return _Labels(labeled.known, class_ids, _tables.class_names.texts_of(labeled.classes, classes))
 
 
-def _sample(known: np.ndarray, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+def _sample(
+    known: np.ndarray, is_open: np.ndarray, count: int, width: int, rng: np.random.Generator
+) -> np.ndarray:
     """The sorted positions of the rows to look at, with up to a third as many labeled ones."""
     most = max(2 * count, min(_MOST_ROWS, _MOST_CELLS // width))
     labeled = rng.permutation(np.flatnonzero(known))[: most // 3]
-    unlabeled = rng.permutation(np.flatnonzero(~known))[:most]
+    unlabeled = rng.permutation(np.flatnonzero(is_open))[:most]
     return np.sort(np.r_[labeled, unlabeled])
 
 

@@ -2,15 +2,17 @@
 
 from keras_sae._embedding._defaults import for_texts
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
-from keras_sae._embedding._images import SUFFIXES
+from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened
 from keras_sae._embedding._legibility import warn_of_unread
 
 __all__ = [
     "PRESETS",
     "SUFFIXES",
+    "UNREADABLE",
     "Embedder",
     "Preset",
     "for_texts",
+    "opened",
     "warn_of_unread",
     "wrong_encoder",
 ]

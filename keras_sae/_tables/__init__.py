@@ -16,14 +16,16 @@ from keras_sae._tables.frames import as_table
 from keras_sae._tables.io.files import chunks, read_whole
 from keras_sae._tables.io.folders import photos
 from keras_sae._tables.io.grid import Layout
-from keras_sae._tables.io.output import unguarded, writer
+from keras_sae._tables.io.output import SheetWriter, check_writable, exact, unguarded, writer
 from keras_sae._tables.labels.arrays import as_columns
+from keras_sae._tables.labels.classes import clear_marks_beside
 from keras_sae._tables.labels.files import read_file_labels
 from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
-from keras_sae._tables.labels.names import ClassNames
+from keras_sae._tables.labels.names import ClassNames, places_among, spelling_key
 from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
 from keras_sae._tables.labels.tags import read_test_tags
-from keras_sae._tables.parsing.cells import Cells, listed, place
+from keras_sae._tables.labels.typos import find_typos
+from keras_sae._tables.parsing.cells import Cells, as_text, folded, listed, place, shortened
 from keras_sae._tables.parsing.names import absent, positions
 from keras_sae._tables.training import TaskName, TrainingTable, read_training
 
@@ -37,19 +39,27 @@ __all__ = [
     "Layout",
     "Preparation",
     "Reading",
+    "SheetWriter",
     "TaskName",
     "TrainingTable",
     "Typed",
     "absent",
     "as_columns",
     "as_table",
+    "as_text",
+    "check_writable",
     "chunks",
     "class_names",
+    "clear_marks_beside",
+    "exact",
+    "find_typos",
+    "folded",
     "is_named_id",
     "learn",
     "listed",
     "photos",
     "place",
+    "places_among",
     "positions",
     "presets_for",
     "read_file_labels",
@@ -60,6 +70,8 @@ __all__ = [
     "read_whole",
     "rows_for_folds",
     "rows_for_suggestions",
+    "shortened",
+    "spelling_key",
     "unguarded",
     "with_columns_that_count",
     "writer",

@@ -67,6 +67,10 @@ def _parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     _table_commands.add_suggest_arguments(suggest)
     suggest.set_defaults(module="keras_sae.cli._suggest")
 
+    evaluate = commands.add_parser("evaluate", help="score a model on labels that it has not seen")
+    _table_commands.add_evaluate_arguments(evaluate)
+    evaluate.set_defaults(module="keras_sae.cli._evaluate")
+
     zoo = commands.add_parser("zoo", help="list the pretrained models")
     zoo.set_defaults(module="keras_sae.cli._zoo")
 

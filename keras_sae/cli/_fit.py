@@ -3,10 +3,21 @@
 import sys
 from argparse import Namespace
 
+import numpy as np
 import pandas as pd
 
-from keras_sae import _tables
-from keras_sae.cli import _held_out, _options, _report, _training_data
+from keras_sae._utils.warnings import warn
+from keras_sae.cli import (
+    _audit,
+    _evaluate,
+    _evidence,
+    _held_out,
+    _options,
+    _report,
+    _saved_model,
+    _training_data,
+    _verdict,
+)
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
 _MOST_DOUBTFUL = 25  # labels to print; the report has room for more
@@ -19,23 +30,26 @@ def run(options: Namespace) -> None:
         print(f"Read {_what_was_read(data)}. Target: {', '.join(data.targets)}.")
         if not options.data.is_dir():
             print("--column NAME=KIND and --task overrule what follows.")
-        estimator = _fit_estimator(data, options)
+        is_audited = _held_out_audit(data, options)
+        training = data.with_labels_of(~is_audited)
+        estimator = fit_estimator(training, options.seed, options.search)
+        if is_audited.any():
+            evidence = _audited(estimator, data.with_labels_of(is_audited))
+        else:
+            evidence = _evidence.by_cross_validation(estimator, training)
     if options.search:
         settings = [f"{name}={value}" for name, value in estimator.network_.items()]
         print("The search chose", ", ".join(settings))
     _print_scores(estimator, data.task, searched=bool(options.search))
-    _print_doubtful_labels(estimator.doubtful_labels_)
+    if evidence:
+        print(*_verdict.sentences(evidence), sep="\n")
+    _print_doubtful_labels(estimator.doubtful_labels_, data)
 
-    # With this, `predict` finds its way in a file that has no header, or still has the targets.
-    source = {
-        "names": list(data.table.columns),
-        "targets": data.targets,
-        "header": data.layout.header,
-    }
-    estimator.save(options.out, metadata=source)
+    rests_on_chosen = _evidence.are_chosen(training) and not is_audited.any()
+    estimator.save(options.out, metadata=_saved_model.metadata(training, options, rests_on_chosen))
     print(f"Saved {options.out}")
     if options.report:
-        _report.write(options.report, estimator, data, options.data.name, notes)
+        _report.write(options.report, estimator, data, evidence, options.data.name, notes)
         print(f"Saved {options.report}")
 
 
@@ -61,13 +75,29 @@ def _what_was_read(data: _training_data.Training) -> str:
     return text
 
 
-def _fit_estimator(data: _training_data.Training, options: Namespace) -> _held_out.Estimator:
-    arguments = {
-        "search": options.search,
-        "random_state": options.seed,
-        "verbose": True,
-        **data.arguments,
-    }
+def _held_out_audit(data: _training_data.Training, options: Namespace) -> np.ndarray:
+    if options.train_on_audit:
+        return np.zeros(len(data.table), bool)
+    is_audited = _audit.to_hold_out(data)
+    if is_audited.any():
+        print(f"The audit's {is_audited.sum():,} labels are held out, to score and to calibrate.")
+        _audit.warn_of_gaps(data)
+    return is_audited
+
+
+def _audited(
+    estimator: _held_out.Estimator, audit: _training_data.Training
+) -> _evidence.Evidence | None:
+    """Calibrates the estimator. An audit that cannot do so must not cost the model."""
+    try:
+        _evaluate.calibrate(estimator, audit)
+    except ValueError as error:
+        warn(f"The audit could not calibrate the model. {error}")
+    return _evaluate.scored(estimator, audit, "audit")
+
+
+def fit_estimator(data: _training_data.Training, seed: int, search: int = 0) -> _held_out.Estimator:
+    arguments = {"search": search, "random_state": seed, "verbose": True, **data.arguments}
     if data.task == "regression":
         return SAERegressor(unlabeled=None, **arguments).fit(data.x, data.y)
     if data.task == "classification":
@@ -98,11 +128,11 @@ def _print_scores(estimator: _held_out.Estimator, task: str, searched: bool) -> 
         print("  The search saw the same labels, so the first figure may be a little high.")
 
 
-def _print_doubtful_labels(doubtful: pd.DataFrame) -> None:
+def _print_doubtful_labels(doubtful: pd.DataFrame, data: _training_data.Training) -> None:
     if len(doubtful) == 0:
         return
     print(f"Labels to check, since the other labels disagree most ({len(doubtful):,} in all):")
-    for row in range(min(len(doubtful), _MOST_DOUBTFUL)):
-        label = _held_out.shown_label(doubtful["label"].iloc[row])
-        prediction = _held_out.shown_label(doubtful["prediction"].iloc[row])
-        print(f"  {_tables.place(doubtful.index, row)}: labeled {label}, predicted {prediction}")
+    for doubt in doubtful.head(_MOST_DOUBTFUL).itertuples():
+        place = data.origins.place(data.table.index.get_loc(doubt.Index))
+        label = _held_out.shown_label(doubt.label)
+        print(f"  {place}: labeled {label}, predicted {_held_out.shown_label(doubt.prediction)}")

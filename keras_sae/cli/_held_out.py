@@ -1,18 +1,17 @@
-"""How well a fitted estimator does on the labels that it held out, as `fit` and its report say."""
+"""Scores of predictions for labels that were held out, and their intervals."""
 
 import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.metrics import r2_score
+from scipy import optimize, stats
+from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
 Estimator: TypeAlias = SAEClassifier | SAEMultiLabelClassifier | SAERegressor
 
-_CONFIDENCE_THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5, 0.0)  # round figures, and all rows
 _ERROR_SHARES = (0.5, 0.8, 0.95)  # of the rows, for which the largest error is given
 _MOST_CONFUSIONS = 3  # listed for each class
 # Both bound the time that the interval of R² or of F1 takes.
@@ -57,14 +56,13 @@ class Interval(NamedTuple):
     high: float
 
 
-class Acceptance(NamedTuple):
-    """The rows whose confidence is at least `threshold`: how many they are, and how often right."""
+class Ranking(NamedTuple):
+    """How well a class's probability puts its rows first."""
 
-    threshold: float
-    share: float
-    rows: int
-    accuracy: float
+    auc: float
     interval: Interval
+    average_precision: float
+    by_chance: float  # the average precision of a random order
 
 
 class ClassScore(NamedTuple):
@@ -115,40 +113,47 @@ def accuracy_interval(is_right: np.ndarray, weights: np.ndarray) -> Interval:
     return Interval(*test.proportion_ci(method="wilson"))
 
 
-def acceptances(
-    is_right: np.ndarray, confidence: np.ndarray, weights: np.ndarray
-) -> list[Acceptance]:
-    """One for each threshold that some row reaches."""
-    found = []
-    for threshold in _CONFIDENCE_THRESHOLDS:
-        is_accepted = (confidence >= threshold) & (weights > 0)
-        if not is_accepted.any():
-            continue
-        hits = is_right[is_accepted]
-        acceptance = Acceptance(
-            threshold=threshold,
-            share=np.average(is_accepted, weights=weights),
-            rows=len(hits),
-            accuracy=np.average(hits, weights=weights[is_accepted]),
-            interval=accuracy_interval(hits, weights[is_accepted]),
-        )
-        found.append(acceptance)
-    return found
+def exact_interval(is_right: np.ndarray) -> Interval:
+    """Clopper and Pearson's, which holds the truth at least 95% of the time at any accuracy."""
+    return Interval(*stats.binomtest(int(is_right.sum()), len(is_right)).proportion_ci())
 
 
-def class_scores(
-    classes: np.ndarray, labels: np.ndarray, predictions: np.ndarray
-) -> list[ClassScore]:
-    """Lowest recall first, and among equals the class with the most labels.
+def ranking(is_positive: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Ranking:
+    auc = roc_auc_score(is_positive, probabilities, sample_weight=weights)
+    return Ranking(
+        auc=auc,
+        interval=_auc_interval(auc, int(is_positive.sum()), int((~is_positive).sum())),
+        average_precision=average_precision_score(
+            is_positive, probabilities, sample_weight=weights
+        ),
+        by_chance=np.average(is_positive, weights=weights),
+    )
 
-    A class that was only named, and has no label, has no score.
+
+def _auc_interval(auc: float, positives: int, negatives: int) -> Interval:
+    """The true AUCs from which this one is within 1.96 deviations, by Hanley and McNeil's variance.
+
+    Unlike the bootstrap's, it is not empty where a few positives all came first.
     """
+    others = (positives + negatives) / 2 - 1
+
+    def excess(true: float) -> float:
+        spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+        variance = true * (1 - true) * spread / (positives * negatives)
+        return abs(auc - true) - 1.96 * math.sqrt(variance)
+
+    inner = min(max(auc, 1e-9), 1 - 1e-9)
+    low = optimize.brentq(excess, 0, inner) if auc > 0 else 0.0
+    high = optimize.brentq(excess, inner, 1) if auc < 1 else 1.0
+    return Interval(low, high)
+
+
+def class_scores(labels: np.ndarray, predictions: np.ndarray) -> list[ClassScore]:
+    """Of the classes that have a label."""
     is_right = labels == predictions
     scores = []
-    for name in classes:
+    for name in pd.unique(labels):
         is_labeled = labels == name
-        if not is_labeled.any():
-            continue
         is_predicted = predictions == name
         precision = is_right[is_predicted].mean() if is_predicted.any() else None
         mistakes = pd.Series(predictions[is_labeled & ~is_right])
@@ -161,7 +166,7 @@ def class_scores(
             confusions=[(shown(other), count) for other, count in commonest.items()],
         )
         scores.append(score)
-    return sorted(scores, key=lambda score: (score.recall, -score.labels))
+    return scores
 
 
 def tag_scores(tags: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[TagScore]:
@@ -177,6 +182,11 @@ def tag_scores(tags: np.ndarray, labels: np.ndarray, predictions: np.ndarray) ->
         f1 = 2 * right / (given + predicted)
         scores.append(TagScore(shown(name), int(given), right / given, precision, f1))
     return sorted(scores, key=lambda score: (score.f1, -score.labels))
+
+
+def micro_f1(labels: np.ndarray, predictions: np.ndarray) -> float:
+    tags = labels.sum() + predictions.sum()
+    return 2 * np.logical_and(labels, predictions).sum() / tags if tags else 1.0
 
 
 def micro_f1_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:

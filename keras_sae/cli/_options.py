@@ -111,6 +111,6 @@ class _NotePrinter:
     ) -> None:
         if not issubclass(category, Note):
             sys.stderr.write(warnings.formatwarning(message, category, filename, lineno))
-        elif str(message) not in self.notes:
+        elif not any(note.startswith(str(message)) for note in self.notes):  # ours may say more
             self.notes.append(str(message))
             print(message, file=self._stream, flush=True)

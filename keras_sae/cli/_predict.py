@@ -4,19 +4,17 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from keras_sae import _tables, estimators
-from keras_sae.cli import _options
-
-_Estimator: TypeAlias = (
-    estimators.SAEClassifier | estimators.SAEMultiLabelClassifier | estimators.SAERegressor
-)
+from keras_sae import _tables
+from keras_sae.cli import _options, _saved_model
+from keras_sae.cli._decisions import Decisions
+from keras_sae.cli._held_out import Estimator
+from keras_sae.cli._sorting import Sorter
 
 _PHOTOS_AT_ONCE = 2048  # a bound on memory
-_MOST_NAMED = 12  # columns, in a message
 
 
 class _Chunk(NamedTuple):
@@ -31,65 +29,52 @@ class _Feed:
 
     def __init__(self, chunks: Iterable[_Chunk]) -> None:
         self._chunks = chunks
-        self._copied = pd.DataFrame()
+        self.latest = _Chunk(pd.DataFrame(), pd.DataFrame())
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         for chunk in self._chunks:
-            self._copied = chunk.copied
+            self.latest = chunk
             yield chunk.x
 
     def copied_beside(self, results: pd.DataFrame) -> pd.DataFrame:
-        copied = self._copied.loc[results.index]
+        copied = self.latest.copied.loc[results.index]
         return copied.rename(columns={name: f"{name}_input" for name in copied if name in results})
 
 
 def run(options: Namespace) -> None:
-    _options.check_output("--out", options.out, options.data, options.model)
-    estimator = _load(options)
+    _options.check_output("--out", options.out, options.data, options.model, *options.labels)
+    estimator = _saved_model.load(options)
     if options.data.is_dir():
         feed = _Feed(_chunks_of_photos(options.data, estimator))
     else:
         feed = _Feed(_chunks_of_file(options, estimator))
-    with (
-        _options.printing_notes(sys.stderr),
-        _tables.writer(options.out, options.verbatim) as write,
-    ):
-        for results in estimator.predict_frames(
-            feed, codes=options.codes, unfamiliarity=options.unfamiliarity
-        ):
-            write(feed.copied_beside(results), results)
+    with _options.printing_notes(sys.stderr):
+        decisions = Decisions(estimator, options)
+        sorter = Sorter(options.sort_into, options.data, estimator) if options.sort_into else None
+        with _tables.writer(options.out, options.verbatim) as write:
+            for predicted in estimator.predict_frames(
+                feed, codes=options.codes, unfamiliarity=options.unfamiliarity
+            ):
+                results = decisions.made(predicted)
+                write(feed.copied_beside(results), results)
+                if sorter:
+                    sorter.copy(feed.latest.x.loc[results.index], results)
+    if summary := decisions.summary():
+        print(summary, file=sys.stderr)
 
 
-def _load(options: Namespace) -> _Estimator:
-    estimator = estimators.load(options.model)
-    # Flags that `fit` was given describe its file. What holds for this one too is in the model.
-    at_fit = estimator.reading or {}
-    reading = {name: value for name, value in at_fit.items() if name == "last_year"}
-    reading.update(_options.reading(options) or {})
-    estimator.set_params(reading=reading, encoders=_options.encoders(options), verbose=True)
-    return estimator
-
-
-def _used_kinds(estimator: _Estimator) -> dict[str, str]:
-    return {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
-
-
-def _chunks_of_photos(folder: Path, estimator: _Estimator) -> Iterator[_Chunk]:
-    used = _used_kinds(estimator)
-    if list(used.values()) != ["image"]:
-        names = _tables.listed(list(used), _MOST_NAMED)
-        raise ValueError(f"{folder} is a folder, but this model takes a table of {names}.")
+def _chunks_of_photos(folder: Path, estimator: Estimator) -> Iterator[_Chunk]:
     table = _tables.photos(folder)
     for start in range(0, len(table), _PHOTOS_AT_ONCE):
         paths = table.iloc[start : start + _PHOTOS_AT_ONCE][["path"]]
-        x = paths.set_axis(list(used), axis=1)
+        x = _saved_model.inputs(estimator, paths)
         is_read = estimator.prepare(x).any(1)  # a broken image is named, and has no vector
         yield _Chunk(paths[is_read], x[is_read])
 
 
-def _chunks_of_file(options: Namespace, estimator: _Estimator) -> Iterator[_Chunk]:
+def _chunks_of_file(options: Namespace, estimator: Estimator) -> Iterator[_Chunk]:
     names = list(estimator.columns_)
-    used = list(_used_kinds(estimator))
+    used = list(_saved_model.used_kinds(estimator))
     required = [name for name in used if name not in estimator.optional_columns_]
     keep = list(dict.fromkeys(options.keep))
     training_file = estimator.metadata_

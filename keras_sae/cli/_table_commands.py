@@ -1,6 +1,7 @@
-"""The arguments of `keras-sae fit`, `predict` and `suggest`."""
+"""The arguments of `keras-sae fit`, `predict`, `suggest` and `evaluate`."""
 
 import codecs
+import contextlib
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
@@ -15,8 +16,11 @@ def add_fit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="MODEL.keras", help="the model to write"
     )
+    _add_report(parser)
     parser.add_argument(
-        "--report", type=Path, metavar="PAGE.html", help="write a page on how far to trust it"
+        "--train-on-audit",
+        action="store_true",
+        help="learn from an audit's labels too; then they no longer tell the accuracy",
     )
     parser.add_argument(
         "--search",
@@ -30,8 +34,7 @@ def add_fit_arguments(parser: ArgumentParser) -> None:
 
 
 def add_predict_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="what `fit`, or an estimator's `save`, wrote")
-    parser.add_argument("data", type=Path, help=_DATA_HELP)
+    _add_model_and_data(parser)
     parser.add_argument("--codes", action="store_true", help="add each row's code")
     parser.add_argument(
         "--unfamiliarity", action="store_true", help="add how unlike any known class it is"
@@ -39,20 +42,76 @@ def add_predict_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy it; repeatable"
     )
-    _add_writing(parser, metavar="FILE")
+    _add_writing(parser, metavar="FILE", formats="CSV, .xlsx or .parquet")
+    _add_decisions(parser)
+    parser.add_argument(
+        "--keep-labels",
+        action="store_true",
+        help="a labeled row gets its label for a prediction; --labels implies it",
+    )
+    _add_labels(parser)
     _add_encoder(parser)
     _add_reading(parser)
 
 
 def add_suggest_arguments(parser: ArgumentParser) -> None:
     _add_training(parser)
-    parser.add_argument("--count", type=_count, default=20, metavar="N", help="default: 20")
-    _add_writing(parser, metavar="SHEET")
+    parser.add_argument(
+        "--audit", action="store_true", help="draw random rows, whose labels tell the accuracy"
+    )
+    parser.add_argument("--count", type=_count, metavar="N", help="default: 20, or 100 to audit")
+    _add_writing(parser, metavar="SHEET", formats="CSV, .xlsx, .parquet, or .json for Label Studio")
 
 
-def _add_training(parser: ArgumentParser) -> None:
-    """The table, its labels, and what its columns are."""
+def add_evaluate_arguments(parser: ArgumentParser) -> None:
+    _add_model_and_data(parser)
+    _add_labels(parser)
+    _add_report(parser)
+    parser.add_argument(
+        "--out", type=Path, metavar="MODEL.keras", help="write the model, calibrated on the labels"
+    )
+    _add_encoder(parser)
+    _add_reading(parser)
+
+
+def _add_model_and_data(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="what `fit`, or an estimator's `save`, wrote")
     parser.add_argument("data", type=Path, help=_DATA_HELP)
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", type=Path, metavar="PAGE.html", help="write a page on how far to trust it"
+    )
+
+
+def _add_decisions(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("decisions")
+    group.add_argument(
+        "--confidence", action="store_true", help="add the chance that the prediction is right"
+    )
+    group.add_argument(
+        "--accept",
+        type=_share,
+        metavar="ACCURACY",
+        help="mark the rows that together are right this often, such as 0.95",
+    )
+    group.add_argument(
+        "--threshold", type=_share, metavar="P", help="predict a class from this probability on"
+    )
+    group.add_argument("--positive", metavar="CLASS", help="that class; default: yes, or the rarer")
+    group.add_argument(
+        "--interval",
+        type=_share,
+        metavar="COVERAGE",
+        help="add bounds that hold this share of a regression's true values, such as 0.9",
+    )
+    group.add_argument(
+        "--sort-into", type=Path, metavar="FOLDER", help="copy photos into a folder for each class"
+    )
+
+
+def _add_labels(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         action="append",
@@ -65,8 +124,23 @@ def _add_training(parser: ArgumentParser) -> None:
         type=Path,
         default=[],
         metavar="SHEET",
-        help="a sheet from `suggest`, filled in; repeatable",
+        help="a filled sheet, ids and labels, or Label Studio's or doccano's export; repeatable",
     )
+    parser.add_argument(
+        "--id", type=str.strip, metavar="COLUMN", help="names each row, so that its label finds it"
+    )
+    parser.add_argument(
+        "--unlabeled",
+        action="append",
+        metavar="MARK",
+        help="only this mark, and an empty cell, mean no label; repeatable",
+    )
+
+
+def _add_training(parser: ArgumentParser) -> None:
+    """The table, its labels, and what its columns are."""
+    parser.add_argument("data", type=Path, help=_DATA_HELP)
+    _add_labels(parser)
     parser.add_argument(
         "--seed", type=_count, default=0, metavar="N", help="seeds everything (default: 0)"
     )
@@ -87,7 +161,7 @@ def _add_training(parser: ArgumentParser) -> None:
 
 
 def _add_overrules(parser: ArgumentParser) -> None:
-    """For where a column's kind, its marks of no label or its categories are guessed wrong."""
+    """For where a column's kind or its categories are guessed wrong."""
     parser.add_argument(
         "--column",
         action="append",
@@ -95,12 +169,6 @@ def _add_overrules(parser: ArgumentParser) -> None:
         default=[],
         metavar="NAME=KIND",
         help=f"read a column as one of {', '.join(KINDS)}; repeatable",
-    )
-    parser.add_argument(
-        "--unlabeled",
-        action="append",
-        metavar="MARK",
-        help="only this mark, and an empty cell, mean no label; repeatable",
     )
     parser.add_argument(
         "--keep-case",
@@ -111,9 +179,9 @@ def _add_overrules(parser: ArgumentParser) -> None:
     )
 
 
-def _add_writing(parser: ArgumentParser, metavar: str) -> None:
+def _add_writing(parser: ArgumentParser, metavar: str, formats: str) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar=metavar, help="CSV, .xlsx or .parquet; else standard output"
+        "--out", type=Path, metavar=metavar, help=f"{formats}; else standard output"
     )
     parser.add_argument(
         "--verbatim", action="store_true", help="put no apostrophe before cells such as =A1 in CSV"
@@ -172,6 +240,14 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) > _LARGEST_COUNT:
         raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {_LARGEST_COUNT}")
     return int(text)
+
+
+def _share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 < number < 1:
+            return number
+    raise ArgumentTypeError(f"{text!r} is not between 0 and 1, as 0.95 and 95% are")
 
 
 def _name_and_kind(text: str) -> tuple[str, str]:

@@ -65,7 +65,7 @@ def test_fit_takes_a_filled_sheet_back(run, read, name):
     assert found == np.where(table["id"].isin(sheet["id"]), truth, None).tolist()
     again = frame(run(text, *suggest, "--labels", name))
     assert len(again) == 20 and not set(again["id"].astype(int)) & set(sheet["id"])
-    with pytest.raises(ValueError, match="has changed since"):
+    with pytest.raises(ValueError, match=r"has changed since.*--id"):
         read(table.assign(town="Rome").to_csv(index=False), "rank", "--labels", name)
 
 

@@ -18,7 +18,7 @@ from pyarrow import parquet
 
 from keras_sae import _tables
 from keras_sae._tables.io import grid
-from keras_sae.cli import _sheets
+from keras_sae.cli._labels import merging
 
 WORDS = [
     *("total", "Total", "Grand total", "average", "Average", "mean", "all", "sum", "note", "Note:"),
@@ -374,4 +374,5 @@ def test_the_keys_of_older_sheets_still_fit(name, key):
     table.to_parquet("data.parquet")
     Path("sheet.csv").write_text(f"y,row_key\nlow,{key}\n")
     whole = _tables.read_whole(Path(name), _tables.Layout(), ["y"], [])
-    assert _sheets.with_labels(whole, ["y"], Path("sheet.csv"))["y"].tolist() == ["low", ""]
+    merged, _ = merging.merged(whole, ["y"], [Path("sheet.csv")], merging.Rules(None, (), False))
+    assert merged["y"].tolist() == ["low", ""]

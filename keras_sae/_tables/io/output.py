@@ -49,12 +49,11 @@ def writer(path: Path | None, verbatim: bool = False) -> Iterator[Write]:
     if path is None:
         yield _CsvWriter(sys.stdout, verbatim, ",").write
         return
+    check_writable(path)
     suffix = path.suffix.lower()
-    if suffix in _UNWRITTEN:
-        raise ValueError(f"--out can be CSV, .xlsx or .parquet, but not {suffix}.")
     with whole_or_absent(path) as partial:
         if suffix == ".xlsx":
-            with contextlib.closing(_SheetWriter(partial)) as sheet:
+            with contextlib.closing(SheetWriter(partial)) as sheet:
                 yield sheet.write
         elif suffix in PARQUET_SUFFIXES:
             with contextlib.closing(_ParquetWriter(partial)) as parquet:
@@ -65,6 +64,11 @@ def writer(path: Path | None, verbatim: bool = False) -> Iterator[Write]:
                 yield _CsvWriter(file, verbatim, delimiter).write
 
 
+def check_writable(path: Path | None) -> None:
+    if path and path.suffix.lower() in _UNWRITTEN:
+        raise ValueError(f"--out can be CSV, .xlsx or .parquet, but not {path.suffix.lower()}.")
+
+
 def unguarded(cell: object) -> object:
     """A cell that we wrote, without the apostrophe that kept it from running."""
     if isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:]):
@@ -72,7 +76,7 @@ def unguarded(cell: object) -> object:
     return cell
 
 
-def _exact(values: pd.Series) -> list[object]:
+def exact(values: pd.Series) -> list[object]:
     """None for a gap. A float becomes its shortest digits, or an integer if it is whole."""
     cells = values.astype(object).where(values.notna(), None).tolist()
     if values.dtype.kind != "f":
@@ -106,7 +110,7 @@ class _CsvWriter:
         self._writer.writerows(zip(*columns, strict=True))
 
     def _cells(self, values: pd.Series) -> list[str]:
-        return ["" if cell is None else self._guarded(str(cell)) for cell in _exact(values)]
+        return ["" if cell is None else self._guarded(str(cell)) for cell in exact(values)]
 
     def _rounded(self, values: pd.Series) -> list[str]:
         """To as many digits as the type is sure to hold."""
@@ -128,23 +132,26 @@ class _CsvWriter:
         return f"'{cell}"
 
 
-class _SheetWriter:
-    """A workbook of one sheet, whose header stays in view."""
+class SheetWriter:
+    """A workbook of one sheet, whose header stays in view.
 
-    def __init__(self, path: Path) -> None:
+    If it `streams`, memory is bounded, and a row cannot be changed once it is written.
+    """
+
+    def __init__(self, path: Path, streams: bool = True) -> None:
         from xlsxwriter import Workbook
 
         options = {
-            "constant_memory": True,
+            "constant_memory": streams,
             "use_zip64": True,
             "remove_timezone": True,
             "nan_inf_to_errors": True,
             "tmpdir": str(path.parent),
             "default_date_format": "yyyy-mm-dd hh:mm:ss",
         }
-        self._book = Workbook(path, options)
-        self._sheet = self._book.add_worksheet()
-        self._sheet.freeze_panes(1, 0)
+        self.book = Workbook(path, options)
+        self.sheet = self.book.add_worksheet()
+        self.sheet.freeze_panes(1, 0)
         self._next_row = 0
 
     def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
@@ -156,21 +163,21 @@ class _SheetWriter:
                 f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV "
                 "or Parquet."
             )
-        columns = [_exact(values) for _, values in table.items()]
+        columns = [exact(values) for _, values in table.items()]
         for cells in [*header, *zip(*columns, strict=True)]:
             for column, cell in enumerate(cells):
                 self._write_cell(column, cell)
             self._next_row += 1
 
     def close(self) -> None:
-        self._book.close()
+        self.book.close()
 
     def _write_cell(self, column: int, cell: object) -> None:
         is_short = isinstance(cell, int | Decimal) and len(str(cell)) <= _SHEET_DIGITS
         if is_short or isinstance(cell, float | _TIMES):
-            self._sheet.write(self._next_row, column, cell)
+            self.sheet.write(self._next_row, column, cell)
         elif cell not in (None, ""):  # a longer id would be rounded
-            self._sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
+            self.sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
 
 
 class _ParquetWriter:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae._tables.columns.preparation import Preparation, Reading
-from keras_sae._tables.labels import marks, names, tasks
+from keras_sae._tables.labels import marks, names, tasks, typos
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels, classes_of, clear_marks_beside
 from keras_sae._tables.labels.targets import are_known, regression_targets
@@ -39,6 +39,8 @@ def read_training_classes(
     if named:
         labels = np.concatenate(names.with_names(labels, named, keeps_case))
     distinct, indices = classes_of(labels)
+    if not named:
+        typos.warn_of_typos(labels.tolist())
     stored = distinct.astype(str) if distinct.dtype.kind in "mM" else distinct  # JSON has no times
     target = {
         "classes": stored.tolist(),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import names
+from keras_sae._tables.labels import names, typos
 from keras_sae._tables.labels.fitting import Labels
 from keras_sae._tables.labels.tag_input import GivenTags, read_tags
 from keras_sae._tables.parsing import categories
@@ -38,6 +38,8 @@ def read_training_tags(
         all_tags = np.concatenate([tags, typed_names])
     distinct = np.unique(all_tags) if given.form == "lists" else pd.unique(all_tags)
     _check_count(len(distinct))
+    if given.form == "lists" and not named:
+        typos.warn_of_typos(tags[given.codes].tolist())
     values = _matrix(given, pd.Index(distinct).get_indexer(tags), len(distinct))
     target = {"classes": distinct.tolist(), "dtype": distinct.dtype.str, "keeps_case": keeps_case}
     return Labels(given.known, values, target)
