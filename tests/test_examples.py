@@ -52,18 +52,25 @@ def test_the_tutorial_s_commands_go_round_the_loop(tmp_path, monkeypatch):
     # Twenty of its intents, so that the test is short.
     questions = questions[questions["category"].isin(sorted(set(questions["category"]))[::4])]
     questions = questions.drop_duplicates("text").sample(1000, random_state=0)
-    questions[["text"]].to_csv("tickets.csv", index=False)
-    truth = questions.set_index("text")["category"]
+    tickets = pd.DataFrame({"id": [f"T-{number}" for number in range(1000)]})
+    tickets["opened"] = pd.date_range("2026-01-01", periods=1000, freq="3h")
+    tickets["text"] = questions["text"].to_numpy()
+    tickets.to_csv("tickets.csv", index=False)
+    truth = pd.Series(questions["category"].to_numpy(), tickets["id"])
+    Path("classes.txt").write_text("\n".join(truth.unique()))
     sheets = []
     page = (ROOT / "docs" / "labeling.md").read_text("utf-8")
     for line in re.findall(r"^keras-sae (.*)", page.replace("\\\n", ""), re.M):
         words = shlex.split(line.replace("--count 154", "--count 40"))
         assert cli.main(words) == 0
         if words[0] == "suggest":  # the data set's own labels stand in for the user's
-            sheet = pd.read_csv(words[-1])
+            sheet = pd.read_excel(words[-1], engine="calamine")
             sheets.append(sheet)
-            sheet.assign(intent=truth[sheet["text"]].to_numpy()).to_csv(words[-1], index=False)
-    assert pd.concat(sheets)["text"].nunique() == 80
-    assert "tickets.csv" in Path("report.html").read_text("utf-8")
-    predictions = pd.read_csv("predictions.csv")
-    assert (predictions["prediction"] == truth[predictions["text"]].to_numpy()).mean() > 0.85
+            sheet.assign(intent=truth[sheet["id"]].to_numpy()).to_excel(words[-1], index=False)
+    assert pd.concat(sheets)["id"].nunique() == 180
+    assert "100 random rows" in Path("report.html").read_text("utf-8")
+    predictions = pd.read_csv("predictions.csv", index_col="id")
+    is_right = predictions["prediction"] == truth
+    is_taken = predictions["accepted"] & ~predictions["labeled"]
+    assert is_right[predictions["labeled"]].sum() == 180
+    assert is_taken.sum() > 400 and is_right[is_taken].mean() >= 0.95

@@ -97,6 +97,12 @@ def test_terms_open_with_their_state(folder):
     assert to_numpy(model.terms[1].steps) == 3
 
 
+@since_format(5)
+def test_estimators_open_with_what_their_decisions_rest_on(folder):
+    opened = [estimators.load(folder / f"{name}.keras") for name in ("calibrated", "regressor")]
+    assert_outputs(make.decisions(*opened), folder, "decisions")
+
+
 @keras.saving.register_keras_serializable(package="fixtures")
 class Projected(objective.Term):
     name = "projected"

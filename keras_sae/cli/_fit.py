@@ -40,9 +40,9 @@ def run(options: Namespace) -> None:
     if options.search:
         settings = [f"{name}={value}" for name, value in estimator.network_.items()]
         print("The search chose", ", ".join(settings))
-    _print_scores(estimator, data.task, searched=bool(options.search))
     if evidence:
         print(*_verdict.sentences(evidence), sep="\n")
+    _print_scores(estimator, data.task, searched=bool(options.search))
     _print_doubtful_labels(estimator.doubtful_labels_, data)
 
     rests_on_chosen = _evidence.are_chosen(training) and not is_audited.any()

@@ -21,12 +21,15 @@ DRAWS = 3
 TABLE_SPLITS = 5
 ROUNDS = 3
 LABELS_A_ROUND = {"banking77": 154, "cifar10": 20}
+AUDITS = 20  # of each model, since one is mostly luck
 AUDIT_ROWS = 100
+GOOD_ERROR = 5
 ACCURACY = 0.95
 COVERAGE = 0.9
 SIMULATED_AUDITS = 100
 SIMULATED_ROWS = 50
 SIMULATED_TABLES = ("digits", "german_credit")
+_REST_ROWS = 2000
 _CIFAR_ROWS = 2000
 _CIFAR_TEST_ROWS = 1000
 _INTERVAL = re.compile(r"between ([\d.]+)% and ([\d.]+)%")
@@ -48,15 +51,18 @@ def _acceptance(classifier: SAEClassifier, probabilities: np.ndarray, y: np.ndar
     return {"accepted": 100 * float(is_accepted.mean()), "right": 100 * float(accuracy)}
 
 
-def _trust(classifier: SAEClassifier, x: Rows, y: np.ndarray, prefix: str) -> Scores:
+def _trust(classifier: SAEClassifier, x: Rows, y: np.ndarray) -> Scores:
     probabilities = classifier.predict_proba(x)
     places = pd.Index(classifier.classes_).get_indexer(y)  # a class may have got no label
-    scores = {
+    error = calibration_error(probabilities, places)
+    acceptance = _acceptance(classifier, probabilities, y)
+    return {
         "accuracy": percent_right(probabilities.argmax(1), places),
-        "error": calibration_error(probabilities, places),
-        **_acceptance(classifier, probabilities, y),
+        "error": error,
+        "is_calibrated": 100 * (error < GOOD_ERROR),
+        **acceptance,
+        "falls_short": 100 * (acceptance["right"] < 100 * ACCURACY),
     }
-    return {f"{prefix}_{name}": score for name, score in scores.items()}
 
 
 def _rows_at(x: Rows, rows: np.ndarray) -> Rows:
@@ -64,25 +70,29 @@ def _rows_at(x: Rows, rows: np.ndarray) -> Rows:
 
 
 def after_rounds(folder: Path, name: str, draw: int) -> Scores:
-    """On the test rows and on the rest of the table, before an audit and after it."""
+    """On the test rows and on the rest of the table, before an audit and after the mean one."""
     data = embedded_data.load(name, folder)
+    rng = np.random.default_rng(draw)
     if name == "cifar10":
-        data = data._replace(x=data.x[:_CIFAR_ROWS], y=data.y[:_CIFAR_ROWS])
+        # Of so few rows, `suggest` picks the same ones whatever its seed.
+        photos = rng.permutation(len(data.y))[:_CIFAR_ROWS]
+        data = data._replace(x=data.x[photos], y=data.y[photos])
         test = slice(_CIFAR_TEST_ROWS)
         data = data._replace(x_test=data.x_test[test], y_test=data.y_test[test])
     x, x_test = data.for_estimator()
     labels = _suggested(x, data.y, LABELS_A_ROUND[name], draw)
     classifier = SAEClassifier(unlabeled=-1, random_state=0).fit(x, labels)
-    unlabeled = np.random.default_rng(draw).permutation(np.flatnonzero(labels < 0))
-    audit, rest = np.split(unlabeled, [AUDIT_ROWS])
+    unlabeled = rng.permutation(np.flatnonzero(labels < 0))
+    rest, auditable = np.split(unlabeled, [min(_REST_ROWS, len(unlabeled) // 2)])
+    judged = {"test": (x_test, data.y_test), "rest": (_rows_at(x, rest), data.y[rest])}
 
-    scores = {"cross_validated": 100 * classifier.held_out_scores_["model"]}
-    for stage in ("before", "after"):
-        if stage == "after":
-            classifier.calibrate(_rows_at(x, audit), data.y[audit])
-        scores |= _trust(classifier, x_test, data.y_test, f"test_{stage}")
-        scores |= _trust(classifier, _rows_at(x, rest), data.y[rest], f"rest_{stage}")
-    return scores
+    runs = [{f"{part}_before": _trust(classifier, *rows) for part, rows in judged.items()}]
+    for _ in range(AUDITS):
+        audit = rng.choice(auditable, AUDIT_ROWS, replace=False)
+        classifier.calibrate(_rows_at(x, audit), data.y[audit])
+        runs.append({f"{part}_after": _trust(classifier, *rows) for part, rows in judged.items()})
+    means = pd.json_normalize(runs, sep="_").mean().to_dict()
+    return {"cross_validated": 100 * classifier.held_out_scores_["model"], **means}
 
 
 def on_a_table(folder: Path, name: str, draw: int) -> Scores:

@@ -11,7 +11,7 @@ from keras_sae import plots
 from keras_sae.cli._held_out import Estimator, shown
 
 _MOST_ROWS = 1200  # keeps the page small, and quick to make
-_MOST_COLOURS = 20
+_MOST_COLOURS = 14  # the palette's next is grey, as the other classes are
 
 
 class RowMap(NamedTuple):

@@ -91,9 +91,13 @@ class Rows(NamedTuple):
         return found
 
     def _dispute(self, row: int, label: object, prediction: object) -> Dispute:
-        cells = [shortened(self.x.iloc[row][name], _LONGEST_CELL) for name in self._telling()]
+        cells = [self._cell(row, name) for name in self._telling()]
         place = self.origins.place(row)
         return Dispute(place, shown_label(label), shown_label(prediction), cells, self._photo(row))
+
+    def _cell(self, row: int, name: str) -> str:
+        text = shortened(self.x[name].iloc[row], _LONGEST_CELL)
+        return text if self.kinds[str(name)] in ("text", "image") else f"{name}: {text}"
 
     def _telling(self) -> list[str]:
         """The columns to show, texts first."""
