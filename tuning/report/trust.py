@@ -1,7 +1,9 @@
 """The tables of docs/results/trust.md."""
 
+import numpy as np
+
 from tuning.common import Experiment
-from tuning.experiments import embedded_data, tables, trust
+from tuning.experiments import audits, embedded_data, table_data, tables, trust
 from tuning.report.cells import Table, mean_over_tables, with_deviation
 
 
@@ -31,6 +33,53 @@ def keras_calibration() -> Table:
     for count in trust.CALIBRATION_LABELS_A_CLASS:
         table.append([str(count), *_cells("trust", f"keras_calibration_{count}", columns)])
     return table
+
+
+def audited() -> Table:
+    header = ["Data", "Rows", "Cross-validated", "Accuracy", "Calibration error before", "After"]
+    table = [[*header, "Accepted", "Of those, right", "Audits that fell short"]]
+    for name in audits.LABELS_A_ROUND:
+        for part, rows in {"test": "Test", "rest": "Unlabeled"}.items():
+            after = [f"{part}_after_{score}" for score in ("error", "accepted", "right")]
+            columns = ["cross_validated", f"{part}_after_accuracy", f"{part}_before_error", *after]
+            short = Experiment("audits").column(f"rounds_{name}", f"{part}_after_falls_short")
+            cells = _cells("audits", f"rounds_{name}", columns)
+            table.append([embedded_data.TITLES[name], rows, *cells, f"{short.mean():.0f}%"])
+    return table
+
+
+def simulated_audits() -> Table:
+    table = [["Table", "Accuracy", "Intervals that held it, of 100"]]
+    for name in audits.SIMULATED_TABLES:
+        (accuracy,) = Experiment("audits").column(f"simulated_{name}", "accuracy")
+        (held,) = Experiment("audits").column(f"simulated_{name}", "held")
+        table.append([_title(name), f"{accuracy:.1f}", f"{held:.0f}"])
+    return table
+
+
+def accepted_on_tables() -> Table:
+    table = [["Table", "Accepted", "Of those, right", "Splits that fell short"]]
+    for name in table_data.CLASSIFICATION:
+        accepted = Experiment("audits").column(f"table_{name}", "accepted")
+        right = Experiment("audits").column(f"table_{name}", "right")[accepted > 0]
+        pooled = f"{np.average(right, weights=accepted[accepted > 0]):.1f}" if len(right) else ""
+        short = (right < 100 * audits.ACCURACY).sum()
+        table.append([_title(name), with_deviation(accepted, 1), pooled, str(short)])
+    return table
+
+
+def intervals() -> Table:
+    table = [["Table", "Covered", "Range of the splits", "Width, in deviations of the target"]]
+    for name in table_data.REGRESSION:
+        covered = Experiment("audits").column(f"table_{name}", "covered")
+        extremes = f"{covered.min():.1f} to {covered.max():.1f}"
+        width = _cells("audits", f"table_{name}", ["width"], digits=2)
+        table.append([_title(name), with_deviation(covered, 1), extremes, *width])
+    return table
+
+
+def _title(name: str) -> str:
+    return "SUSY, 20,000-row subset" if name == "susy" else name.replace("_", " ").capitalize()
 
 
 def unfamiliar() -> Table:
