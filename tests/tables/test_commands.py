@@ -258,7 +258,7 @@ def test_tags_go_from_suggest_to_predict(run):
     said = run(text, *FIT, *task, "--report", "report.html")
     assert "Held-out micro-F1, by cross-validation over 45 labeled rows" in said
     assert "the commonest tags" in said
-    assert "The 2 tags, weakest first" in Path("report.html").read_text("utf-8")
+    assert "Each tag, weakest first" in Path("report.html").read_text("utf-8")
     out = frame(run(text, "predict", "model.keras", "data.csv"))
     assert list(out) == ["prediction", "probability_giant", "probability_tall"]
     expected = pd.Series(TRUTH).map({"low": "", "mid": "tall", "top": "giant; tall"})
