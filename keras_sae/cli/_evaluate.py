@@ -68,8 +68,7 @@ def _are_new(estimator: Estimator, data: Training) -> np.ndarray:
         raise ValueError("No row has all its labels.")
     is_new = data.is_labeled.copy()
     is_new[rows] = ~estimator.was_labeled(_saved_model.inputs(estimator, data.x).iloc[rows])
-    trained_keys = set(estimator.metadata_.get("trained_keys", []))
-    is_new[[row for row, key in data.origins.keys.items() if str(key) in trained_keys]] = False
+    is_new &= ~_saved_model.were_named_in_training(estimator, data)
 
     if not is_new.any():
         raise ValueError(f"The model trained on all of these labels. {_verdict.GET_AN_AUDIT}")

@@ -190,12 +190,20 @@ def micro_f1(labels: np.ndarray, predictions: np.ndarray) -> float:
 
 
 def micro_f1_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:
-    """By the bootstrap, over the rows of 0/1 matrices."""
+    """By the bootstrap over the rows of 0/1 matrices, which has no width if all are right.
+
+    So it is at least the exact interval for independent tags.
+    """
     hits = np.logical_and(labels, predictions).sum(1)
     tags = labels.sum(1) + predictions.sum(1)
     samples = _bootstrap_samples(len(labels))
     scores = 2 * hits[samples].sum(1) / np.maximum(tags[samples].sum(1), 1)
-    return Interval(*np.quantile(scores, [0.025, 0.975]))
+    low, high = np.quantile(scores, [0.025, 0.975])
+    is_hit = (labels == predictions)[np.logical_or(labels, predictions)]
+    if not len(is_hit):
+        return Interval(0.0, 1.0)
+    least, most = (2 * jaccard / (1 + jaccard) for jaccard in exact_interval(is_hit))
+    return Interval(min(low, least), max(high, most))
 
 
 def r2_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:

@@ -83,6 +83,8 @@ def _chunks_of_file(options: Namespace, estimator: Estimator) -> Iterator[_Chunk
     layout = _options.layout(options)
     tables = _tables.chunks(options.data, layout, expected, training_file.get("targets", []))
     for table in tables:
+        if options.target and not has_names:
+            table = table.drop(columns=options.target, errors="ignore")
         if not (layout.header and has_names):
             table = _named_by_position(table, names, training_file)
         _require([*required, *options.keep], table)

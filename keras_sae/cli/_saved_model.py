@@ -3,12 +3,15 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from keras_sae import _tables, estimators
 from keras_sae.cli import _options, _training_data
 from keras_sae.cli._held_out import Estimator
+from keras_sae.cli._labels import keys
 from keras_sae.cli._training_data import Training
+from keras_sae.estimators._record import Record
 
 # What its thresholds and intervals rest on.
 _EVIDENCE = "evidence"
@@ -19,6 +22,7 @@ _MOST_NAMED = 12  # columns, in a message
 def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[str, Any]:
     """`data` has only the labels that the model trained on."""
     is_labeled = data.is_labeled
+    ids = keys.id_hashes(data.table[data.id_column][is_labeled]) if data.id_column else []
     return {
         # With these, `predict` finds its way in a file with no header, or with the targets.
         "names": list(data.table.columns),
@@ -28,6 +32,7 @@ def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[
         "unlabeled": options.unlabeled,
         # These tell a training row that has been edited since.
         "trained_keys": [str(key) for row, key in data.origins.keys.items() if is_labeled[row]],
+        "trained_ids": [hashed for hashed in ids if hashed],
         _EVIDENCE: _CHOSEN_LABELS if rests_on_chosen else None,
     }
 
@@ -66,12 +71,28 @@ def read_labeled(options: Namespace, estimator: Estimator, needs_labels: bool) -
     """The table with its labels. Flags that are left out are as `fit` had them."""
     stored = estimator.metadata_
     flags = Namespace(**vars(options), task=task_of(estimator), column=[])
-    flags.target = options.target or stored.get("targets")
+    flags.target = _targets(options, estimator)
     flags.unlabeled = options.unlabeled or stored.get("unlabeled")
-    if not options.id and options.labels and _has_column(options, stored.get("id")):
-        flags.id = stored["id"]
+    if not options.data.is_dir():
+        names = _column_names(options, estimator)
+        if options.labels and stored.get("id") in names:
+            flags.id = options.id or stored["id"]
+        if not options.target and not stored.get("header", True):
+            _check_has_targets(names, stored)
     classes = [str(name) for name in getattr(estimator, "classes_", [])]
     return _training_data.with_labels(flags, needs_labels, classes)
+
+
+def were_named_in_training(estimator: Estimator, data: Training) -> np.ndarray:
+    """A mask of the rows whose key or id is a training row's, though they may have been edited."""
+    stored = estimator.metadata_
+    is_named = np.zeros(len(data.table), bool)
+    if stored.get("id") in data.table:
+        ids = pd.Series(keys.id_hashes(data.table[stored["id"]]))
+        is_named |= ids.isin(stored["trained_ids"]).to_numpy()
+    trained_keys = set(stored.get("trained_keys", []))
+    is_named[[row for row, key in data.origins.keys.items() if str(key) in trained_keys]] = True
+    return is_named
 
 
 def inputs(estimator: Estimator, x: pd.DataFrame) -> pd.DataFrame:
@@ -85,11 +106,42 @@ def inputs(estimator: Estimator, x: pd.DataFrame) -> pd.DataFrame:
         return x[["path"]].set_axis(list(used), axis=1)
     if hasattr(estimator, "feature_names_in_"):
         return x
+    x = x.drop(columns=keys.COLUMN, errors="ignore")
     return x.set_axis(range(x.shape[1]), axis=1)
 
 
-def _has_column(options: Namespace, name: str | None) -> bool:
-    if not name or options.data.is_dir():
-        return False
-    first = next(_tables.chunks(options.data, _options.layout(options), [name]))
-    return name in first
+def _targets(options: Namespace, estimator: Estimator) -> list[str] | None:
+    """In the order of the model's outputs, where they have its names."""
+    given = options.target
+    if not given:
+        return estimator.metadata_.get("targets")
+    if task_of(estimator) == "regression":
+        target = Record.of(estimator.model_).target
+        if len(given) != len(target["center"]):
+            raise ValueError(f"The model has {len(target['center'])} target(s). Name each.")
+        names = target.get("names", [])
+        return names if set(names) == set(given) else given
+    if task_of(estimator) == "multilabel" and len(given) == 1:
+        tags = estimator.classes_.tolist()
+        if given[0] in tags and len(tags) > 1:
+            raise ValueError(f"The model has {len(tags)} tags. Give a --target for each.")
+    return given
+
+
+def _column_names(options: Namespace, estimator: Estimator) -> list[str]:
+    """Only read where `fit` left notes that depend on them."""
+    stored = estimator.metadata_
+    if stored.get("header", True) and not (stored.get("id") and options.labels):
+        return []
+    expected = [stored["id"]] if stored["header"] else ["1"]
+    layout = _options.layout(options)
+    return list(next(_tables.chunks(options.data, layout, expected, stored["targets"])))
+
+
+def _check_has_targets(names: list[str], stored: dict[str, Any]) -> None:
+    """With no header, another column may stand in a target's place."""
+    if len(names) < len(stored["names"]) and set(names) & set(stored["targets"]):
+        raise ValueError(
+            f"The table has {len(names)} columns and no header, but the model's had "
+            f"{len(stored['names'])}. To give labels, keep the target's column, even if empty."
+        )

@@ -418,7 +418,10 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
         labeled_rows = self._predictor().labeled_rows
         if labeled_rows is None:
-            warn("An earlier release wrote this model, which cannot tell the rows it trained on.")
+            warn(
+                "An earlier release wrote this model, which cannot tell the rows it trained on. "
+                "All are taken to be new, so leave those out."
+            )
             return np.zeros(len(keys), bool)
         return labeled_rows.among(keys)
 

@@ -94,6 +94,9 @@ def test_evaluate_leaves_out_what_it_trained_on_and_counts_an_unknown_class(run)
     assert "On 50 labeled rows that it has not trained on, the model's accuracy is " in printed
     assert f"is {is_right[40:90].drop(50).sum() / 50:.1%}, and between" in printed
 
+    edited = TABLE.assign(noise=0, y=SIDE[:40]).to_csv(index=False)
+    assert "trained on all" in run(edited, "evaluate", "m.keras", "data.csv", fails=True)
+
     text = with_labels(SIDE, 40)
     label(run, text, SIDE, "more.csv")
     evaluate = ("evaluate", "m.keras", "data.csv", "--labels=more.csv")
@@ -177,6 +180,28 @@ def test_a_regression_s_audit_and_intervals(run):
     assert found["prediction_low"][:60].tolist() == SIGNAL[:60].tolist()
     assert "takes --interval" in run(
         text, "predict", "m.keras", "data.csv", "--accept=.9", fails=True
+    )
+
+
+def test_targets_are_matched_by_name_and_no_other_column_is_taken_for_one(run):
+    table = TABLE.assign(y=SIGNAL, z=100 * TABLE["b"])
+    run(table[:40].to_csv(index=False), *FIT, "--target=z")
+    text = table.to_csv(index=False)
+    evaluate = ("evaluate", "m.keras", "data.csv")
+    assert run(text, *evaluate, "--target=z", "--target=y") == run(text, *evaluate)
+    assert "has 2 target(s)" in run(text, *evaluate, "--target=y", fails=True)
+
+    numbers = table[["y", "a", "b"]][:40]
+    run(numbers.to_csv(index=False, header=False), "fit", "data.csv", "--target=1", "--out=m.keras")
+    text = numbers[["a", "b"]].to_csv(index=False, header=False)
+    assert "keep the target's column" in run(text, *evaluate, fails=True)
+
+
+def test_tags_that_are_all_right_still_leave_a_doubt():
+    tags = np.eye(3, dtype=int)[np.arange(30) % 3]
+    jaccard = 0.025 ** (1 / 30)
+    assert _held_out.micro_f1_interval(tags, tags) == pytest.approx(
+        (2 * jaccard / (1 + jaccard), 1)
     )
 
 

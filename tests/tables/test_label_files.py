@@ -94,7 +94,7 @@ def test_a_sheet_survives_other_types_and_another_kind_of_file(run, monkeypatch)
     data, _ = read(TABLE, "--labels", "sheet.csv")
     assert data.table["height"].dtype == float
     assert labels_by("id", data) == of_rows(sheet)
-    TABLE.astype({"id": str}).to_parquet("data.parquet")
+    TABLE.astype({"id": str, "height": "float32"}).to_parquet("data.parquet")
     assert labels_by("id", read("data.parquet", "--labels", "sheet.csv")[0]) == of_rows(sheet)
 
 
@@ -107,6 +107,17 @@ def test_an_edited_row_is_found_by_its_id_and_a_lost_one_is_named(run, when):
     data, notes = read(table, "--labels", "sheet.csv", *flags["fit"])
     assert labels_by("id", data) == of_rows(sheet[1:] if when else sheet[2:])
     assert ("gone: line 2." if when else "gone: line 2, line 3.") in notes
+
+
+def test_no_label_goes_to_a_look_alike_or_silently_to_an_id_s_new_row(run):
+    sheet = filled_sheet(run, "--id", "id")
+    few_columns = TABLE[["town", "member"]]
+    data, _ = read(few_columns, "--labels", "sheet.csv")
+    assert data.is_labeled.tolist() == TABLE["id"].isin(sheet["id"]).tolist()
+    with pytest.raises(ValueError, match="No label of"):
+        read(few_columns[::-1], "--labels", "sheet.csv")
+    renumbered = TABLE.assign(id=np.roll(TABLE["id"], 1))
+    assert "on the wrong rows" in read(renumbered, "--labels", "sheet.csv", "--id", "id")[1]
 
 
 def test_an_id_must_tell_the_rows_apart_and_is_no_feature():

@@ -76,7 +76,7 @@ def after_rounds(folder: Path, name: str, draw: int) -> Scores:
     if name == "cifar10":
         # Of so few rows, `suggest` picks the same ones whatever its seed.
         photos = rng.permutation(len(data.y))[:_CIFAR_ROWS]
-        data = data._replace(x=data.x[photos], y=data.y[photos])
+        data = data._replace(x=np.asarray(data.x)[photos], y=data.y[photos])
         test = slice(_CIFAR_TEST_ROWS)
         data = data._replace(x_test=data.x_test[test], y_test=data.y_test[test])
     x, x_test = data.for_estimator()

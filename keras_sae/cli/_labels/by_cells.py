@@ -19,6 +19,7 @@ _Pairs: TypeAlias = dict[str, str]  # for columns of the file, the table's with 
 _DISTINCT = 0.25  # texts may have copies
 _DISTINCT_NUMBERS = 0.9  # any numbers are likely to be among other numbers
 _MOST = 0.5  # of a file's rows
+_LEAST_IN_PLACE = 10  # rows; fewer may all find a look-alike in their place by chance
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # which Label Studio puts before a file's name
 
 
@@ -44,13 +45,31 @@ def same_names(cells: pd.DataFrame, x: pd.DataFrame) -> _Pairs:
     return pairs
 
 
-def in_a_sheet(cells: pd.DataFrame, x: pd.DataFrame, id_column: str | None) -> Match:
-    """For rows whose keys fit no longer. Without an id, every column that is left must agree."""
+def in_a_sheet(
+    cells: pd.DataFrame, x: pd.DataFrame, id_column: str | None, places: np.ndarray
+) -> np.ndarray:
+    """For rows whose keys fit no longer, and that once stood at `places`.
+
+    Without an id, every column that is left must agree: in that place, or in one row alone.
+    """
     if keys.is_folder(x):
-        return _by_file_name(cells, x)
+        return _by_file_name(cells, x).rows
     pairs = same_names(cells, x)
     by_id = {name: paired for name, paired in pairs.items() if paired == id_column}
-    return _match(cells, x, by_id or pairs)
+    if by_id or not pairs:
+        return _match(cells, x, by_id).rows
+    if len(cells) >= _LEAST_IN_PLACE and _are_in_place(cells, x, pairs, places):
+        return places
+    rows = _match(cells, x, pairs).rows
+    has_copy = x[list(pairs.values())].astype(str).duplicated(keep=False).to_numpy()
+    return np.where(has_copy[rows], NOWHERE, rows)
+
+
+def _are_in_place(cells: pd.DataFrame, x: pd.DataFrame, pairs: _Pairs, places: np.ndarray) -> bool:
+    if places.min() < 0 or places.max() >= len(x):
+        return False
+    there = x.iloc[places]
+    return all((keys.plain(cells[name]) == keys.plain(there[pairs[name]])).all() for name in pairs)
 
 
 def in_any_file(cells: pd.DataFrame, x: pd.DataFrame, id_column: str | None) -> Match:

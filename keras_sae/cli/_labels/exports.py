@@ -51,7 +51,7 @@ def read_json_array(path: Path, targets: list[str]) -> pd.DataFrame:
 
 def plain_labels(labels: pd.Series, columns: list[str]) -> pd.Series:
     """In their flat exports, doccano joins tags by #, and Label Studio nests numbers."""
-    if labels.name == "label" and "Comments" in columns:
+    if labels.name == "label" and {"id", "text", "Comments"} <= set(columns):
         return labels.map(lambda label: _DOCCANO_JOINT.sub(";", label))
     return labels.map(_unnested)
 

@@ -92,6 +92,8 @@ def as_earlier_keyed(x: pd.DataFrame) -> pd.DataFrame:
 
 def plain(values: pd.Series) -> np.ndarray:
     """Each cell as text that stays the same when a file is saved in another way. A gap is ""."""
+    if values.dtype == "float32":  # by its shortest digits, as a text file has it
+        values = pd.Series(values.to_numpy().astype(str))
     cells = _tables.Cells(values)
     texts = np.array([_plain_text(text) for text in cells.text], object)
     return cells.by_row(texts, "")

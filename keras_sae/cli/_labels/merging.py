@@ -18,6 +18,7 @@ from keras_sae.cli._labels.files import LabelFile
 from keras_sae.cli._labels.keys import Key
 
 _NO_TAGS = "[]"
+_UNLIKE = 0.5  # of the cells; a rule of thumb
 _MOST_NAMED = 10  # rows, in a message
 
 
@@ -113,11 +114,29 @@ def _rows_in_table(
     rows = np.array(finder.rows(sheet_keys, shared), int)
     is_lost = rows == NOWHERE
     if is_lost.any():
-        rows[is_lost] = by_cells.in_a_sheet(file.cells[is_lost], x, id_column).rows
+        places = np.array([key.row if key else NOWHERE for key in sheet_keys])
+        rows[is_lost] = by_cells.in_a_sheet(file.cells[is_lost], x, id_column, places[is_lost])
+    if id_column:
+        _warn_of_other_rows(file, x, rows, id_column)
     for row, key in zip(rows.tolist(), sheet_keys, strict=True):
         if key and row != NOWHERE:
             origins.add_key(row, key)
     return rows
+
+
+def _warn_of_other_rows(file: LabelFile, x: pd.DataFrame, rows: np.ndarray, id_column: str) -> None:
+    """Some exports number their rows afresh each time."""
+    pairs = by_cells.same_names(file.cells, x.drop(columns=id_column))
+    is_found = rows != NOWHERE
+    differ = [
+        keys.plain(file.cells[name][is_found]) != keys.plain(x[paired].iloc[rows[is_found]])
+        for name, paired in pairs.items()
+    ]
+    if np.size(differ) and np.mean(differ) > _UNLIKE:
+        warn(
+            f"The rows of {file.path} are unlike the table's with the same {id_column}. If its ids "
+            "start afresh in each export, these labels are on the wrong rows."
+        )
 
 
 def _report_lost(file: LabelFile, rows: np.ndarray, id_column: str | None) -> None:
