@@ -19,7 +19,7 @@ from keras_sae._tables.io.grid import Layout
 from keras_sae._tables.io.output import SheetWriter, check_writable, exact, unguarded, writer
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import clear_marks_beside
-from keras_sae._tables.labels.files import read_file_labels
+from keras_sae._tables.labels.files import read_file_labels, read_file_targets
 from keras_sae._tables.labels.fitting import Labels, read_test_classes, read_test_targets
 from keras_sae._tables.labels.names import ClassNames, places_among, spelling_key
 from keras_sae._tables.labels.rows import rows_for_folds, rows_for_suggestions
@@ -63,6 +63,7 @@ __all__ = [
     "positions",
     "presets_for",
     "read_file_labels",
+    "read_file_targets",
     "read_test_classes",
     "read_test_tags",
     "read_test_targets",

@@ -51,7 +51,7 @@ class Decisions:
 
     def made(self, predicted: pd.DataFrame) -> pd.DataFrame:
         """The new columns follow the prediction's own."""
-        width = self._estimator.model_.schema.target.shape[0] if self._task == "regression" else 1
+        width = len(self._estimator.target_names_) if self._task == "regression" else 1
         predictions = predicted.iloc[:, :width]
         is_own = np.zeros(len(predicted), bool)
         if self._own is not None:

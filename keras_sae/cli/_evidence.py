@@ -12,7 +12,6 @@ from keras_sae import _tables
 from keras_sae.cli import _held_out, _saved_model
 from keras_sae.cli._held_out import Estimator, Interval, Measure, Ranking
 from keras_sae.cli._training_data import Training
-from keras_sae.estimators._record import Record
 
 Source = Literal["cross-validation", "audit", "new labels"]
 
@@ -149,19 +148,18 @@ def on_new_labels(estimator: Estimator, data: Training, source: Source) -> Evide
 def given(estimator: Estimator, data: Training) -> Given:
     """The labels, read as the estimator reads them. A class that it lacks stays as it was typed."""
     assert data.y is not None
-    record = Record.of(estimator.model_)
     if data.task == "regression":
-        numbers = _tables.read_test_targets(data.y, None, record.preparation, estimator.reading)
+        numbers = _tables.read_file_targets(data.y, estimator.reading, data.layout.delimiter)
         is_labeled = ~np.isnan(numbers).any(1)
         return Given(is_labeled, numbers[is_labeled])
     is_labeled = data.is_labeled
     y = data.y[is_labeled]
     if data.task == "multilabel":
-        _, tags, _ = _tables.read_test_tags(y, estimator.classes_, record.target)
+        _, tags, _ = _tables.read_test_tags(y, estimator.classes_, {"keeps_case": False})
         counts = y.map(len) if isinstance(y, pd.Series) else y.sum(axis=1)
         return Given(is_labeled, np.c_[tags, counts > tags.sum(1)].astype(int))
     typed = y.to_numpy(object)
-    places = _tables.places_among(typed, estimator.classes_, record.target.get("keeps_case", True))
+    places = _tables.places_among(typed, estimator.classes_, keeps_case=False)
     return Given(
         is_labeled, np.where(places >= 0, estimator.classes_.astype(object)[places], typed)
     )

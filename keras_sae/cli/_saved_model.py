@@ -11,7 +11,6 @@ from keras_sae.cli import _options, _training_data
 from keras_sae.cli._held_out import Estimator
 from keras_sae.cli._labels import keys
 from keras_sae.cli._training_data import Training
-from keras_sae.estimators._record import Record
 
 # What its thresholds and intervals rest on.
 _EVIDENCE = "evidence"
@@ -116,10 +115,9 @@ def _targets(options: Namespace, estimator: Estimator) -> list[str] | None:
     if not given:
         return estimator.metadata_.get("targets")
     if task_of(estimator) == "regression":
-        target = Record.of(estimator.model_).target
-        if len(given) != len(target["center"]):
-            raise ValueError(f"The model has {len(target['center'])} target(s). Name each.")
-        names = target.get("names", [])
+        names = estimator.target_names_
+        if len(given) != len(names):
+            raise ValueError(f"The model has {len(names)} target(s). Name each.")
         return names if set(names) == set(given) else given
     if task_of(estimator) == "multilabel" and len(given) == 1:
         tags = estimator.classes_.tolist()

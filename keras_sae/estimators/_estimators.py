@@ -260,6 +260,14 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         weights = weights_of_labeled(sample_weight, known)
         return float(r2_score(targets, self.predict(X)[known], sample_weight=weights))
 
+    @property
+    def target_names_(self) -> list[str]:
+        """As the columns of `y` were named, or numbered."""
+        target = self._record.target
+        # A file of format 1 has its targets' names among the metadata, or not at all.
+        names = target.get("names") or self.metadata_.get("targets") or range(len(target["center"]))
+        return [str(name) for name in names]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
@@ -295,12 +303,9 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         self.doubtful_labels_ = doubtful.sort_values("deviations", ascending=False)
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        count = prediction.shape[1]
         names = ["prediction"]
-        if count > 1:
-            # A file of format 1 has its targets' names among the metadata, or not at all.
-            targets = self._record.target.get("names") or self.metadata_.get("targets")
-            names = [f"prediction_{target}" for target in targets or range(count)]
+        if prediction.shape[1] > 1:
+            names = [f"prediction_{target}" for target in self.target_names_]
         return [pd.DataFrame(self._uncentered(prediction), columns=names)]
 
     def _uncentered(self, prediction: np.ndarray) -> np.ndarray:

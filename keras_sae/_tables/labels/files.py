@@ -1,14 +1,16 @@
 """The target columns of a file, as the `y` that an estimator takes with `unlabeled=None`."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from keras_sae._tables.labels import lists, marks, tag_input, tasks
 from keras_sae._tables.labels.names import spelling_key
+from keras_sae._tables.labels.targets import regression_targets
 from keras_sae._tables.parsing.cells import MISSING, Cells, as_text
+from keras_sae._tables.parsing.notation import Notation
 from keras_sae._utils.warnings import warn
 
 _EXACT_INTEGER = r"(?:0|-?[1-9]\d{0,14})(?:\.0)?"  # not 007, and few enough digits for a float
@@ -72,6 +74,15 @@ def read_file_labels(
         return FileLabels(task, y)
     labels = marks.settled_in_file(targets[0], unlabeled is None, named_keys)
     return FileLabels(task, _classes(labels))
+
+
+def read_file_targets(
+    y: pd.Series | pd.DataFrame, reading: Mapping[str, Any] | None, delimiter: str | None
+) -> np.ndarray:
+    """A regression's `y` from `read_file_labels` as floats, with a column for each target."""
+    notation = Notation.of(reading)
+    notation.shown["delimiter"] = delimiter
+    return regression_targets(pd.DataFrame(y), None, notation)
 
 
 def _with_lists_read(labels: Cells, task: str | None) -> tuple[str | None, pd.DataFrame]:
