@@ -46,6 +46,8 @@ class ForestMember(ShallowMember):
             max_features=int(columns_tried),
             max_leaf_nodes=int(leaves),
             max_samples=rows_a_tree,
+            # Older versions draw rows regardless of weight, and would give a light one a leaf.
+            min_weight_fraction_leaf=0 if row_weights is None else 0.5 / len(x),
             random_state=0,
         )
         if outputs == 1:  # scikit-learn warns of a single column
