@@ -13,6 +13,8 @@ from benchmarks.timing import Result
 
 # Each case is a function in this module of the package, which only the case's process imports.
 CASES = {
+    "waits": "waits",
+    "ticket_waits": "waits",
     "mnist_epoch": "speed",
     "small_table": "speed",
     "contractive_step": "speed",

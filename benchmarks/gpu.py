@@ -15,7 +15,7 @@ MEMORY_ON_DEMAND = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREA
 def record(backend: str, out: Path) -> bool:
     """Whether the check passed and the benchmarks ran."""
     environment = {**os.environ, **MEMORY_ON_DEMAND, "KERAS_BACKEND": backend}
-    command = [sys.executable, "_keras_sae_launcher.py", "check-gpu"]
+    command = [sys.executable, "-m", "keras_sae", "check-gpu"]
     check = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
     print(check.stdout, end="", flush=True)
     if check.stdout:  # it prints nothing where there is no GPU

@@ -1,18 +1,14 @@
 """Large and wide tables. A command's time and memory include starting Python and the backend."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow
 from pyarrow import csv
 
-from benchmarks.timing import Result, race
+from benchmarks.timing import Result, race, run_python
 from keras_sae.estimators import SAEClassifier
 
 _LABELS = 500
@@ -35,19 +31,8 @@ def _command(table: pd.DataFrame, *words: str, model: SAEClassifier | None = Non
         csv.write_csv(pyarrow.Table.from_pandas(table), Path(folder, "data.csv"))
         if model:
             model.save(Path(folder, "model.keras"))
-        launcher = Path(__file__).resolve().parent.parent / "_keras_sae_launcher.py"
-        peak = 0
-        start = time.perf_counter()
-        process = psutil.Popen(
-            [sys.executable, launcher, *words], cwd=folder, stdout=subprocess.DEVNULL
-        )
-        # Sampled, since the peak that the system reports starts at the parent's.
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        if process.returncode:
-            raise RuntimeError(f"keras-sae {words[0]} failed.")
-        return {"seconds": round(time.perf_counter() - start, 1), "peak_mb": round(peak / 1e6)}
+        seconds, peak = run_python(["-m", "keras_sae", *words], Path(folder))
+        return {"seconds": round(seconds, 1), "peak_mb": peak}
 
 
 def many_classes(rounds: int) -> Result:

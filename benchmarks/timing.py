@@ -1,11 +1,16 @@
 """Timing rivals side by side."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import psutil
 
 if TYPE_CHECKING:
     import keras
@@ -52,6 +57,23 @@ def race(
         }
         for name, times in seconds.items()
     }
+
+
+def run_python(arguments: list[str], folder: Path) -> tuple[float, int]:
+    """The seconds and the peak MB of a new process. It prints to the folder's printed.txt."""
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).resolve().parent.parent)}
+    command = [sys.executable, *arguments]
+    peak = 0
+    with (folder / "printed.txt").open("w") as printed:
+        start = time.perf_counter()
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=printed)
+        # Sampled, since the peak that the system reports starts at the parent's.
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - start, round(peak / 1e6)
 
 
 def product_rate(size: int = 2048) -> float:

@@ -36,7 +36,7 @@ def test_a_wheel_carries_the_zoo(tmp_path):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["fit", "--mistyped"], ["zoo"]])
 def test_light_commands_load_no_backend(arguments):
-    command = [sys.executable, "-X", "importtime", ROOT / "_keras_sae_launcher.py", *arguments]
+    command = [sys.executable, "-X", "importtime", "-m", "keras_sae", *arguments]
     imported = re.findall(
         r"\| +(\S+)\n", subprocess.run(command, capture_output=True, text=True).stderr
     )
@@ -45,7 +45,8 @@ def test_light_commands_load_no_backend(arguments):
 
 def test_the_demo_prints_both_accuracies_draws_and_keeps_tensorflow_quiet(tmp_path):
     environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
-    command = [sys.executable, ROOT / "_keras_sae_launcher.py", "demo"]
+    command = [sys.executable, "-m", "keras_sae", "demo"]
+    environment["PYTHONPATH"] = str(ROOT)
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     accuracies = re.findall(r"(plain network|SAE): ([\d.]+)%", result.stdout)

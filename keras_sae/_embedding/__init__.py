@@ -1,4 +1,4 @@
-"""Frozen, pretrained encoders of text and images. They run on torch, whatever Keras's backend."""
+"""Frozen, pretrained encoders of text and images. They run on ONNX Runtime or on torch."""
 
 from keras_sae._embedding._defaults import for_texts
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder

@@ -1,4 +1,4 @@
-"""Vectors on disk, by a hash of the encoder and of what it was given."""
+"""Vectors on disk, by a hash of the encoder and of what it was given; and notes on encoders."""
 
 import contextlib
 import os
@@ -30,30 +30,49 @@ class Cache:
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
         """The vectors of those keys that have one."""
-        if self._database is None:
-            return {}
         with self._giving_up_on_failure():
-            vectors = {}
-            for key in keys:
-                cursor = self._database.execute("SELECT vector FROM vectors WHERE key = ?", (key,))
-                if row := cursor.fetchone():
-                    vectors[key] = np.frombuffer(row[0], _STORED_DTYPE)
-            return vectors
+            found = self._read(keys)
+            return {key: np.frombuffer(value, _STORED_DTYPE) for key, value in found.items()}
         return {}
 
     def put(self, vectors: Mapping[bytes, np.ndarray]) -> None:
-        if self._database is None:
-            return
-        rows = [(key, vector.astype(_STORED_DTYPE).tobytes()) for key, vector in vectors.items()]
-        # A full or read-only disk only means that the next run is slow too.
-        is_unwritable = contextlib.suppress(sqlite3.OperationalError)
-        with self._giving_up_on_failure(), is_unwritable, self._database:
-            self._database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+        self._write(
+            {key: vector.astype(_STORED_DTYPE).tobytes() for key, vector in vectors.items()}
+        )
+
+    def get_note(self, name: str) -> bytes | None:
+        """Something about an encoder that is slow to work out. No hash is like its name."""
+        with self._giving_up_on_failure():
+            return self._read([name.encode()]).get(name.encode())
+        return None
+
+    def put_note(self, name: str, content: bytes) -> None:
+        self._write({name.encode(): content})
 
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
         self._database = None
+
+    def _read(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        if self._database is None:
+            return {}
+        found = {}
+        for key in keys:
+            cursor = self._database.execute("SELECT vector FROM vectors WHERE key = ?", (key,))
+            if row := cursor.fetchone():
+                found[key] = row[0]
+        return found
+
+    def _write(self, values: Mapping[bytes, bytes]) -> None:
+        if self._database is None:
+            return
+        # A full or read-only disk only means that the next run is slow too.
+        is_unwritable = contextlib.suppress(sqlite3.OperationalError)
+        with self._giving_up_on_failure(), is_unwritable, self._database:
+            self._database.executemany(
+                "INSERT OR REPLACE INTO vectors VALUES (?, ?)", values.items()
+            )
 
     @contextlib.contextmanager
     def _giving_up_on_failure(self) -> Iterator[None]:

@@ -2,6 +2,8 @@
 
 import abc
 import functools
+import shutil
+import threading
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 from PIL import Image
 
-from keras_sae._embedding import _images, _vocabulary
+from keras_sae._embedding import _bert, _images, _vocabulary
 from keras_sae._embedding._weights import Setup
 from keras_sae._utils.warnings import warn
 
@@ -20,6 +22,8 @@ Item = TypeVar("Item")  # what a row holds: a text, or an image's path or pixels
 Input = TypeVar("Input")  # what the network takes: a text, or an opened image
 
 _LEAST_GPU_BYTES = 2**30  # a rule of thumb for the default encoders and a batch
+_LEAST_GPU_TEXTS = 1000  # another: a CPU embeds so many short ones while torch starts
+_LOADING = threading.Lock()  # or each thread would load its own
 _MOST_CHARACTERS = 10_000  # the encoder reads only the start, so the rest need not be tokenised
 
 
@@ -66,13 +70,14 @@ class Encoder(abc.ABC, Generic[Item, Input]):
 
 
 class TextEncoder(Encoder[str, str]):
-    """A model of Sentence Transformers."""
+    """A model of Sentence Transformers, on torch."""
 
     batch_size = 64  # bounds memory
 
     def __init__(self, setup: Setup) -> None:
         from sentence_transformers import SentenceTransformer
 
+        self._lock = threading.Lock()  # its tokenizer changes its own settings at each call
         self._prompt = setup.prefix or None
         self._model = SentenceTransformer(
             str(setup.folder),
@@ -85,9 +90,10 @@ class TextEncoder(Encoder[str, str]):
             self._model.max_seq_length = min(self._model.max_seq_length, setup.most_pieces)
 
     def encode(self, batch: list[str]) -> np.ndarray:
-        return self._model.encode(
-            batch, prompt=self._prompt, batch_size=len(batch), show_progress_bar=False
-        )
+        with self._lock:
+            return self._model.encode(
+                batch, prompt=self._prompt, batch_size=len(batch), show_progress_bar=False
+            )
 
     @staticmethod
     def lengths(items: list[str], setup: Setup) -> list[int]:
@@ -184,8 +190,18 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
 ENCODERS: dict[str, type[Encoder]] = {"text": TextEncoder, "image": ImageEncoder}
 
 
+def load(setup: Setup, items: int) -> Encoder | _bert.Bert:
+    """For so many items. Only many texts repay starting torch to use a GPU."""
+    is_much_text = setup.kind == "text" and items >= _LEAST_GPU_TEXTS
+    wants_gpu = is_much_text and shutil.which("nvidia-smi") and device() == "cuda"
+    with _LOADING:
+        return _loaded(setup, on_torch=bool(wants_gpu))
+
+
 @functools.lru_cache(maxsize=4)  # a table may have English text, other text and images
-def load(setup: Setup) -> Encoder:
+def _loaded(setup: Setup, on_torch: bool) -> Encoder | _bert.Bert:
+    if setup.kind == "text" and not on_torch and (recipe := _bert.Recipe.of(setup.folder)):
+        return _bert.Bert(setup, recipe)
     import transformers
 
     transformers.logging.disable_progress_bar()

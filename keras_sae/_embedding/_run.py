@@ -1,11 +1,12 @@
 """From texts or images to vectors, each of which is computed once."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from keras_sae._embedding import _cache, _encoders, _images
+from keras_sae._embedding import _bert, _cache, _encoders, _images
 from keras_sae._embedding._weights import Setup
 from keras_sae._utils.warnings import warn
 
@@ -76,18 +77,19 @@ class EmbeddingRun:
                 self._note_broken(item, error)
         if not inputs:
             return {}
-        vectors = self._encoder().encode(list(inputs.values()))
+        vectors = self._encoder.encode(list(inputs.values()))
         return dict(zip(inputs, vectors, strict=True))
 
     def _width(self, found: dict[bytes, np.ndarray]) -> int:
         """How long the encoder's vectors are. It is asked only if no item has one."""
         if found:
             return len(next(iter(found.values())))
-        (vector,) = self._encoder().encode([self._encoder_class.blank()])
+        (vector,) = self._encoder.encode([self._encoder_class.blank()])
         return len(vector)
 
-    def _encoder(self) -> _encoders.Encoder:
-        return _encoders.load(self._setup)
+    @cached_property
+    def _encoder(self) -> _encoders.Encoder | _bert.Bert:
+        return _encoders.load(self._setup, len(self._rows_by_key))
 
     def _item(self, key: bytes) -> object:
         first_row = self._rows_by_key[key][0]

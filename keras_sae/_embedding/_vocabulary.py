@@ -40,9 +40,22 @@ class Vocabulary:
         self._tokenizer = tokenizer
         self._prefix = prefix
         self._unknown = {tokenizer.token_to_id("[UNK]"), tokenizer.token_to_id("<unk>")}
-        pieces = tokenizer.get_vocab()
+
+    @functools.cached_property
+    def _is_latin(self) -> bool:
+        pieces = self._tokenizer.get_vocab()
         ascii_count = sum(piece.lstrip(_WORD_MARKS).isascii() for piece in pieces)
-        self._is_latin = ascii_count > _LATIN_FRACTION * len(pieces)
+        return ascii_count > _LATIN_FRACTION * len(pieces)
+
+    def ids(self, texts: list[str]) -> list[list[int]]:
+        """Of the pieces that the encoder reads, its own first and last included."""
+        room = self.limit - self._tokenizer.num_special_tokens_to_add(False)
+        found = []
+        for text in texts:
+            encoding = self._tokenizer.encode(self._prefix + text, add_special_tokens=False)
+            encoding.truncate(room)
+            found.append(self._tokenizer.post_process(encoding).ids)
+        return found
 
     def count(self, texts: list[str]) -> list[int]:
         """How many pieces the encoder would need to read each text to its end."""

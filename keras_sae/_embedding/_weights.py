@@ -4,9 +4,14 @@ import functools
 import hashlib
 import importlib.util
 import json
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from keras_sae._embedding import _cache
+
+_LARGE_FILE = 2**24  # bytes, from which a file's hash is worth keeping on disk
+_EXTRA = ("sentence_transformers", "torch", "onnxruntime", "onnx")
 # No pickled weights, and none of the copies for other runtimes.
 _WANTED = ["*.json", "*.txt", "*.model", "*.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*"]
@@ -61,7 +66,7 @@ def digest(folder: Path) -> str:
 def checksum(folder: Path) -> str:
     """A hash of every file that may decide the vectors: weights, configurations and vocabulary."""
     files = {path for pattern in [*_WANTED, "*.jinja"] for path in folder.glob(pattern)}
-    for module in _modules(folder):
+    for module in modules(folder):
         if module["path"]:
             files.update((folder / module["path"]).rglob("*"))
     names = sorted(path.relative_to(folder).as_posix() for path in files if path.is_file())
@@ -79,14 +84,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def _modules(folder: Path) -> list[dict[str, str]]:
+def modules(folder: Path) -> list[dict[str, str]]:
     """The steps of a model of Sentence Transformers, each with its "path" and "type"."""
     path = folder / "modules.json"
     return json.loads(path.read_bytes()) if path.is_file() else []
 
 
 def _require_extra() -> None:
-    if not all(importlib.util.find_spec(name) for name in ("sentence_transformers", "torch")):
+    if not all(importlib.util.find_spec(name) for name in _EXTRA):
         raise ImportError(
             "Text and images need the `pretrained` extra. In a checkout of keras-sae, run: "
             'pip install ".[pretrained]"'
@@ -125,10 +130,10 @@ def _from_hub(preset: str, revision: str | None) -> Location:
 
 def _has_all_parts(snapshot: Path) -> bool:
     """`AutoModel.from_pretrained` leaves a snapshot without the pooling or the image processor."""
-    modules = _modules(snapshot)
-    if not modules:
+    steps = modules(snapshot)
+    if not steps:
         return takes("image", snapshot)
-    paths = [module["path"] for module in modules if not module["type"].endswith("Normalize")]
+    paths = [module["path"] for module in steps if not module["type"].endswith("Normalize")]
     configs = ["sentence_bert_config.json", *(f"{path or '.'}/config.json" for path in paths)]
     return takes("text", snapshot) and all((snapshot / config).is_file() for config in configs)
 
@@ -151,6 +156,14 @@ def _file_digest(path: Path) -> bytes:
 
 @functools.cache
 def _content_digest(path: Path, version: tuple[int, ...]) -> bytes:
-    """`version` is only a key of the cache, so that a changed file is read again."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    """`version` starts with the size. It keys the caches, so that a changed file is read again."""
+    if version[0] < _LARGE_FILE:
+        return hashlib.sha256(path.read_bytes()).digest()
+    key = f"digest {os.fsencode(path.resolve())!r} {version}"
+    with _cache.opened() as cache:
+        if known := cache.get_note(key):
+            return known
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").digest()
+        cache.put_note(key, found)
+    return found

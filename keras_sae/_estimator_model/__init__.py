@@ -4,8 +4,5 @@ They stand apart from `estimators`, so that `import keras_sae` registers them wi
 """
 
 from keras_sae._estimator_model import forest, model, precise
-from keras_sae._utils.pickles import keep_importable
 
 __all__ = ["forest", "model", "precise"]
-
-keep_importable("keras_sae._table_model", TableAutoencoder=model.TableAutoencoder)

@@ -1,16 +1,11 @@
 """A scikit-learn forest as a Keras layer, so that it is saved and exported with the rest."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from keras_sae._utils.arguments import Shape, Tensor
-
-if TYPE_CHECKING:
-    from sklearn.ensemble import RandomForestRegressor
-    from sklearn.tree import DecisionTreeRegressor
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -34,18 +29,6 @@ class Forest(keras.layers.Layer):
         self.roots = self._add_table("roots", (self.trees,))
         self.splits = self._add_table("splits", (self.nodes, 4))
         self.leaves = self._add_table("leaves", (self.nodes, self.units))
-
-    @classmethod
-    def of(cls, forest: "RandomForestRegressor") -> Self:
-        trees = forest.estimators_
-        roots = np.cumsum([0, *(tree.tree_.node_count for tree in trees[:-1])])
-        splits = [_splits(tree, root) for tree, root in zip(trees, roots, strict=True)]
-        leaves = np.concatenate([tree.tree_.value[:, :, 0] for tree in trees])
-        depth = max(int(tree.get_depth()) for tree in trees)
-        layer = cls(len(trees), len(leaves), depth, leaves.shape[1])
-        layer.build((None, forest.n_features_in_))
-        layer.set_weights([roots, np.concatenate(splits), leaves])
-        return layer
 
     def call(self, inputs: Tensor) -> Tensor:
         nodes = ops.cast(ops.zeros_like(inputs[:, :1]) + self.roots, "int32")
@@ -73,13 +56,3 @@ class Forest(keras.layers.Layer):
 
     def _add_table(self, name: str, shape: Shape) -> keras.Variable:
         return self.add_weight(shape, "zeros", trainable=False, name=name)
-
-
-def _splits(estimator: "DecisionTreeRegressor", root: int) -> np.ndarray:
-    """For each node: its column, its threshold, its left child and its right child."""
-    tree = estimator.tree_
-    itself = np.arange(tree.node_count)
-    is_leaf = tree.children_left < 0
-    left = root + np.where(is_leaf, itself, tree.children_left)
-    right = root + np.where(is_leaf, itself, tree.children_right)
-    return np.c_[np.where(is_leaf, 0, tree.feature), tree.threshold, left, right]

@@ -55,7 +55,8 @@ class TableAutoencoder(SupervisedAutoencoder):
 
     def set_temperature(self, temperature: float) -> None:
         """The one that the estimator's `calibrate` found, so that an export has it too."""
-        self._set_notes({**self._pipeline.get_notes(), "temperature": temperature})
+        if temperature != self._pipeline.temperature:
+            self._set_notes({**self._pipeline.get_notes(), "temperature": temperature})
 
     def get_config(self) -> dict[str, Any]:
         familiar = keras.saving.serialize_keras_object(self.familiar)

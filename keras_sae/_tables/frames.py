@@ -1,6 +1,7 @@
 """Whatever a user passes as `X`, as a DataFrame."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,11 @@ from keras_sae._tables.parsing.cells import whole_characters
 
 
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
-    """Of a frame from any library, an array, a list of rows, or a list of texts or paths."""
+    """Of a frame from any library, an array, a list of rows, texts or paths, or a row's dict."""
+    if isinstance(X, Mapping):
+        X = _of_records([X])
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        X = _of_records(X)
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if _is_list_of_texts(X):
@@ -43,6 +48,17 @@ def with_whole_characters(table: pd.DataFrame) -> pd.DataFrame:
 def has_column_names(table: pd.DataFrame) -> bool:
     """An array's columns have only numbers."""
     return all(isinstance(name, str) for name in table.columns)
+
+
+def _of_records(rows: Sequence[Mapping[Any, object]]) -> pd.DataFrame:
+    for row in rows:
+        for name, cell in row.items():
+            if pd.api.types.is_list_like(cell):
+                raise ValueError(
+                    f"A dict is one row, but {name!r} has several values. For columns, use "
+                    "`pandas.DataFrame`."
+                )
+    return pd.DataFrame(list(rows), dtype=object)
 
 
 def _is_list_of_texts(X: object) -> bool:

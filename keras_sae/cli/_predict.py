@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from keras_sae import _tables
-from keras_sae.cli import _options, _saved_model
+from keras_sae.cli import _options, _saved_model, _standard_input
 from keras_sae.cli._decisions import Decisions
 from keras_sae.cli._held_out import Estimator
 from keras_sae.cli._sorting import Sorter
@@ -44,10 +44,17 @@ class _Feed:
 def run(options: Namespace) -> None:
     _options.check_output("--out", options.out, options.data, options.model, *options.labels)
     estimator = _saved_model.load(options)
-    if options.data.is_dir():
-        feed = _Feed(_chunks_of_photos(options.data, estimator))
-    else:
-        feed = _Feed(_chunks_of_file(options, estimator))
+    folder = options.data.parent  # where photos' paths start; for a pipe, the working folder
+    with _standard_input.as_file(options.data) as path:
+        options.data = path
+        if path.is_dir():
+            chunks = _chunks_of_photos(path, estimator)
+        else:
+            chunks = _chunks_of_file(options, estimator, folder)
+        _predict(estimator, _Feed(chunks), options)
+
+
+def _predict(estimator: Estimator, feed: _Feed, options: Namespace) -> None:
     with _options.printing_notes(sys.stderr):
         decisions = Decisions(estimator, options)
         sorter = Sorter(options.sort_into, options.data, estimator) if options.sort_into else None
@@ -72,7 +79,7 @@ def _chunks_of_photos(folder: Path, estimator: Estimator) -> Iterator[_Chunk]:
         yield _Chunk(paths[is_read], x[is_read])
 
 
-def _chunks_of_file(options: Namespace, estimator: Estimator) -> Iterator[_Chunk]:
+def _chunks_of_file(options: Namespace, estimator: Estimator, folder: Path) -> Iterator[_Chunk]:
     names = list(estimator.columns_)
     used = list(_saved_model.used_kinds(estimator))
     required = [name for name in used if name not in estimator.optional_columns_]
@@ -91,6 +98,7 @@ def _chunks_of_file(options: Namespace, estimator: Estimator) -> Iterator[_Chunk
         copied = table.iloc[:, _tables.positions(keep, table.columns)]
         if not has_names:
             table = table[names].set_axis(range(len(names)), axis=1)
+        table.attrs["folder"] = str(folder)
         yield _Chunk(copied, table)
 
 

@@ -106,7 +106,7 @@ def _choices(data: Training) -> list[str]:
 def _guesses(data: Training, rows: np.ndarray, seed: int) -> list[tasks.Guess] | None:
     if data.y is None and not data.classes:
         return None
-    from keras_sae.cli import _guessing  # it starts Keras
+    from keras_sae.cli import _guessing  # the estimators are slow to import
 
     with contextlib.redirect_stdout(sys.stderr):
         return _guessing.guesses(data, rows, seed)

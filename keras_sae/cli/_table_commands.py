@@ -34,7 +34,7 @@ def add_fit_arguments(parser: ArgumentParser) -> None:
 
 
 def add_predict_arguments(parser: ArgumentParser) -> None:
-    _add_model_and_data(parser)
+    _add_model_and_data(parser, f"{_DATA_HELP}; or - for standard input")
     parser.add_argument("--codes", action="store_true", help="add each row's code")
     parser.add_argument(
         "--unfamiliarity", action="store_true", help="add how unlike any known class it is"
@@ -74,9 +74,9 @@ def add_evaluate_arguments(parser: ArgumentParser) -> None:
     _add_reading(parser)
 
 
-def _add_model_and_data(parser: ArgumentParser) -> None:
+def _add_model_and_data(parser: ArgumentParser, data_help: str = _DATA_HELP) -> None:
     parser.add_argument("model", type=Path, help="what `fit`, or an estimator's `save`, wrote")
-    parser.add_argument("data", type=Path, help=_DATA_HELP)
+    parser.add_argument("data", type=Path, help=data_help)
 
 
 def _add_report(parser: ArgumentParser) -> None:

@@ -1,25 +1,19 @@
 """The ensemble as one Keras model, so that it is saved and exported like any other."""
 
-from collections.abc import Sequence
-
 import keras
 import numpy as np
 
+from keras_sae._estimator_model.forest import Forest
 from keras_sae._estimator_model.model import Arrays, TableAutoencoder
+from keras_sae._estimator_model.precise import Dense, GaussianKernel
 from keras_sae._utils.arguments import Tensor
-from keras_sae.estimators._members import HeadInput, frozen_dense
-from keras_sae.estimators._output_maps import OutputMap
-from keras_sae.estimators._strategies import Vote
-from keras_sae.estimators._tasks import Task
+from keras_sae.estimators import _steps
+from keras_sae.estimators._formula import Formula
 from keras_sae.models import SupervisedAutoencoder
 
 
 def assemble(
-    network: SupervisedAutoencoder,
-    votes: Sequence[Vote],
-    task: Task,
-    output_map: OutputMap,
-    arrays: dict[str, np.ndarray],
+    network: SupervisedAutoencoder, formula: Formula, task: str, arrays: dict[str, np.ndarray]
 ) -> TableAutoencoder:
     """Its encoder gives the network's codes and then the row, and its head joins the votes."""
     row_shape = network.schema.inputs.shape
@@ -29,34 +23,63 @@ def assemble(
     code_width = codes.shape[1]
 
     encoder = keras.Model(rows, joined, name="encoder")
-    head = _head(keras.Input(joined.shape[1:]), code_width, votes, task, output_map)
+    head = _head(keras.Input(joined.shape[1:]), code_width, formula)
     decoder_input = keras.Input(joined.shape[1:])
     reconstruction = network.decoder(decoder_input[:, :code_width])
     decoder = keras.Model(decoder_input, reconstruction, name="decoder")
 
-    model = TableAutoencoder(encoder, head, decoder, task=task.name, familiar=Arrays.of(arrays))
+    model = TableAutoencoder(encoder, head, decoder, task=task, familiar=Arrays.of(arrays))
     model.build((None, *row_shape))
     model.compile()
     return model
 
 
-def _head(
-    joined: Tensor, code_width: int, votes: Sequence[Vote], task: Task, output_map: OutputMap
-) -> keras.Model:
-    head_input = HeadInput(codes=joined[:, :code_width], rows=joined[:, code_width:])
-    parts = [_weighted_prediction(head_input, vote, task) for vote in votes]
+def through_layers(chain: _steps.Chain, x: Tensor) -> Tensor:
+    """What `_steps.apply` does to an array."""
+    for step in chain:
+        x = _through_layer(step, x)
+    return x
+
+
+def _head(joined: Tensor, code_width: int, formula: Formula) -> keras.Model:
+    rows = joined[:, code_width:]
+    parts = [through_layers(chain, rows) for chain in formula.of_rows]
+    if formula.of_codes:
+        parts.append(through_layers(formula.of_codes, joined[:, :code_width]))
     prediction = parts[0]
     if len(parts) > 1:
         prediction = keras.layers.Add(dtype="float32")(parts)
-    return keras.Model(joined, output_map.of_tensor(prediction), name="head")
+    return keras.Model(joined, through_layers(formula.ending, prediction), name="head")
 
 
-def _weighted_prediction(head_input: HeadInput, vote: Vote, task: Task) -> Tensor:
-    """In the labels' units."""
-    features = vote.model.features.of_tensor(head_input)
-    weights = vote.inverse_temperature * vote.model.weights
-    bias = vote.inverse_temperature * vote.model.bias + vote.shift
-    prediction = frozen_dense(features, weights, bias, task.activation)
-    scale = (vote.weight * task.spread).tolist()
-    offset = (vote.weight * task.center).tolist()
-    return keras.layers.Rescaling(scale, offset, dtype="float32")(prediction)
+def _through_layer(step: _steps.Step, x: Tensor) -> Tensor:
+    match step:
+        case _steps.FirstColumns(width):
+            return x[:, :width]
+        case _steps.Affine(weights, bias):
+            options = {"kernel_initializer": "zeros", "dtype": "float32", "trainable": False}
+            return _with_weights(Dense(len(bias), **options), x, [weights, bias])
+        case _steps.Rescaling(scale, offset):
+            return keras.layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(x)
+        case _steps.Softmax():
+            return keras.ops.softmax(x)
+        case _steps.Similarities(centers):
+            widths = np.full(len(centers), 0.5**0.5)  # the layer divides by 2 · width²
+            return _with_weights(GaussianKernel(len(centers)), x, [centers, widths])
+        case _steps.Trees(roots, splits, leaves, depth):
+            forest = Forest(len(roots), len(leaves), depth, leaves.shape[1])
+            return _with_weights(forest, x, [roots, splits, leaves])
+        case _steps.Tempered(temperature, offsets):
+            logits = keras.ops.log(x + 1e-37) / temperature
+            if np.ptp(offsets):
+                logits = keras.layers.Rescaling(1.0, offsets.tolist(), dtype="float32")(logits)
+            return keras.ops.softmax(logits)
+        case _steps.Logistic(slope, intercept):
+            return keras.ops.sigmoid(slope * x + intercept)
+    raise TypeError(f"{type(step).__name__} is no step of a head.")
+
+
+def _with_weights(layer: keras.Layer, x: Tensor, weights: list[np.ndarray]) -> Tensor:
+    outputs = layer(x)
+    layer.set_weights(weights)
+    return outputs

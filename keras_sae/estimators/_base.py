@@ -1,12 +1,10 @@
 """What the classifier and the regressor have in common."""
 
 import os
-import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from keras_sae import _tables
-from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._tables import Encoders, Labels, TaskName, TrainingTable
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
@@ -26,13 +23,17 @@ from keras_sae.estimators._blocks import rows_at_once
 from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
 from keras_sae.estimators._ensemble import Ensemble
+from keras_sae.estimators._fitted import Fitted
 from keras_sae.estimators._json_values import decoded, encoded
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
 from keras_sae.estimators._outputs import Output, Predictor
-from keras_sae.estimators._record import Record, open_model
+from keras_sae.estimators._record import Record
 from keras_sae.estimators._strategies import NETWORK, Strategy
 from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Task
 from keras_sae.estimators._training_set import TrainingSet
+
+if TYPE_CHECKING:
+    from keras_sae._estimator_model.model import TableAutoencoder
 
 Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
 Seed: TypeAlias = int | np.random.RandomState | None
@@ -82,7 +83,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self._warn_of_few_labels(training)
 
         record = self._new_record(table, training, ensemble, network_options)
-        self._set_fitted(ensemble.model, record)
+        self._set_fitted(Fitted(record, ensemble.arrays, ensemble.make_model))
         self.network_ = network_options
 
         self.labeled_rows_ = np.flatnonzero(table.labels.known)
@@ -152,7 +153,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if codes:
             wanted.append("codes")
         for index, typed in self._read(frames, least_rows=0):
-            size = rows_at_once(self.model_.schema.target.shape[0])
+            size = rows_at_once(self._record.outputs)
             for start in range(0, max(len(index), 1), size):  # an empty chunk gives the header
                 rows = np.arange(start, min(start + size, len(index)))
                 outputs = self._predictor().outputs(typed, rows, wanted)
@@ -191,6 +192,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return load_as(path, [cls])
 
     @property
+    def model_(self) -> "TableAutoencoder":
+        """The Keras model, which takes prepared rows. It is made, or opened, on first use."""
+        return self._fitted.model
+
+    @property
     def columns_(self) -> dict[str, str]:
         """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
         return self._record.preparation.kinds
@@ -210,19 +216,29 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """What `save` was given."""
         return self._record.metadata
 
+    @property
+    def _record(self) -> Record:
+        return self._fitted.record
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.head.input_shape[1] - self._record.preparation.width
+
     def __getstate__(self) -> dict[str, Any]:
-        """Without the record, whose classes may move. The model holds it as JSON."""
+        """With the model for all that is fitted, whose other classes may move."""
         state = dict(super().__getstate__())
-        state.pop("_record", None)
+        if state.pop("_fitted", None):
+            state["model_"] = self.model_
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__():
-            self._record = Record.of(self.model_)
+        left_out = ("model_", "_record", "_n_features_out")  # which are properties
+        super().__setstate__({name: state[name] for name in state if name not in left_out})
+        if "model_" in state:
+            self._fitted = Fitted.of_model(state["model_"])
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -263,8 +279,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         raise NotImplementedError
 
     def _update_record(self) -> None:
-        """Write the record into the model, which is what a file holds."""
-        self.model_.record = self._record.to_json()
+        self._fitted.update_model()
 
     # The steps of `fit`.
 
@@ -317,10 +332,12 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             table, labels, self._task, factors, strategy.most_rows, seed, rng
         )
         threads = strategy.blas_threads(len(training.labeled))
-        with _seeded(seed), threadpool_limits(threads, "blas"):
+        with _ensemble.seeded(seed), threadpool_limits(threads, "blas"):
             training = strategy.with_class_shares(training)
             options = self._network_options(strategy, training, seed)
             setup = strategy(training, voters, NetworkSettings(self.steps, options))
+            if self.network:
+                _ = setup.network  # built now, so that a mistake in it is not raised at `save`
             ensemble = _ensemble.fit(setup, seed, rng, bool(self.verbose))
         return training, ensemble, options
 
@@ -372,16 +389,16 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             target=self._stored_target(table.labels, training.task),
             member_weights=member_weights,
             held_out_scores=ensemble.held_out_scores,
+            formula=ensemble.outline,
         )
 
-    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
+    def _set_fitted(self, fitted: Fitted) -> None:
         """Set the attributes that a saved file brings back."""
-        self.model_ = model
-        self._record = record
+        self._fitted = fitted
+        record = fitted.record
         self.member_weights_ = record.member_weights
         self.held_out_scores_ = record.held_out_scores
         self.n_features_in_ = len(record.preparation.columns)
-        self._n_features_out = model.head.input_shape[1] - record.preparation.width
         if record.has_column_names:
             self.feature_names_in_ = np.array(list(self.columns_), object)
         elif hasattr(self, "feature_names_in_"):
@@ -406,7 +423,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     # The steps of a prediction.
 
     def _predictor(self) -> Predictor:
-        return Predictor(self.model_, self._record.preparation, self._record.temperature)
+        return Predictor(self._fitted)
 
     def _run(self, X: Table, wanted: Output) -> np.ndarray:
         return self._outputs(X, [wanted])[wanted]
@@ -490,22 +507,11 @@ Estimator = TypeVar("Estimator", bound=SAEEstimator)
 
 def load_as(path: str | os.PathLike[str], kinds: Sequence[type[Estimator]]) -> Estimator:
     """The estimator in this file, as the one of `kinds` that wrote it."""
-    model = open_model(path)
-    record = Record.of(model)
+    fitted = Fitted.of_file(path)
+    record = fitted.record
     for kind in kinds:
         if kind._stored_name == record.estimator:
             estimator = kind(**decoded(record.arguments))
-            estimator._set_fitted(model, record)
+            estimator._set_fitted(fitted)
             return estimator
     raise ValueError(f"This file holds an {record.estimator}. Load it with that class.")
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Keras draws its seeds from Python's generator. The caller's own draws stay undisturbed."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)

@@ -1,31 +1,55 @@
 """Fitting an ensemble: cross-validate its members, weigh them, refit them, and calibrate."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._numerics.folds import Fold, over_labeled_rows
-from keras_sae.estimators._assembly import assemble
+from keras_sae.estimators import _steps
 from keras_sae.estimators._familiarity import Familiarity
+from keras_sae.estimators._formula import Formula
 from keras_sae.estimators._labeled_rows import LabeledRows
 from keras_sae.estimators._members import Member
-from keras_sae.estimators._members.network import require_finite
+from keras_sae.estimators._members.network import Codes, require_finite
 from keras_sae.estimators._strategies import BASELINE, NETWORK, Strategy, Vote
 from keras_sae.estimators._tasks import Task
 from keras_sae.estimators._training_set import TrainingSet
 from keras_sae.estimators._weighting import Blend, HeldOutScores
 
+if TYPE_CHECKING:
+    from keras_sae._estimator_model.model import TableAutoencoder
+
 
 class Ensemble(NamedTuple):
-    """`held_out` has a cross-validated prediction for each label of the training set."""
+    """A fit's results.
 
-    model: TableAutoencoder
+    Attributes:
+        outline: Of the formula among `arrays`. None if only Keras can run the network.
+        make_model: Gives the Keras model. A network with no vote is trained only then.
+        held_out: A cross-validated prediction for each label of the training set.
+    """
+
+    outline: list[list[str]] | None
+    arrays: dict[str, np.ndarray]
+    make_model: Callable[[], "TableAutoencoder"]
     member_weights: dict[str, float]
     held_out_scores: dict[str, float]
     held_out: np.ndarray
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras draws its seeds from Python's generator. The caller's own draws stay undisturbed."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) -> Ensemble:
@@ -47,8 +71,8 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
         votes = _refit(strategy, evidence.blend(all_labels), progress)
 
     held_out = evidence.cross_validated_predictions(folds)
-    output_map = task.calibrate(held_out)
-    held_out = output_map.of_array(held_out)
+    ending = task.calibrate(held_out)
+    held_out = _steps.apply(ending, held_out)
     report = _report(task, held_out, scores[BASELINE], folds)
 
     arrays = Familiarity.learn(training, strategy.compares_angles, rng).to_arrays()
@@ -56,12 +80,49 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
     voting = strategy.finish(votes, scores, rng)
     if voting.pseudo_labeled_rows:
         arrays |= voting.pseudo_labeled_rows.to_arrays()
-    model = assemble(strategy.network.model, voting.votes, task, output_map, arrays)
+    formula, is_whole = _formula(voting.votes, task, ending)
+    outline = None
+    if is_whole:
+        outline, own_arrays = formula.stored()
+        arrays |= own_arrays
 
-    weights = dict.fromkeys(strategy.members, 0.0)
+    def make_model() -> "TableAutoencoder":
+        from keras_sae.estimators._assembly import assemble
+
+        with seeded(seed):
+            if NETWORK not in votes:  # it still gives the codes
+                strategy.network.fit(*training.examples())
+            return assemble(strategy.network.model, formula, task.name, arrays)
+
+    weights = dict.fromkeys([*strategy.members, NETWORK], 0.0)
     weights |= {name: vote.weight for name, vote in votes.items()}
     held_out = held_out * task.spread + task.center
-    return Ensemble(model, weights, report, held_out)
+    return Ensemble(outline, arrays, make_model, weights, report, held_out)
+
+
+def _formula(votes: Sequence[Vote], task: Task, ending: _steps.Chain) -> tuple[Formula, bool]:
+    """And whether it is whole: it lacks the encoder of a network that only Keras can run."""
+    of_rows: list[_steps.Chain] = []
+    encoder: _steps.Chain | None = []
+    of_codes: _steps.Chain = []
+    for vote in votes:
+        match vote.model.features:
+            case [Codes(network)]:
+                from keras_sae.estimators import _encoder_steps
+
+                encoder = _encoder_steps.of(network.encoder)
+                of_codes = _weighted_prediction(vote, task)
+            case features:
+                of_rows.append([*features, *_weighted_prediction(vote, task)])
+    return Formula(of_rows, encoder or [], of_codes, ending), encoder is not None
+
+
+def _weighted_prediction(vote: Vote, task: Task) -> _steps.Chain:
+    """From a member's features, and in the labels' units."""
+    weights = vote.inverse_temperature * vote.model.weights
+    bias = vote.inverse_temperature * vote.model.bias + vote.shift
+    share = _steps.Rescaling(vote.weight * task.spread, vote.weight * task.center)
+    return [_steps.Affine(weights, bias), *task.activation, share]
 
 
 def _folds(task: Task, count: int, seed: int) -> list[Fold]:
@@ -103,8 +164,6 @@ def _refit(strategy: Strategy, blend: Blend, progress: tqdm) -> dict[str, Vote]:
         if weights.get(name):
             model = member.fit(*training.examples())
             votes[name] = Vote(model, factors[name], _shift(member, training.task), weights[name])
-        elif name == NETWORK:  # it still gives the codes
-            member.fit(*training.examples())
         progress.update()
     return votes
 

@@ -12,15 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
-from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._numerics import calibration
 from keras_sae._numerics.folds import has_second_label
 from keras_sae._tables import ClassNames, Encoders, Labels
 from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
 from keras_sae.estimators._class_weights import ClassWeight, Factors, factors_of
 from keras_sae.estimators._evidence import Errors, Verdicts
+from keras_sae.estimators._fitted import Fitted
 from keras_sae.estimators._members.network import STEPS
-from keras_sae.estimators._record import Record
 from keras_sae.estimators._tasks import Classification, Task
 
 _CLASSES_SHOWN = 12
@@ -69,7 +68,6 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             of the `"model"`, and of a `"linear"` and a `"constant"` baseline. NaN where the labels
             are too few.
         member_weights_: Each member's weight in the prediction.
-        model_: The Keras model, which takes prepared rows.
         labeled_rows_: The positions of the training rows that had a label. Like the next five, it
             describes the training rows, and `save` leaves it out.
         labels_: Their labels, as they were read.
@@ -179,7 +177,6 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         weights = np.exp(self._offsets[ids])  # or it would undo the class weights
         temperature = calibration.likeliest_temperature(logits, ids, weights / weights.mean())
         self._record.temperature = temperature
-        self.model_.set_temperature(temperature)
         confidence = _normalized(calibration.tempered(prediction, temperature)).max(1)
         is_right = prediction.argmax(1) == labels
         self._record.evidence = Verdicts(confidence, is_right, np.ones(len(labels))).to_json()
@@ -189,8 +186,9 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         shown = _tables.listed(names, _CLASSES_SHOWN)
         return f"Classification into {len(names)} classes ({shown})"
 
-    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
-        super()._set_fitted(model, record)
+    def _set_fitted(self, fitted: Fitted) -> None:
+        super()._set_fitted(fitted)
+        record = fitted.record
         self.classes_ = np.array(record.target["classes"], record.target["dtype"])
 
     def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:

@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import keras
 import numpy as np
 import pandas as pd
 
@@ -27,7 +26,11 @@ def encoded(value: object) -> Json:
         return ["random", encoded(value.get_state())]
     if isinstance(value, os.PathLike):
         return ["path", os.fspath(value)]
-    return _encoded_container(value) or ["keras", keras.saving.serialize_keras_object(value)]
+    if container := _encoded_container(value):
+        return container
+    import keras
+
+    return ["keras", keras.saving.serialize_keras_object(value)]
 
 
 def decoded(value: Json) -> Any:
@@ -49,6 +52,8 @@ def decoded(value: Json) -> Any:
             generator.set_state(decoded(state))
             return generator
         case ["keras", config]:
+            import keras
+
             return keras.saving.deserialize_keras_object(config)
     return value
 

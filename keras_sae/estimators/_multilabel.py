@@ -11,13 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
-from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._numerics import assurance, thresholds
 from keras_sae._tables import ClassNames, Encoders, Labels
 from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
 from keras_sae.estimators._evidence import Verdicts
+from keras_sae.estimators._fitted import Fitted
 from keras_sae.estimators._members.network import STEPS
-from keras_sae.estimators._record import Record
 
 _TAGS_SHOWN = 12
 _DOUBTFUL_PROBABILITY = 0.9  # against a label, of one of its tags; a rule of thumb
@@ -104,8 +103,9 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         names = [str(name) for name in labels.target["classes"]]
         return f"Tagging with any of {len(names)} tags ({_tables.listed(names, _TAGS_SHOWN)})"
 
-    def _set_fitted(self, model: TableAutoencoder, record: Record) -> None:
-        super()._set_fitted(model, record)
+    def _set_fitted(self, fitted: Fitted) -> None:
+        super()._set_fitted(fitted)
+        record = fitted.record
         self.classes_ = np.array(record.target["classes"], record.target["dtype"])
         self.thresholds_ = np.array(record.target.get("thresholds", []))
 

@@ -1,16 +1,9 @@
 """What a fitted estimator stores beside its weights, as JSON in its model."""
 
 import json
-import os
-import shutil
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
-import keras
-
-from keras_sae._estimator_model.model import TableAutoencoder
 from keras_sae._tables import Preparation
 from keras_sae._utils.pickles import Superseded, keep_importable
 from keras_sae.estimators._json_values import Json, decoded, encoded
@@ -28,6 +21,7 @@ class Record:
         estimator: The class's name.
         arguments: The estimator's, still encoded: decoding may need the user's own classes.
         target: The classes and their type, or the mean of the regression targets.
+        formula: The outline of its `Formula`, if it has one. Files before format 6 have none.
         evidence: As `_evidence` stores it. Files before format 5 have none.
         temperature: What `calibrate` found.
         metadata: Whatever `save` was given.
@@ -40,15 +34,19 @@ class Record:
     target: dict[str, Any]
     member_weights: dict[str, float]
     held_out_scores: dict[str, float]
+    formula: list[list[str]] | None = None
     evidence: dict[str, Any] | None = None
     temperature: float = 1.0
     metadata: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def outputs(self) -> int:
+        """The number of classes, tags or targets."""
+        return len(self.target["center" if "center" in self.target else "classes"])
+
     @classmethod
-    def of(cls, model: keras.Model) -> Self:
-        if not isinstance(model, TableAutoencoder) or model.record == "{}":
-            raise ValueError("This Keras model was not written by `keras-sae fit` or an estimator.")
-        stored = json.loads(model.record)
+    def from_json(cls, text: str) -> Self:
+        stored = json.loads(text)
         if "arguments" not in stored:
             _upgrade_format_1(stored)
         return cls(
@@ -59,6 +57,7 @@ class Record:
             target=stored["target"] | {"mark": decoded(stored["target"].get("mark"))},
             member_weights=stored["shares"],
             held_out_scores=stored["scores"],
+            formula=stored.get("formula"),
             evidence=stored.get("evidence"),
             temperature=stored.get("temperature", 1.0),
             metadata=stored.get("file", {}),
@@ -71,6 +70,7 @@ class Record:
             "target": self.target | {"mark": encoded(self.target.get("mark"))},
             "shares": self.member_weights,
             "scores": self.held_out_scores,
+            "formula": self.formula,
             "evidence": self.evidence,
             "temperature": self.temperature,
             "file": self.metadata,
@@ -78,19 +78,6 @@ class Record:
             **self.preparation.to_json(),
         }
         return json.dumps(stored, default=lambda array: array.tolist())
-
-
-def open_model(path: str | os.PathLike[str]) -> keras.Model:
-    """Load a `.keras` file, whatever its name ends in."""
-    with open(path, "rb") as file, tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "model.keras"  # Keras minds the ending
-        with copy.open("wb") as sink:
-            shutil.copyfileobj(file, sink)
-        try:
-            return keras.saving.load_model(copy)
-        except Exception as error:  # each layer of the file has a library with errors of its own
-            message = f"{path} is damaged, or is not a model that keras-sae wrote."
-            raise ValueError(message) from error
 
 
 def _upgrade_format_1(stored: dict[str, Json]) -> None:

@@ -6,6 +6,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ class Strategy(ABC):
     Attributes:
         most_rows: To train on.
         compares_angles: Whether rows are alike by their direction, rather than their distance.
-        members: All that suit the table, by name. The network is last.
+        members: All that suit the table, by name. The network is last, if it may vote.
         voters: The names of those that may join the prediction.
         fold_count: For cross-validation.
     """
@@ -92,8 +93,13 @@ class Strategy(ABC):
         if not self.voters:
             raise ValueError(f"None of `members` suits this table. These do: {names}")
         self.fold_count = self._fold_count()
-        self.network = self._new_network(settings)
-        self.members[NETWORK] = self.network
+        self._settings = settings
+        if NETWORK in self.voters:
+            self.members[NETWORK] = self.network
+
+    @cached_property
+    def network(self) -> Network | Student:
+        return self._new_network(self._settings)
 
     @staticmethod
     def blas_threads(labels: int) -> int | None:

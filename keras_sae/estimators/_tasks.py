@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 from keras_sae._numerics import calibration, class_shares, thresholds
 from keras_sae._tables import TaskName
 from keras_sae.estimators._class_weights import Factors
-from keras_sae.estimators._output_maps import Logistic, OutputMap, Tempered, Unchanged
+from keras_sae.estimators._steps import Chain, Logistic, Softmax, Tempered
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
 LEAST_SCORABLE_LABELS = 10
@@ -34,14 +34,14 @@ class Task(ABC):
         label_weights: How many of the table's rows each label stands for, with a mean of 1.
         shift: What moves logits from the labels' class shares to the table's.
         center: With `spread`, what brings a prediction back to the labels' units.
-        activation: The Keras name of what `activate` computes.
+        activation: The steps that do what `activate` does.
         head_size: The builders' argument for the network's head.
         search_objective: A metric of the network, and whether its "min" or its "max" is best.
     """
 
     name: TaskName
     class_ids: np.ndarray | None = None
-    activation: str | None = None
+    activation: Chain = ()
     search_objective = ("val_prediction_loss", "min")
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
@@ -70,9 +70,9 @@ class Task(ABC):
         """The factor on a member's held-out scores that suits the labels at `rows` best."""
         return 1.0
 
-    def calibrate(self, held_out: np.ndarray) -> OutputMap:
-        """The ensemble's last step, from its held-out predictions."""
-        return Unchanged()
+    def calibrate(self, held_out: np.ndarray) -> Chain:
+        """The ensemble's last steps, from its held-out predictions."""
+        return []
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """What a Keras model's `fit` takes for `size` rows, of which `rows` have the labels `y`."""
@@ -94,7 +94,7 @@ class Classification(Task):
     """
 
     name = "classification"
-    activation = "softmax"
+    activation = (Softmax(),)
     search_objective = ("val_accuracy", "max")
     class_ids: np.ndarray
 
@@ -160,13 +160,13 @@ class Classification(Task):
         weights = self.label_weights[rows]
         return 1 / calibration.likeliest_temperature(scores, ids, weights, calibration.VAGUE, shift)
 
-    def calibrate(self, held_out: np.ndarray) -> OutputMap:
+    def calibrate(self, held_out: np.ndarray) -> Chain:
         if not self.can_be_scored:
-            return Tempered(1.0, self.offsets) if np.ptp(self.offsets) else Unchanged()
+            return [Tempered(1.0, self.offsets)] if np.ptp(self.offsets) else []
         logits = calibration.logits_of(held_out)
         weights = self._calibration_weights(held_out)
         temperature = calibration.likeliest_temperature(logits, self.class_ids, weights)
-        return Tempered(temperature, self.offsets)
+        return [Tempered(temperature, self.offsets)]
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         labels = np.full(size, -1)
@@ -196,13 +196,13 @@ class Tagging(Task):
         is_predicted = predictions >= thresholds.best_common(predictions, self.y)
         return thresholds.micro_f1(is_predicted, self.y)
 
-    def calibrate(self, held_out: np.ndarray) -> OutputMap:
+    def calibrate(self, held_out: np.ndarray) -> Chain:
         rows = slice(_MOST_TAG_CELLS // self.y.shape[1])
         cells = self.y[rows].ravel()
         if not self.can_be_scored or cells.min() == cells.max():
-            return _DEFAULT_PLATT
+            return [_DEFAULT_PLATT]
         fit = LogisticRegression(C=_PLATT_INVERSE_PENALTY).fit(held_out[rows].reshape(-1, 1), cells)
-        return Logistic(float(fit.coef_[0, 0]), float(fit.intercept_[0]))
+        return [Logistic(float(fit.coef_[0, 0]), float(fit.intercept_[0]))]
 
 
 class Regression(Task):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.datasets import load_digits, make_friedman1
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -223,7 +223,8 @@ def test_products_rounded_as_on_a_gpu_cost_nothing(monkeypatch, small_forest):
 
     monkeypatch.setattr(keras.ops, "matmul", lambda a, b: matmul(tf32(a), tf32(b)))
     assert max(np.abs(w).max() for w in model.model_.head.get_weights() if w.ndim == 2) > 100
-    assert exact > 0.95 and model.score(x[300:], y[300:]) == pytest.approx(exact, abs=0.002)
+    rounded = to_numpy(model.model_(model.prepare(x[300:]))["prediction"])[:, 0] + y[:300].mean()
+    assert exact > 0.95 and r2_score(y[300:], rounded) == pytest.approx(exact, abs=0.002)
 
 
 @pytest.fixture(scope="module")

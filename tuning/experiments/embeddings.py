@@ -94,7 +94,7 @@ def timed(data: RawData) -> Scores:
         table = Path(folder, "texts.csv")
         model = Path(folder, "model.keras")
         pd.DataFrame({"text": data.x, "intent": labels}).to_csv(table, index=False)
-        command = [sys.executable, "-m", "_keras_sae_launcher", "fit", str(table)]
+        command = [sys.executable, "-m", "keras_sae", "fit", str(table)]
         command += ["--target=intent", f"--out={model}"]
         start = time.perf_counter()
         subprocess.run(command, env={**os.environ, "KERAS_SAE_CACHE": folder}, check=True)

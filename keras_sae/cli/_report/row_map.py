@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_sae import plots
 from keras_sae.cli._held_out import Estimator, shown
 
 _MOST_ROWS = 1200  # keeps the page small, and quick to make
@@ -22,6 +21,8 @@ class RowMap(NamedTuple):
 def draw(estimator: Estimator, x: pd.DataFrame, task: str) -> RowMap:
     """The codes of some rows, coloured by their prediction."""
     from matplotlib.colors import to_hex
+
+    from keras_sae import plots  # it starts Keras
 
     sample = x.iloc[np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS])]
     names = []

@@ -1,6 +1,6 @@
-"""The models that an ensemble joins. Each ends in a linear map, and can become Keras layers."""
+"""The models that an ensemble joins. Each is a chain of steps that ends in a linear map."""
 
-from keras_sae.estimators._members.base import HeadInput, LinearModel, Member, frozen_dense
+from keras_sae.estimators._members.base import LinearModel, Member
 from keras_sae.estimators._members.forest import ForestMember
 from keras_sae.estimators._members.graph import GraphMember
 from keras_sae.estimators._members.kernel import KernelMember, RelevanceMember, WhitenedMember
@@ -11,7 +11,6 @@ from keras_sae.estimators._members.student import Student
 __all__ = [
     "ForestMember",
     "GraphMember",
-    "HeadInput",
     "KernelMember",
     "LinearModel",
     "LogisticMember",
@@ -22,5 +21,4 @@ __all__ = [
     "RidgeMember",
     "Student",
     "WhitenedMember",
-    "frozen_dense",
 ]

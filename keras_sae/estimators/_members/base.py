@@ -1,45 +1,28 @@
 """What a member is, before and after it is fitted."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from keras_sae._estimator_model.precise import Dense
 from keras_sae._utils import arrays
-from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators import _steps
 
 # Bounds on the time and memory of one fit of a shallow member.
 _MOST_LABELS = 10_000
 _MOST_VALUES = 2**24
 
 
-class HeadInput(NamedTuple):
-    """What the members' layers start from, as symbolic tensors."""
-
-    codes: Tensor
-    rows: Tensor
-
-
-class Features(Protocol):
-    """One function of prepared rows, in NumPy for fitting and in Keras for the saved model."""
-
-    def of_array(self, x: np.ndarray) -> np.ndarray: ...
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor: ...
-
-
 class LinearModel(NamedTuple):
     """A fitted member: scores(x) = features(x) · weights + bias."""
 
-    features: Features
+    features: _steps.Chain
     weights: np.ndarray
     bias: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """Logits, or standardised targets."""
-        return self.features.of_array(x) @ self.weights + self.bias
+        return _steps.apply(self.features, x) @ self.weights + self.bias
 
 
 class Member(ABC):
@@ -92,37 +75,8 @@ class ShallowMember(Member):
         model = self._solve(self._x[rows, :columns].astype(float), y[:most], row_weights)
         if columns == self._x.shape[1]:
             return model
-        return model._replace(features=_OfFirstColumns(model.features, columns))
+        return model._replace(features=[_steps.FirstColumns(columns), *model.features])
 
     @abstractmethod
     def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         """Fit to these labeled rows."""
-
-
-@dataclass(frozen=True)
-class _OfFirstColumns:
-    """The same features, of a row that has further columns."""
-
-    features: Features
-    columns: int
-
-    def of_array(self, x: np.ndarray) -> np.ndarray:
-        return self.features.of_array(x[:, : self.columns])
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        rows = head_input.rows[:, : self.columns]
-        return self.features.of_tensor(HeadInput(head_input.codes, rows))
-
-
-def frozen_dense(
-    inputs: Tensor,
-    weights: np.ndarray,
-    bias: np.ndarray | float = 0.0,
-    activation: str | None = None,
-) -> Tensor:
-    """The output of a new Dense layer with these weights."""
-    units = weights.shape[1]
-    layer = Dense(units, activation, kernel_initializer="zeros", dtype="float32", trainable=False)
-    outputs = layer(inputs)
-    layer.set_weights([weights, np.broadcast_to(bias, units)])
-    return outputs

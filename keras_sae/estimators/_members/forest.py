@@ -1,13 +1,11 @@
 """A random forest, for thresholds and for numbers that are codes, which smooth members blur."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 
-from keras_sae._estimator_model.forest import Forest
-from keras_sae._utils.arguments import Tensor
-from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember
+from keras_sae.estimators._members.base import LinearModel, ShallowMember
+from keras_sae.estimators._steps import Trees
 
 _TREES = 100  # scikit-learn's default
 _COLUMNS_TRIED = 0.4  # at each split; near the usual third
@@ -17,19 +15,6 @@ _MOST_ROWS_A_TREE = 1500
 _MOST_DEPTH = 12
 _MOST_LEAVES = 200
 _MOST_LEAF_VALUES = 4000
-
-
-@dataclass(frozen=True)
-class _Predictions:
-    """A forest's predictions, as features."""
-
-    forest: RandomForestRegressor
-
-    def of_array(self, x: np.ndarray) -> np.ndarray:
-        return self.forest.predict(x).reshape(len(x), -1)
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        return Forest.of(self.forest)(head_input.rows)
 
 
 class ForestMember(ShallowMember):
@@ -53,4 +38,21 @@ class ForestMember(ShallowMember):
         if outputs == 1:  # scikit-learn warns of a single column
             y = y[:, 0]
         forest.fit(x, y, row_weights)
-        return LinearModel(_Predictions(forest), np.eye(outputs), np.zeros(outputs))
+        return LinearModel([_as_step(forest.estimators_)], np.eye(outputs), np.zeros(outputs))
+
+
+def _as_step(trees: list[DecisionTreeRegressor]) -> Trees:
+    roots = np.cumsum([0, *(tree.tree_.node_count for tree in trees[:-1])])
+    splits = [_splits(tree, root) for tree, root in zip(trees, roots, strict=True)]
+    leaves = np.concatenate([tree.tree_.value[:, :, 0] for tree in trees])
+    depth = max(int(tree.tree_.max_depth) for tree in trees)
+    return Trees(roots, np.concatenate(splits), leaves, depth)
+
+
+def _splits(estimator: DecisionTreeRegressor, root: int) -> np.ndarray:
+    tree = estimator.tree_
+    itself = np.arange(tree.node_count)
+    is_leaf = tree.children_left < 0
+    left = root + np.where(is_leaf, itself, tree.children_left)
+    right = root + np.where(is_leaf, itself, tree.children_right)
+    return np.column_stack([np.where(is_leaf, 0, tree.feature), tree.threshold, left, right])

@@ -1,18 +1,17 @@
 """A member for which rows are alike if short paths join them, through unlabeled rows too."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 from sklearn.metrics.pairwise import euclidean_distances
 
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._numerics.graph import gaussian_graph
-from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators import _steps
 from keras_sae.estimators._members import ridge
-from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember, frozen_dense
+from keras_sae.estimators._members.base import LinearModel, ShallowMember
 
 _MOST_NODES = 1500  # their matrix is inverted
 # Rules of thumb. The member as a whole was measured on the tables' development splits.
@@ -23,27 +22,10 @@ _ASSIGNMENT_DECAY = 8.0  # of a row's weight on a node, over one usual squared r
 _LEAST_SQUARED_RADIUS = 1e-3  # of the mean squared distance, for a row with many copies
 
 
-@dataclass(frozen=True)
-class _Assignment:
-    """A row's weight on each node: a softmax over -‖x - node‖².
-
-    That does not depend on ‖x‖², so it is one Dense layer.
-    """
-
-    kernel: np.ndarray
-    bias: np.ndarray
-
-    def of_array(self, x: np.ndarray) -> np.ndarray:
-        return special.softmax(x @ self.kernel + self.bias, axis=1)
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        return frozen_dense(head_input.rows, self.kernel, self.bias, "softmax")
-
-
 class _Nodes(NamedTuple):
     """How a row is placed among the nodes, and what each node stands for."""
 
-    assignment: _Assignment
+    assignment: _steps.Chain  # a softmax over -‖x - node‖², which does not depend on ‖x‖²
     embedding: np.ndarray  # for each node, where walks from it arrive
 
 
@@ -54,7 +36,7 @@ class GraphMember(ShallowMember):
 
     def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         assignment, embedding = self._nodes
-        fit = ridge.on_features(assignment.of_array(x) @ embedding, y, row_weights)
+        fit = ridge.on_features(_steps.apply(assignment, x) @ embedding, y, row_weights)
         return LinearModel(assignment, embedding @ fit.weights, fit.bias)
 
     @cached_property
@@ -65,8 +47,8 @@ class GraphMember(ShallowMember):
         squared_radii = np.partition(squared, _NEIGHBORS, axis=1)[:, _NEIGHBORS]
         squared_radii = np.maximum(squared_radii, _LEAST_SQUARED_RADIUS * squared.mean() + 1e-9)
         scale = _ASSIGNMENT_DECAY / np.median(squared_radii)
-        assignment = _Assignment(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
-        return _Nodes(assignment, _walks(squared, squared_radii))
+        closeness = _steps.Affine(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
+        return _Nodes([closeness, _steps.Softmax()], _walks(squared, squared_radii))
 
 
 def _walks(squared: np.ndarray, squared_radii: np.ndarray) -> np.ndarray:

@@ -4,43 +4,18 @@ A metric is a factor for each column, or a matrix to multiply rows by.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import keras
 import numpy as np
 
-from keras_sae._estimator_model.precise import GaussianKernel
 from keras_sae._numerics.geometry import within_class_whitening
-from keras_sae._utils.arguments import Tensor
+from keras_sae.estimators import _steps
 from keras_sae.estimators._members import relevance, ridge
-from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember, frozen_dense
+from keras_sae.estimators._members.base import LinearModel, ShallowMember
 
 _BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)  # octaves about the usual distance between two rows
 _MOST_CENTERS = 1000  # bounds the time of a fit, and the size of the saved model
 _SEARCH_ROWS = 400  # with more labels, only the best bandwidth on these and its half are tried
 _SHRINKAGE = 0.3  # a rule of thumb, for a covariance from few labels
-
-
-@dataclass(frozen=True)
-class _Similarities:
-    """exp(-‖z - center‖²) for each centre, where z is a row under the metric."""
-
-    metric: np.ndarray
-    centers: np.ndarray
-
-    def of_array(self, x: np.ndarray) -> np.ndarray:
-        return ridge.gaussian(_under(self.metric, x), self.centers)
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        if self.metric.ndim == 1:
-            z = keras.layers.Rescaling(self.metric.tolist(), dtype="float32")(head_input.rows)
-        else:
-            z = frozen_dense(head_input.rows, self.metric)
-        kernel = GaussianKernel(len(self.centers))
-        outputs = kernel(z)
-        widths = np.full(len(self.centers), 0.5**0.5)  # the layer divides by 2 · width²
-        kernel.set_weights([self.centers, widths])
-        return outputs
 
 
 class KernelMember(ShallowMember):
@@ -63,7 +38,10 @@ class KernelMember(ShallowMember):
             if len(self._bandwidths) > 1:
                 finalists.append(bandwidth / 2)
             bandwidth, fit = _best_fit(z, y, row_weights, finalists)
-        features = _Similarities(metric / bandwidth, z[:_MOST_CENTERS] / bandwidth)
+        features = [
+            _as_step(metric / bandwidth),
+            _steps.Similarities(z[:_MOST_CENTERS] / bandwidth),
+        ]
         return LinearModel(features, fit.weights, fit.bias)
 
     def _rescaled(self, metric: np.ndarray) -> np.ndarray:
@@ -91,10 +69,14 @@ class WhitenedMember(KernelMember):
         return self._rescaled(within_class_whitening(x, y.astype(float), _SHRINKAGE).matrix)
 
 
-def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _as_step(metric: np.ndarray) -> _steps.Step:
     if metric.ndim == 1:
-        return x * metric
-    return x @ metric
+        return _steps.Rescaling(metric, np.zeros(()))
+    return _steps.Affine(metric, np.zeros(metric.shape[1]))
+
+
+def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return _as_step(metric).apply(x)
 
 
 def _best_fit(

@@ -6,21 +6,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from keras_sae._utils.arguments import Tensor
 from keras_sae.estimators._members import ridge
-from keras_sae.estimators._members.base import HeadInput, LinearModel, ShallowMember
+from keras_sae.estimators._members.base import LinearModel, ShallowMember
 
 _ABSENT_CLASS_SCORE = -10.0  # far below the others, for a class that a fold lacks
-
-
-class _Rows:
-    """The prepared rows themselves."""
-
-    def of_array(self, x: np.ndarray) -> np.ndarray:
-        return x
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        return head_input.rows
 
 
 class RidgeMember(ShallowMember):
@@ -28,7 +17,7 @@ class RidgeMember(ShallowMember):
 
     def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         fit = ridge.on_features(x, y, row_weights)
-        return LinearModel(_Rows(), fit.weights, fit.bias)
+        return LinearModel([], fit.weights, fit.bias)
 
 
 class LogisticMember(ShallowMember):
@@ -46,4 +35,4 @@ class LogisticMember(ShallowMember):
             scored = fit.classes_[-len(fit.coef_) :]  # of two classes, only the second has weights
             weights[:, scored] = fit.coef_.T
             bias[scored] = fit.intercept_
-        return LinearModel(_Rows(), weights, bias)
+        return LinearModel([], weights, bias)

@@ -1,18 +1,19 @@
-"""The ensemble's neural member, which also gives the codes and the reconstruction."""
+"""The ensemble's neural member, which also gives the codes and the reconstruction.
+
+Keras is imported only once a network is built, which a small table's fit never does.
+"""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import keras
 import numpy as np
 
-from keras_sae import models
-from keras_sae._backend import restart, structure
-from keras_sae._utils.arguments import Tensor
-from keras_sae.estimators._members.base import HeadInput, LinearModel, Member
+from keras_sae.estimators._members.base import LinearModel, Member
 from keras_sae.estimators._tasks import Task
+
+if TYPE_CHECKING:
+    from keras_sae.models import SupervisedAutoencoder
 
 # A far smaller and shorter run than the builder's own, so that a fit takes seconds.
 STEPS = 500
@@ -38,17 +39,13 @@ class NetworkSettings(NamedTuple):
     options: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class _Codes:
-    """The network's codes, as features."""
+class Codes(NamedTuple):
+    """The step from rows to the network's codes, while it is a Keras model."""
 
-    model: models.SupervisedAutoencoder
+    model: "SupervisedAutoencoder"
 
-    def of_array(self, x: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray) -> np.ndarray:
         return self.model.encode(x)
-
-    def of_tensor(self, head_input: HeadInput) -> Tensor:
-        return head_input.codes
 
 
 class Network(Member):
@@ -70,6 +67,11 @@ class Network(Member):
         fits: int = 1,
         batch_size: int = BATCH_SIZE,
     ) -> None:
+        import keras
+
+        from keras_sae import models
+        from keras_sae._backend import restart
+
         super().__init__(x, row_weights)
         self._task = task
         self._steps_per_epoch = math.ceil(settings.steps / EPOCHS)
@@ -91,7 +93,7 @@ class Network(Member):
         for weight in self.model.get_weights():
             require_finite(weight)
         weights, bias = self.model.head.get_weights()
-        return LinearModel(_Codes(self.model), weights, bias)
+        return LinearModel([Codes(self.model)], weights, bias)
 
     def _train(self, labels: np.ndarray) -> None:
         rows: np.ndarray | slice = slice(None)
@@ -115,6 +117,10 @@ def require_finite(values: np.ndarray) -> None:
 
 def _with_layers_copied(options: Mapping[str, Any]) -> dict[str, Any]:
     """Or each fit would train a user's layer further."""
+    import keras
+
+    from keras_sae._backend import structure
+
     copied = dict(options)
     for name, value in options.items():
         if isinstance(value, keras.Layer):

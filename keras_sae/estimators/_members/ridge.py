@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from sklearn.metrics.pairwise import euclidean_distances
+
+from keras_sae.estimators._steps import Similarities
 
 STRENGTHS = np.logspace(-4, 1, 11)
 # Eigenvalues below these fractions of the largest are rounding error, or would magnify it.
@@ -25,7 +26,7 @@ class Ridge(NamedTuple):
 
 def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """exp(-‖aᵢ - bⱼ‖²)."""
-    return np.exp(-euclidean_distances(a, b, squared=True))
+    return Similarities(b).apply(a)
 
 
 def on_gram(gram: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None = None) -> Ridge:

@@ -1,8 +1,9 @@
-"""Starts `keras-sae`. It stands outside the package, whose import would start a backend."""
+"""Starts `keras-sae`, or `python -m keras_sae`."""
 
-import importlib.util
 import os
 import sys
+
+from keras_sae import cli
 
 
 def main() -> int:
@@ -11,12 +12,6 @@ def main() -> int:
     # oneDNN announces itself whatever the level, and the commands' dense layers do not need it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # The package without its `__init__`: each command imports the modules that it needs.
-    spec = importlib.util.find_spec("keras_sae")
-    assert spec
-    sys.modules.setdefault("keras_sae", importlib.util.module_from_spec(spec))
-    from keras_sae import cli
-
     return cli.main()
 
 

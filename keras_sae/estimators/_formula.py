@@ -1,0 +1,54 @@
+"""A fitted ensemble as plain arrays, which predicts without Keras."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from keras_sae.estimators import _steps
+from keras_sae.estimators._steps import Chain
+
+
+class Formula(NamedTuple):
+    """ending(Σ of_rows(x) + of_codes(encoder(x))). Without a vote, the network has no chains."""
+
+    of_rows: list[Chain]
+    encoder: Chain
+    of_codes: Chain
+    ending: Chain
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """In float64, since a kernel member's weights reach thousands, and cancel."""
+        x = x.astype(float)
+        chains = list(self.of_rows)
+        if self.of_codes:
+            chains.append([*self.encoder, *self.of_codes])
+        total = sum(_steps.apply(chain, x) for chain in chains)
+        return _steps.apply(self.ending, np.asarray(total)).astype("float32")
+
+    def stored(self) -> tuple[list[list[str]], dict[str, np.ndarray]]:
+        """The names of each chain's steps, and their fields."""
+        chains: list[Any] = [*self.of_rows, self.encoder, self.of_codes, self.ending]
+        arrays = {}
+        for number, chain in enumerate(chains):
+            for place, step in enumerate(chain):
+                for field, value in step._asdict().items():
+                    arrays[_name(number, place, field)] = np.asarray(value, "float32")
+        return [[type(step).__name__ for step in chain] for chain in chains], arrays
+
+    @classmethod
+    def from_stored(cls, outline: list[list[str]], arrays: Mapping[str, np.ndarray]) -> Self:
+        chains: list[Chain] = []
+        for number, names in enumerate(outline):
+            chains.append([_step(name, number, place, arrays) for place, name in enumerate(names)])
+        *of_rows, encoder, of_codes, ending = chains
+        return cls(of_rows, encoder, of_codes, ending)
+
+
+def _step(kind: str, chain: int, place: int, arrays: Mapping[str, np.ndarray]) -> _steps.Step:
+    cls: Any = _steps.BY_NAME[kind]
+    return cls(*(arrays[_name(chain, place, field)].astype(float) for field in cls._fields))
+
+
+def _name(chain: int, place: int, field: str) -> str:
+    return f"formula_{chain}_{place}_{field}"
