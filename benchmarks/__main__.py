@@ -15,6 +15,7 @@ from benchmarks.timing import Result
 CASES = {
     "waits": "waits",
     "ticket_waits": "waits",
+    "suggest_round": "waits",
     "mnist_epoch": "speed",
     "small_table": "speed",
     "contractive_step": "speed",

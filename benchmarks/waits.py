@@ -91,6 +91,18 @@ def ticket_waits(rounds: int) -> Result:
         return {wait: _race(contenders, folder, rounds) for wait, contenders in runs.items()}
 
 
+def suggest_round(rounds: int) -> Result:
+    """154 more of Banking77's rows, which are embedded already. KERAS_SAE_TEXT names its folder."""
+    questions = pd.read_csv(Path(os.environ["KERAS_SAE_TEXT"], "banking77_train.csv"))
+    labeled = questions.sample(154, random_state=0).index
+    questions["category"] = questions["category"][labeled]
+    words = ["-m", "keras_sae", "suggest", "data.csv", "--target=category", "--count=154"]
+    runs = {"ours": _Run(words), "peer": _Run(["-c", "import pandas, sklearn.neighbors"])}
+    with tempfile.TemporaryDirectory() as name:
+        questions.to_csv(Path(name, "data.csv"), index=False)
+        return {"suggest": _race(runs, Path(name), rounds)}
+
+
 def _race(contenders: dict[str, _Run], folder: Path, rounds: int) -> Result:
     """Interleaved, after a round that fills the disk's caches."""
     measures: dict[str, list[tuple[float, int]]] = {name: [] for name in contenders}

@@ -103,6 +103,19 @@ def test_estimators_open_with_what_their_decisions_rest_on(folder):
     assert_outputs(make.decisions(*opened), folder, "decisions")
 
 
+@since_format(6)
+@pytest.mark.tensorflow
+def test_an_estimator_predicts_from_its_arrays_alone(folder):
+    program = (
+        "import json, sys; from keras_sae import estimators; "
+        f"rows = json.loads({make.TABLE[:2].to_json(orient='records', date_format='iso')!r}); "
+        "print(estimators.load('table.keras').predict_proba(rows).tolist()); "
+        "assert not {'keras', 'tensorflow', 'jax', 'torch'} & set(sys.modules)"
+    )
+    found = json.loads(run_python("-c", program, cwd=folder))
+    assert_outputs({"prediction": found}, folder, "table")
+
+
 @keras.saving.register_keras_serializable(package="fixtures")
 class Projected(objective.Term):
     name = "projected"

@@ -1,6 +1,7 @@
 """Vectors on disk, by a hash of the encoder and of what it was given; and notes on encoders."""
 
 import contextlib
+import itertools
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +13,7 @@ from keras_sae._utils.warnings import warn
 
 _DEFAULT_FOLDER = "~/.keras/keras_sae"
 _STORED_DTYPE = "<f4"  # float32, in one byte order on every machine
+_KEYS_A_QUERY = 900  # within the limit of any SQLite
 _LOCK_TIMEOUT = 60  # seconds to wait for another process that is writing
 
 
@@ -24,6 +26,7 @@ class Cache:
         with self._giving_up_on_failure():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, timeout=_LOCK_TIMEOUT)
+            self._database.execute("PRAGMA synchronous = OFF")  # a cache need not wait for the disk
             self._database.execute(
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
             )
@@ -57,11 +60,11 @@ class Cache:
     def _read(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         if self._database is None:
             return {}
-        found = {}
-        for key in keys:
-            cursor = self._database.execute("SELECT vector FROM vectors WHERE key = ?", (key,))
-            if row := cursor.fetchone():
-                found[key] = row[0]
+        found: dict[bytes, bytes] = {}
+        remaining = iter(keys)
+        while batch := list(itertools.islice(remaining, _KEYS_A_QUERY)):
+            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(batch))})"
+            found |= dict(self._database.execute(query, batch).fetchall())
         return found
 
     def _write(self, values: Mapping[bytes, bytes]) -> None:

@@ -75,7 +75,9 @@ class Embedder:
 
     def is_in_place(self) -> bool:
         """Whether the files under its name compute what they did when the model was trained."""
-        setup = self.setup()
+        return self._is_computed_by(self.setup())
+
+    def _is_computed_by(self, setup: Setup) -> bool:
         if setup.checksum == self.checksum:
             return True
         digest = _weights.digest(setup.folder)  # refuses a folder without weights
@@ -92,9 +94,10 @@ class Embedder:
 
     def embed(self, items: Iterable[object], verbose: bool = False) -> np.ndarray:
         """A row for each item. That of a gap, or of a broken image, is all zeros."""
-        if not self._with_known_fingerprint().is_in_place():
+        setup = self.setup()
+        if not self._with_known_fingerprint()._is_computed_by(setup):
             raise wrong_encoder(self.preset)
-        return EmbeddingRun(self.setup(), items).vectors(verbose)
+        return EmbeddingRun(setup, items).vectors(verbose)
 
     def _with_known_fingerprint(self) -> Self:
         """For an older model, whose revision may tell what it did not store."""

@@ -15,11 +15,7 @@ _HOW_TO_NAME = "`encoders=` or `preset=` in Python, --encoder on the command lin
 
 def is_much_unread(embedder: Embedder, texts: list[str]) -> bool:
     """Whether many of the texts are in a script or a language that the encoder does not know."""
-    vocabulary = _vocabulary.of(embedder.setup())
-    sample = _sample(texts)
-    if not vocabulary or not sample:
-        return False
-    return sum(not vocabulary.can_read(text) for text in sample) >= _MUCH * len(sample)
+    return _is_much_unread(_vocabulary.of(embedder.setup()), _sample(texts))
 
 
 def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject: str) -> None:
@@ -27,27 +23,32 @@ def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject:
 
     The messages hold no counts, so that the chunks of one file give the same one.
     """
-    texts = [value for value in values if isinstance(value, str)]
+    sample = _sample([value for value in values if isinstance(value, str)])
+    vocabularies = [_vocabulary.of(embedder.setup()) for embedder in embedders]
     names = " and ".join(embedder.preset for embedder in embedders)
-    if all(is_much_unread(embedder, texts) for embedder in embedders):
+    if all(_is_much_unread(vocabulary, sample) for vocabulary in vocabularies):
         example = "" if names == MULTILINGUAL else f", such as {MULTILINGUAL}"
         warn(
             f"{names} cannot read many of {subject}, which seem to be in another language or "
             f"script. Use an encoder that can{example} ({_HOW_TO_NAME}). A model must be fitted "
             "again with it."
         )
-    if all(_cuts_most(embedder, texts) for embedder in embedders):
+    if all(_cuts_most(vocabulary, sample) for vocabulary in vocabularies):
         warn(
             f"Most of {subject} are too long for {names}, so only their starts are read. Put what "
             f"matters first, split them, or use an encoder that reads more ({_HOW_TO_NAME})."
         )
 
 
-def _cuts_most(embedder: Embedder, texts: list[str]) -> bool:
-    vocabulary = _vocabulary.of(embedder.setup())
+def _is_much_unread(vocabulary: _vocabulary.Vocabulary | None, sample: list[str]) -> bool:
+    if not vocabulary or not sample:
+        return False
+    return sum(not vocabulary.can_read(text) for text in sample) >= _MUCH * len(sample)
+
+
+def _cuts_most(vocabulary: _vocabulary.Vocabulary | None, sample: list[str]) -> bool:
     if not vocabulary:
         return False
-    sample = _sample(texts)
     return sum(count > vocabulary.limit for count in vocabulary.count(sample)) > len(sample) / 2
 
 

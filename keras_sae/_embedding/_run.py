@@ -57,7 +57,8 @@ class EmbeddingRun:
 
     def _batches(self, keys: list[bytes], verbose: bool) -> Iterator[list[bytes]]:
         """The keys in batches, shortest items first, with a progress bar if `verbose`."""
-        if not keys:
+        if len(keys) < 2:
+            yield keys
             return
         lengths = self._encoder_class.lengths([self._item(key) for key in keys], self._setup)
         unit = self._setup.kind

@@ -65,6 +65,18 @@ def digest(folder: Path) -> str:
 
 def checksum(folder: Path) -> str:
     """A hash of every file that may decide the vectors: weights, configurations and vocabulary."""
+    paths = (
+        os.path.join(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
+    )
+    versions = tuple((path, _version(path)) for path in paths if os.path.isfile(path))
+    return _checksum(folder, versions)
+
+
+@functools.lru_cache(maxsize=16)
+def _checksum(folder: Path, versions: object) -> str:
+    """`versions` is only a key of the cache. Each prediction asks again."""
     files = {path for pattern in [*_WANTED, "*.jinja"] for path in folder.glob(pattern)}
     for module in modules(folder):
         if module["path"]:
@@ -90,6 +102,7 @@ def modules(folder: Path) -> list[dict[str, str]]:
     return json.loads(path.read_bytes()) if path.is_file() else []
 
 
+@functools.cache
 def _require_extra() -> None:
     if not all(importlib.util.find_spec(name) for name in _EXTRA):
         raise ImportError(
@@ -150,8 +163,12 @@ def _was_listed(preset: str, revision: str) -> bool:
 
 
 def _file_digest(path: Path) -> bytes:
-    status = path.stat()
-    return _content_digest(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _content_digest(path, _version(path))
+
+
+def _version(path: str | Path) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @functools.cache

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg
 from sklearn.covariance import shrunk_covariance
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import normalize
 
 # The rest of the variance is mostly noise, which would blur who is nearest. Like the least number
 # of axes, this was chosen on held-out training rows of Banking77, CLINC150 and CIFAR-10.
@@ -27,7 +26,8 @@ class Whitening(NamedTuple):
 
 def unit_length(x: np.ndarray) -> np.ndarray:
     """Each row scaled to length 1. A row of zeros stays, and so does an array with no rows."""
-    return normalize(x) if len(x) else x
+    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))[:, None]
+    return x / np.where(lengths < 10 * np.finfo(lengths.dtype).eps, 1, lengths)
 
 
 def in_metric(x: np.ndarray, metric: np.ndarray) -> np.ndarray:

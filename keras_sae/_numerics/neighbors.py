@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 # In more dimensions a tree prunes too little to beat matrix products.
 _MOST_TREE_DIMENSIONS = 4
+_FEW_QUERIES = 8  # which take less time than setting up a search
 
 
 class Neighbors(NamedTuple):
@@ -18,6 +20,9 @@ class Neighbors(NamedTuple):
 
 def nearest(queries: np.ndarray, rows: np.ndarray, count: int) -> Neighbors:
     """For each query, the `count` nearest of `rows`, or all of them if they are fewer."""
+    if count == 1 and 0 < len(queries) <= _FEW_QUERIES:
+        distances = cdist(queries, rows)
+        return Neighbors(distances.argmin(1, keepdims=True), distances.min(1, keepdims=True))
     queries = queries.astype(rows.dtype, copy=False)  # the fast search needs one type
     distances, indices = _search(rows).kneighbors(queries, min(count, len(rows)))
     return Neighbors(indices, distances)

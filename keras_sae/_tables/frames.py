@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import check_array
 
 from keras_sae._tables.parsing.cells import whole_characters
@@ -13,7 +14,7 @@ from keras_sae._tables.parsing.cells import whole_characters
 
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
     """Of a frame from any library, an array, a list of rows, texts or paths, or a row's dict."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):  # one sparse format is a dict
         X = _of_records([X])
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         X = _of_records(X)
@@ -58,7 +59,9 @@ def _of_records(rows: Sequence[Mapping[Any, object]]) -> pd.DataFrame:
                     f"A dict is one row, but {name!r} has several values. For columns, use "
                     "`pandas.DataFrame`."
                 )
-    return pd.DataFrame(list(rows), dtype=object)
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = np.array([[row.get(name) for name in names] for row in rows], object)
+    return pd.DataFrame(cells, columns=pd.Index(names, dtype=object), dtype=object, copy=False)
 
 
 def _is_list_of_texts(X: object) -> bool:

@@ -92,6 +92,8 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
         self._record.evidence = self._held_out_evidence(training.task.can_be_scored)
         self._update_record()
+        if self.network:  # a mistake in it is raised now, and not at `save`
+            self._fitted.get_model()
         return self
 
     def calibrate(self, X: Table, y: Table) -> Self:
@@ -194,7 +196,7 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def model_(self) -> "TableAutoencoder":
         """The Keras model, which takes prepared rows. It is made, or opened, on first use."""
-        return self._fitted.model
+        return self._fitted.get_model()
 
     @property
     def columns_(self) -> dict[str, str]:
@@ -336,8 +338,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             training = strategy.with_class_shares(training)
             options = self._network_options(strategy, training, seed)
             setup = strategy(training, voters, NetworkSettings(self.steps, options))
-            if self.network:
-                _ = setup.network  # built now, so that a mistake in it is not raised at `save`
             ensemble = _ensemble.fit(setup, seed, rng, bool(self.verbose))
         return training, ensemble, options
 

@@ -70,8 +70,7 @@ class Fitted:
         outline = self.record.formula
         return Formula.from_stored(outline, self.arrays) if outline else None
 
-    @property
-    def model(self) -> "TableAutoencoder":
+    def get_model(self) -> "TableAutoencoder":
         with self._lock:
             if self._model is None:
                 assert self._make_model is not None

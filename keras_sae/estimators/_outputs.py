@@ -90,6 +90,6 @@ class Predictor:
 
         from keras_sae._backend.tensors import to_numpy
 
-        model = self._fitted.model
+        model = self._fitted.get_model()
         encoded = model.encoder(keras.ops.convert_to_tensor(padded(x)), training=False)
         return to_numpy(getattr(model, part)(encoded) if part else encoded)[: len(x)]

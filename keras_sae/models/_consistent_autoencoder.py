@@ -23,6 +23,10 @@ _WANTED_STEPS = 40  # in an epoch
 _LEAST_BATCH_SIZE = 32
 _MOST_BATCH_SIZE = 256
 
+# XLA takes seconds over these terms, and saves a millisecond or two a step. The limit is far below
+# where that evens out, since a user may call `fit` again and again.
+_LEAST_XLA_STEPS = 200
+
 # The neighbour noise needs far more principal axes than flows, and is left out of narrow rows.
 _MOST_COMPONENTS = 100
 _FEATURES_A_FLOW = 8
@@ -137,16 +141,36 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
                 shares = tracker.shares
         self._choose_teacher(training.data, shares)
         self._choose_mirror(training.data)
+        with self._compiled_if_it_pays(epochs, training), self._annealed(given, epochs) as first:
+            yield [*first, *own]
+
+    @contextlib.contextmanager
+    def _annealed(self, given: Callbacks, epochs: int) -> Iterator[list[keras.callbacks.Callback]]:
         if not (self.anneal and Annealing.suits(self.optimizer, given)):
-            yield own
+            yield []
             return
         annealing = Annealing(self.optimizer, epochs)
         self._annealing = annealing
         try:
-            yield [annealing, *own]
+            yield [annealing]
         finally:
             self._annealing = None
             annealing.restore()
+
+    @contextlib.contextmanager
+    def _compiled_if_it_pays(self, epochs: int, training: TrainingFeed) -> Iterator[None]:
+        """On TensorFlow, a short fit goes without the XLA that "auto" chose."""
+        is_auto = self._compile_arguments and self._compile_arguments.jit_compile == "auto"
+        is_short = training.batches and epochs * training.batches.steps < _LEAST_XLA_STEPS
+        is_tensorflow = keras.backend.backend() == "tensorflow"
+        if not (self.jit_compile and is_auto and is_short and is_tensorflow):
+            yield
+            return
+        self.jit_compile = False
+        try:
+            yield
+        finally:
+            self.jit_compile = True
 
     def _sample_size(self) -> int:
         rows = _MOST_SAMPLE_VALUES // max(1, self._pipeline.inputs.packed_size)

@@ -127,3 +127,24 @@ def test_one_argument_gives_convolutions_and_warps(tmp_path):
     for shape, encoder, cause in [(16, "conv", "takes images"), ((4, 4), "cnn", "or 'conv'")]:
         with pytest.raises(ValueError, match=cause):
             small(shape, encoder=encoder)
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(
+    ("steps", "asked", "compiles"), [(5, "auto", False), (5, True, True), (200, "auto", True)]
+)
+def test_only_a_short_fit_goes_without_xla_and_only_if_unasked(steps, asked, compiles):
+    seen = []
+
+    def stop(epoch, logs):
+        seen.append(model.jit_compile)
+        raise KeyboardInterrupt
+
+    model = models.semi_supervised_sae(3, num_classes=2, units=2)
+    model.compile(jit_compile=asked)
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_begin=stop)]
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(
+            np.eye(3), np.array([0, 1, -1]), steps_per_epoch=steps, callbacks=callbacks, verbose=0
+        )
+    assert seen == [compiles] and model.jit_compile

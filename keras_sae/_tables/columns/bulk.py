@@ -44,6 +44,8 @@ def read_plain_numbers(
         for position, column in enumerate(columns)
         if isinstance(column, NumberColumn) and column.unit != "%"
     }
+    if not numbers:
+        return {}
     dtypes = [dtype.kind for dtype in table.dtypes]
     positions = [position for position in numbers if dtypes[position] in "iuf"]
     as_text = [position for position in numbers if dtypes[position] in "OTU"]

@@ -124,7 +124,8 @@ def _totals(table: pd.DataFrame, wordless: list[int]) -> np.ndarray:
     """A mask of the rows that add up the rows since the last caption, or all the others."""
     has_caption = np.zeros(len(table), bool)
     for _, values in table.select_dtypes(exclude="number").items():
-        has_caption |= values.astype("str").str.fullmatch(_CAPTION.pattern).to_numpy(bool)
+        codes, distinct = pd.factorize(values.astype("str"), use_na_sentinel=False)
+        has_caption |= np.asarray(distinct.str.fullmatch(_CAPTION.pattern), bool)[codes]
     captioned = np.flatnonzero(has_caption).tolist()
     is_total = np.zeros(len(table), bool)
     if not captioned and not wordless:

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, TextIO, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow
 
@@ -90,24 +91,40 @@ def exact(values: pd.Series) -> list[object]:
     return cells
 
 
+def _start_of_plain_floats(results: pd.DataFrame) -> int:
+    """The column, after the first, from which all hold float32 and have no gap."""
+    is_plain = (results.dtypes == "float32").to_numpy() & results.notna().all().to_numpy()
+    return int(max([0, *np.flatnonzero(~is_plain)])) + 1
+
+
 class _CsvWriter:
     """Unless `verbatim`, it puts an apostrophe before each cell that a spreadsheet might run."""
 
     def __init__(self, file: TextIO, verbatim: bool, delimiter: str) -> None:
-        # `csv` quotes a carriage return only if it ends its own lines with one.
-        lines = SimpleNamespace(write=lambda row: file.write(row.removesuffix("\r\n") + "\n"))
-        self._writer = csv.writer(lines, delimiter=delimiter)
+        self._file = file
+        # `writerow` gives back what it wrote. It quotes a carriage return only if lines end in one.
+        lines = SimpleNamespace(write=lambda row: row.removesuffix("\r\n"))
+        self._line = csv.writer(lines, delimiter=delimiter).writerow
+        self._delimiter = delimiter
         self._verbatim = verbatim
         self._has_header = False
         self._has_warned = False
 
     def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
+        """The last columns, of which there may be thousands, are formatted a row at a time."""
         if not self._has_header:
-            self._writer.writerow(map(self._guarded, [*own, *results]))
+            self._file.write(self._line(map(self._guarded, [*own, *results])) + "\n")
             self._has_header = True
+        first = _start_of_plain_floats(results)
         columns = [self._cells(values) for _, values in own.items()]
-        columns += [self._rounded(values) for _, values in results.items()]
-        self._writer.writerows(zip(*columns, strict=True))
+        columns += [self._rounded(values) for _, values in results.iloc[:, :first].items()]
+        floats = results.iloc[:, first:].to_numpy(float)
+        template = f"{self._delimiter}%.6g" * floats.shape[1] + "\n"
+        for cells, numbers in zip(zip(*columns, strict=True), floats, strict=True):
+            line = self._line(cells)
+            if len(numbers) and cells == ("",):  # which needs quotes only on a line of its own
+                line = ""
+            self._file.write(line + template % tuple(numbers.tolist()))
 
     def _cells(self, values: pd.Series) -> list[str]:
         return ["" if cell is None else self._guarded(str(cell)) for cell in exact(values)]

@@ -23,6 +23,7 @@ _DROP_INVISIBLE = str.maketrans("", "", "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 # A number with a zero that adds nothing: Python's in 1.0, or that of `as_text` in 1.2340.
 _ADDED_ZERO = re.compile(r"-?\d+\.(0|\d{3}0)")
+_FEW_TEXTS = 100  # take less time in Python than pandas needs to start on them
 _LONGEST_QUOTE = 60  # characters of a cell in a message
 
 
@@ -136,13 +137,19 @@ class Cells:
             ) from None
         if pd.api.types.infer_dtype(distinct) != "string" or distinct.dtype == "category":
             distinct = [as_text(value) for value in distinct]
-        text = pd.Series(distinct, dtype="str").str.strip()
-        marks = [mark.strip().lower() for mark in self.missing]
-        is_missing = text.str.lower().isin(["", *marks])
+        marks = {"", *(mark.strip().lower() for mark in self.missing)}
         # Once more, since values that differed may be alike as stripped text, or missing.
-        new_codes, text = pd.factorize(text.where(~is_missing))
+        new_codes, text = pd.factorize(_stripped_or_gaps(distinct, marks))
         codes = np.append(new_codes, -1)[raw_codes]
         return codes, pd.Series(text, dtype="str")
+
+
+def _stripped_or_gaps(texts: Collection[str], marks: set[str]) -> pd.Series | np.ndarray:
+    if len(texts) <= _FEW_TEXTS:
+        stripped = [text.strip() for text in texts]
+        return np.array([None if text.lower() in marks else text for text in stripped], object)
+    text = pd.Series(texts, dtype="str").str.strip()
+    return text.where(~text.str.lower().isin(marks))
 
 
 def place(index: pd.Index, row: int) -> str:

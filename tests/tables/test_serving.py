@@ -1,0 +1,160 @@
+"""Predicting without Keras: the same answers, from a dict, a pipe or many threads."""
+
+import http.client
+import io
+import json
+import pickle
+import runpy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+
+from keras_sae import estimators, models
+from keras_sae._embedding import Embedder, _bert, _encoders
+from keras_sae._embedding._defaults import SECOND
+from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
+from tests.helpers import ROOT, normal, run_python, to_numpy
+from tests.tables.people import people
+
+TABLE, LABELS, TRUTH = people()
+X = normal(80, 5)
+NO_BACKEND = "assert not {'keras', 'tensorflow', 'jax', 'torch'} & set(sys.modules)"
+OWN_ENCODER = keras.Sequential([keras.layers.Dense(4, "tanh")])
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("serving") / "m.keras"
+    SAEClassifier(steps=0, random_state=0).fit(TABLE, LABELS).save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (SAEClassifier(steps=0, class_weight="balanced"), np.digitize(X[:, 0], [0, 1])),
+        (SAERegressor(steps=0), X[:, :2] ** 2 * [1, 100]),
+        (SAEMultiLabelClassifier(steps=0), (X[:, :3] > 0).astype(int)),
+        (SAERegressor(steps=5, members=["network"], network={"components": 3}), X[:, 0]),
+        (SAERegressor(steps=5, members=["network"], network={"encoder": OWN_ENCODER}), X[:, 0]),
+    ],
+    ids=["classes", "targets", "tags", "network", "own encoder"],
+)
+def test_the_arrays_and_the_keras_model_give_the_same_answers(estimator, y, tmp_path, small_forest):
+    estimator.fit(X, y).save(tmp_path / "m.keras")
+    rows = normal(50, 5, seed=1)
+    in_keras = keras.saving.load_model(tmp_path / "m.keras")(estimator.prepare(rows))["prediction"]
+    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+    found = getattr(estimator, method)(rows)
+    expected = to_numpy(in_keras).reshape(found.shape) + (y.mean(0) if method == "predict" else 0)
+    np.testing.assert_allclose(found / found.std(0), expected / found.std(0), atol=2e-3)
+    reopened = estimators.load(tmp_path / "m.keras")
+    np.testing.assert_array_equal(getattr(reopened, method)(rows), found)
+
+
+@pytest.mark.slow
+def test_a_network_with_no_vote_trains_once_when_its_codes_are_needed(monkeypatch, tmp_path):
+    fits = []
+    fit = models.SupervisedAutoencoder.fit
+    monkeypatch.setattr(
+        models.SupervisedAutoencoder, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k)
+    )
+    classifier = SAEClassifier(random_state=0).fit(TABLE, LABELS)
+    assert classifier.score(TABLE, TRUTH) > 0.9 and not fits
+    classifier.save(tmp_path / "m.keras")
+    loaded = estimators.load(tmp_path / "m.keras")
+    (tmp_path / "m.keras").unlink()
+    for other in (loaded, pickle.loads(pickle.dumps(classifier))):
+        np.testing.assert_allclose(other.transform(TABLE), classifier.transform(TABLE), atol=1e-6)
+    assert len(fits) == 1 and -classifier.score_samples(TABLE).mean() < 0.2
+
+
+@pytest.mark.slow
+def test_a_command_predicts_with_no_backend_and_keras_finds_the_classes_later(saved):
+    TABLE[:1].to_csv(saved.parent / "row.csv", index=False)
+    program = (
+        "import sys; from keras_sae import cli; "
+        "assert not cli.main(['predict', 'm.keras', 'row.csv', '--accept=.8', '--unfamiliarity']); "
+        f"{NO_BACKEND}; import tensorflow, keras; keras.saving.load_model('m.keras')"
+    )
+    assert run_python("-c", program, cwd=saved.parent).splitlines()[1].startswith("low,")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["keras", "keras_sae.layers"])
+def test_every_class_is_registered_whatever_is_imported_first(first):
+    program = f"import {first}, keras_sae, keras; print(*keras.saving.get_custom_objects())"
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "keras_sae").rglob("*.py"))
+    found = run_python("-c", program).count("keras_sae>")
+    assert found == sources.count("@keras.saving.register_keras_serializable")
+
+
+def test_a_dict_is_a_row_and_threads_get_the_same_answers(saved):
+    classifier = estimators.load(saved)
+    rows = TABLE.to_dict("records")
+    with ThreadPoolExecutor(8) as threads:
+        found = np.concatenate(list(threads.map(classifier.predict_proba, rows)))
+    np.testing.assert_allclose(found, classifier.predict_proba(TABLE), atol=1e-7)
+    np.testing.assert_allclose(found, classifier.predict_proba(rows), atol=1e-7)
+    with pytest.raises(ValueError, match="A dict is one row"):
+        classifier.predict(TABLE.to_dict("list"))
+
+
+@pytest.mark.parametrize(
+    "piped",
+    [TABLE.to_csv(index=False), TABLE.to_json(orient="records", lines=True, date_format="iso")],
+    ids=["csv", "json lines"],
+)
+def test_predict_reads_standard_input(run, saved, monkeypatch, piped):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+    from_pipe = run(TABLE.to_csv(index=False), "predict", saved, "-", "--keep=id")
+    assert from_pipe == run(Path("data.csv").read_text(), "predict", saved, "data.csv", "--keep=id")
+
+
+def test_the_example_of_a_service(saved):
+    server = runpy.run_path(f"{ROOT}/examples/service.py")["server_for"](saved, port=0)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+    def post(body):
+        connection = http.client.HTTPConnection(*server.server_address)
+        connection.request("POST", "/", body)
+        response = connection.getresponse()
+        return response.status, json.load(response)
+
+    with server:
+        status, answer = post(TABLE.iloc[2].to_json(date_format="iso"))
+        assert (status, answer["prediction"]) == (200, "top")
+        status, answer = post('{"town": "Oslo"}')
+        assert status == 400 and "'height' is missing" in answer["error"]
+        server.shutdown()
+
+
+@pytest.mark.pretrained
+@pytest.mark.parametrize("preset", [None, SECOND])
+def test_onnx_runtime_gives_torch_s_vectors(preset):
+    setup = Embedder.find("text", preset).setup()
+    texts = ["Where is my card?", "Déjà vu, привет 你好 [SEP]", "long " * 600]
+    encoder = _encoders.load(setup, len(texts))
+    assert isinstance(encoder, _bert.Bert)
+    expected = _encoders.TextEncoder(setup).encode(texts)
+    np.testing.assert_allclose(encoder.encode(texts), expected, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.pretrained
+def test_new_tickets_in_many_threads_start_neither_keras_nor_torch(tmp_path):
+    path = ROOT / "tests" / "fixtures" / "format_6" / "texts.keras"
+    rows = [{"message": f"where is pizza {number}", "day": "2020-02-02"} for number in range(8)]
+    program = (
+        "import sys; from concurrent.futures import ThreadPoolExecutor as Threads; "
+        f"from keras_sae import estimators; model = estimators.load({str(path)!r}); "
+        f"print([p[0].tolist() for p in Threads(4).map(model.predict_proba, {rows})]); {NO_BACKEND}"
+    )
+    found = json.loads(run_python("-c", program, KERAS_SAE_CACHE=str(tmp_path)))
+    expected = estimators.load(path).predict_proba(pd.DataFrame(rows))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
