@@ -22,6 +22,7 @@ nav:
       - label_files.md
       - trust.md
   - Running it:
+      - serving.md
       - plots_and_export.md
       - datasets.md
       - backends.md

@@ -35,6 +35,28 @@ def times(*cases: str) -> Table:
     return table
 
 
+def waits() -> Table:
+    titles = {
+        "row": "`predict_proba` on one row, warm",
+        "command": "`keras-sae predict` on one row",
+        "fit": "`SAEClassifier.fit`, warm",
+        "first_epoch": "A one-epoch fit of `semi_supervised_sae`",
+        "ticket": "One new ticket, warm",
+        "ticket_command": "`keras-sae predict` on one new ticket",
+        "suggest": "`keras-sae suggest` on Banking77",
+    }
+    results = _result("waits") | _result("ticket_waits") | _result("suggest_round")
+    table = [["Wait", "Contender", "Median", "Range", "Against the peer", "Peak memory, MB"]]
+    for wait, title in titles.items():
+        for name, entry in results[wait].items():
+            ratio = entry["median"] / results[wait]["peer"]["median"]
+            against = "" if name == "peer" else f"{ratio:.2f}×"
+            times = [_time(entry["median"]), _range(entry)]
+            table.append([title, name, *times, against, str(entry["peak_mb"])])
+            title = ""  # only a wait's first row names it
+    return table
+
+
 def _range(entry: Result) -> str:
     """Empty for what was run once."""
     low, high = entry.get("range", (0, 0))

@@ -4,7 +4,8 @@ Importing the package registers its classes, so `keras.saving.load_model` opens 
 not import Keras: each module loads on first use.
 """
 
-import importlib
+import importlib.util
+import os
 from typing import Any
 
 from keras_sae import _registration
@@ -25,6 +26,9 @@ __all__ = [
 ]
 
 _registration.register_with_keras()
+# TensorFlow takes a GPU's whole memory at its first use, and encoders on torch would find none.
+if importlib.util.find_spec("sentence_transformers"):
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Starts `keras-sae`, or `python -m keras_sae`."""
 
+import gc
 import os
 import sys
 
@@ -12,7 +13,11 @@ def main() -> int:
     # oneDNN announces itself whatever the level, and the commands' dense layers do not need it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    return cli.main()
+    # Importing makes a million objects that last. By default they are swept again and again.
+    gc.set_threshold(100_000)
+    status = cli.main()
+    gc.freeze()  # nor need they be swept on exit
+    return status
 
 
 if __name__ == "__main__":

@@ -217,10 +217,12 @@ def _herd(
     norms = np.square(x).sum(1)
     coverage: list[np.ndarray] = []  # for each candidate, what it would give each row
     for rows in np.array_split(candidates, 1 + len(candidates) // _CANDIDATES_AT_ONCE):
-        coverage.extend(weights * _similarity(norms[rows, None] + norms - 2 * x[rows] @ x.T, scale))
+        squared = -2 * x[rows] @ x.T
+        squared += norms[rows, None] + norms
+        coverage.extend(_covered(squared, scale, weights))
     covered = np.zeros_like(weights)
     if known.any():
-        covered = weights * _similarity(nearest(x, x[known], 1).distances[:, 0] ** 2, scale)
+        covered = _covered(nearest(x, x[known], 1).distances[:, 0] ** 2, scale, weights)
 
     gains = np.full(len(candidates), np.inf)
     chosen: list[int] = []
@@ -235,9 +237,17 @@ def _herd(
     return np.array(chosen, int)
 
 
-def _similarity(squared_distances: np.ndarray, scale: float) -> np.ndarray:
-    """1 for equal rows, falling to 0 at a squared distance of `scale`."""
-    return np.square(np.maximum(1 - squared_distances / scale, 0))
+def _covered(squared: np.ndarray, scale: float, weights: np.ndarray) -> np.ndarray:
+    """Each weight times a similarity: 1 for equal rows, falling to 0 at a `squared` of `scale`.
+
+    In place, since there are tens of millions.
+    """
+    squared /= -scale
+    squared += 1
+    np.maximum(squared, 0, out=squared)
+    squared *= squared
+    squared *= weights
+    return squared
 
 
 def _k_means(
@@ -259,7 +269,7 @@ def _nearest_distinct(x: np.ndarray, centers: np.ndarray) -> list[int]:
     is_free = np.ones(len(x), bool)
     found = []
     for center in centers:
-        best = int(np.where(is_free, norms - 2 * x @ center, np.inf).argmin())
+        best = int(np.where(is_free, norms - x @ (2 * center), np.inf).argmin())
         is_free[best] = False
         found.append(best)
     return found

@@ -123,6 +123,8 @@ def matching_offsets(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def with_confidence_capped(probabilities: np.ndarray, caps: np.ndarray) -> np.ndarray:
     """Each row that is more confident than its cap, at the temperature that meets the cap."""
     is_over = probabilities.max(1) > caps
+    if not is_over.any():
+        return probabilities
     logits = logits_of(probabilities[is_over])
 
     def is_too_confident(inverse: np.ndarray) -> np.ndarray:

@@ -463,6 +463,8 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
             table = _with_optional_columns(table, preparation.optional)
             names = [column.name for column in preparation.used]
+            if table.columns.tolist() == names:
+                return table
             return table.iloc[:, _tables.positions(names, table.columns)]
         if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
             validate_data(self, table, reset=False, skip_check_array=True)

@@ -40,6 +40,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "wrong_labels": trust.wrong_labels,
     "first_rows": trust.first_rows,
     "zoo": zoo_entries.entries,
+    "waits": benchmarks.waits,
     "times": benchmarks.times,
     "scale": benchmarks.scale,
     "search_memory": benchmarks.search_memory,
