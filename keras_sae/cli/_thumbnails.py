@@ -15,6 +15,8 @@ def paths_in(x: pd.DataFrame) -> list[Path] | None:
     folder = x.attrs.get("folder", "")
     for _, values in x.items():
         cells = _tables.Cells(values)
+        if cells.is_numeric:  # making text of a large table's numbers would be slow
+            continue
         if cells.share(cells.text.str.lower().str.endswith(_embedding.SUFFIXES)) > 0.5:
             return [Path(folder, name) for name in cells.by_row(cells.text.to_numpy(object), "")]
     return None

@@ -131,7 +131,7 @@ def same_values(cells: pd.DataFrame, x: pd.DataFrame, id_column: str | None) -> 
 
 def _may_name_rows(values: pd.Series) -> bool:
     cells = _tables.Cells(values)
-    if cells.text.empty or values.dtype == float:
+    if values.dtype == float or cells.text.empty:
         return False
     least = _DISTINCT_NUMBERS if cells.numbers.is_number.all() else _DISTINCT
     return len(cells.text) >= least * len(values)
