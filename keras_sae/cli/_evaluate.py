@@ -49,21 +49,17 @@ def scored(estimator: Estimator, data: Training, source: _evidence.Source) -> Ev
 
 
 def _check_outputs(options: Namespace) -> None:
-    if options.out and options.out.suffix != ".keras":
-        raise ValueError(f"--out must be a .keras file in an existing folder: {options.out}")
     inputs = [options.data, *options.labels]
-    _options.check_output("--out", options.out, *inputs)
+    _options.check_model_output(options.out, *inputs)
     _options.check_output("--report", options.report, options.model, options.out, *inputs)
 
 
 def _are_new(estimator: Estimator, data: Training) -> np.ndarray:
     """A mask of the labeled rows that the model has not trained on."""
-    is_audit = data.origins.is_audit
-    if is_audit.any():
-        _audit.warn_of_gaps(data)
+    _audit.warn_of_gaps(data)
     # Of equal rows, the first count as those that it trained on.
     rows = np.flatnonzero(data.is_labeled)
-    rows = rows[np.argsort(is_audit[rows], kind="stable")]
+    rows = rows[np.argsort(data.origins.is_audit[rows], kind="stable")]
     if not len(rows):
         raise ValueError("No row has all its labels.")
     is_new = data.is_labeled.copy()

@@ -54,10 +54,8 @@ def run(options: Namespace) -> None:
 
 
 def _check_outputs(options: Namespace) -> None:
-    if options.out.suffix != ".keras":
-        raise ValueError(f"--out must be a .keras file in an existing folder: {options.out}")
     inputs = [options.data, options.classes, *options.labels]
-    _options.check_output("--out", options.out, *inputs)
+    _options.check_model_output(options.out, *inputs)
     _options.check_output("--report", options.report, options.out, *inputs)
 
 

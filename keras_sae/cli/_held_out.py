@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import optimize, stats
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
+from keras_sae._numerics import thresholds
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 
 Estimator: TypeAlias = SAEClassifier | SAEMultiLabelClassifier | SAERegressor
@@ -185,8 +186,8 @@ def tag_scores(tags: np.ndarray, labels: np.ndarray, predictions: np.ndarray) ->
 
 
 def micro_f1(labels: np.ndarray, predictions: np.ndarray) -> float:
-    tags = labels.sum() + predictions.sum()
-    return 2 * np.logical_and(labels, predictions).sum() / tags if tags else 1.0
+    """As the tagger's `score`, it is 1 where no row has a tag or gets one."""
+    return thresholds.micro_f1(predictions, labels) if labels.any() or predictions.any() else 1.0
 
 
 def micro_f1_interval(labels: np.ndarray, predictions: np.ndarray) -> Interval:

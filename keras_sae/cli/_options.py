@@ -76,6 +76,12 @@ def check_output(flag: str, path: Path | None, *others: Path | None) -> None:
             raise ValueError(f"{flag} would overwrite {path}, which this command needs.")
 
 
+def check_model_output(path: Path | None, *others: Path | None) -> None:
+    if path and path.suffix != ".keras":
+        raise ValueError(f"--out must be a .keras file in an existing folder: {path}")
+    check_output("--out", path, *others)
+
+
 def _would_overwrite(path: Path, other: Path) -> bool:
     if not path.exists():  # both may be yet to be written
         return path.resolve() == other.resolve()

@@ -96,7 +96,7 @@ def were_named_in_training(estimator: Estimator, data: Training) -> np.ndarray:
 
 def inputs(estimator: Estimator, x: pd.DataFrame) -> pd.DataFrame:
     """A whole table or folder, with its columns named as the estimator takes them."""
-    if x.index.name == "file":
+    if keys.is_folder(x):
         used = used_kinds(estimator)
         if list(used.values()) != ["image"]:
             names = _tables.listed(list(used), _MOST_NAMED)

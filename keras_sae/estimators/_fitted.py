@@ -60,9 +60,9 @@ class Fitted:
             record, arrays = _without_keras(content)
         except Exception as error:  # each layer of the file has a library with errors of its own
             raise _damage(path) from error
-        if not record.get("formula"):
+        if arrays is None:
             return cls.of_model(open_model())
-        return cls(Record.from_json(json.dumps(record)), arrays, open_model)
+        return cls(Record.from_json(record), arrays, open_model)
 
     @cached_property
     def formula(self) -> Formula | None:
@@ -86,15 +86,15 @@ class Fitted:
             self._model.set_temperature(self.record.temperature)
 
 
-def _without_keras(content: bytes) -> tuple[dict[str, object], dict[str, np.ndarray]]:
+def _without_keras(content: bytes) -> tuple[str, dict[str, np.ndarray] | None]:
     """The record, and if it has a formula the weights of the model's layer `familiar`."""
     import h5py
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         config = json.loads(archive.read("config.json"))["config"]
-        record = json.loads(config.get("record", "{}"))
-        if not record.get("formula"):
-            return record, {}
+        record = config.get("record", "{}")
+        if not json.loads(record).get("formula"):
+            return record, None
         weights = io.BytesIO(archive.read("model.weights.h5"))
     names = [name for name, _ in config["familiar"]["config"]["shapes"]]
     with h5py.File(weights) as file:

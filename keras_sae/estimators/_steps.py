@@ -53,7 +53,7 @@ class Rescaling(NamedTuple):
 
 class Softmax(NamedTuple):
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return special.softmax(x, axis=1)
+        return special.softmax(x, axis=-1)
 
 
 class Similarities(NamedTuple):

@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
-from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
 from keras_sae._numerics import calibration, class_shares, thresholds
 from keras_sae._tables import TaskName
 from keras_sae.estimators._class_weights import Factors
-from keras_sae.estimators._steps import Chain, Logistic, Softmax, Tempered
+from keras_sae.estimators._steps import Chain, Logistic, Softmax, Tempered, apply
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
 LEAST_SCORABLE_LABELS = 10
@@ -34,7 +33,7 @@ class Task(ABC):
         label_weights: How many of the table's rows each label stands for, with a mean of 1.
         shift: What moves logits from the labels' class shares to the table's.
         center: With `spread`, what brings a prediction back to the labels' units.
-        activation: The steps that do what `activate` does.
+        activation: The steps from a member's scores to its predictions.
         head_size: The builders' argument for the network's head.
         search_objective: A metric of the network, and whether its "min" or its "max" is best.
     """
@@ -64,7 +63,7 @@ class Task(ABC):
 
     def activate(self, scores: np.ndarray) -> np.ndarray:
         """From a member's scores to its predictions."""
-        return scores
+        return apply(self.activation, scores)
 
     def inverse_temperature(self, scores: np.ndarray, shift: np.ndarray, rows: np.ndarray) -> float:
         """The factor on a member's held-out scores that suits the labels at `rows` best."""
@@ -151,9 +150,6 @@ class Classification(Task):
         is_right = held_out.argmax(1) == self.class_ids
         weights = self._calibration_weights(held_out)
         return calibration.expected_accuracy(is_right, weights)
-
-    def activate(self, scores: np.ndarray) -> np.ndarray:
-        return special.softmax(scores, axis=-1)
 
     def inverse_temperature(self, scores: np.ndarray, shift: np.ndarray, rows: np.ndarray) -> float:
         ids = self.class_ids[rows]
