@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from keras_sae import _tables
 from keras_sae._numerics import geometry, graph
-from keras_sae._numerics.neighbors import nearest
+from keras_sae._numerics.neighbors import SquaredDistances, roughly_nearest_others
 from keras_sae._utils.arguments import positive_int
 
 __all__ = ["suggest"]
@@ -18,7 +18,7 @@ _MOST_COUNT = 2000  # rows that one call suggests
 _MOST_ROWS = 15_000  # unlabeled rows that are looked at
 _MOST_CELLS = 2**24  # in those rows
 _MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
-_CANDIDATES_AT_ONCE = 500
+_ROWS_AT_ONCE = 500
 _MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
 
 # Rules of thumb.
@@ -184,7 +184,8 @@ def _weights(x: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
     if len(classes) < 2 or len(x) <= 2 * graph.NEIGHBORS:
         return np.ones(len(x), "float32")
     seeds = (class_ids[:, None] == classes).astype("float32")
-    scores = graph.diffuse(graph.neighbor_graph(x), seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
+    links = graph.of_neighbors(roughly_nearest_others(x, graph.NEIGHBORS))
+    scores = graph.diffuse(links, seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
     scores += 1e-9  # a row that no label reaches must not divide by zero
     second, first = np.partition(scores / scores.sum(0), -2, axis=1)[:, -2:].T
     return _CONFIDENT_WEIGHT + second / first
@@ -214,15 +215,11 @@ def _herd(
 ) -> np.ndarray:
     """Greedily, the candidates that add most to the rows' weighted similarity to a labeled row."""
     scale = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
-    norms = np.square(x).sum(1)
+    distances = SquaredDistances(x)
     coverage: list[np.ndarray] = []  # for each candidate, what it would give each row
-    for rows in np.array_split(candidates, 1 + len(candidates) // _CANDIDATES_AT_ONCE):
-        squared = -2 * x[rows] @ x.T
-        squared += norms[rows, None] + norms
-        coverage.extend(_covered(squared, scale, weights))
-    covered = np.zeros_like(weights)
-    if known.any():
-        covered = _covered(nearest(x, x[known], 1).distances[:, 0] ** 2, scale, weights)
+    for rows in np.array_split(candidates, 1 + len(candidates) // _ROWS_AT_ONCE):
+        coverage.extend(_covered(distances.of(x[rows]), scale, weights))
+    covered = _covered(_to_nearest(x, x[known]), scale, weights)
 
     gains = np.full(len(candidates), np.inf)
     chosen: list[int] = []
@@ -235,6 +232,13 @@ def _herd(
             covered = np.maximum(covered, coverage[best])
             gains[best] = -1
     return np.array(chosen, int)
+
+
+def _to_nearest(x: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each row's squared distance to the nearest of `others`, or infinity if there are none."""
+    distances = SquaredDistances(others)
+    blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE)
+    return np.concatenate([distances.of(block).min(1, initial=np.inf) for block in blocks])
 
 
 def _covered(squared: np.ndarray, scale: float, weights: np.ndarray) -> np.ndarray:
@@ -255,9 +259,11 @@ def _k_means(
 ) -> np.ndarray:
     """Weighted k-means from `start`. The `fixed` centres take rows too, but do not move."""
     centers = start.copy()
+    to_fixed = _to_nearest(x, fixed)
     for _ in range(_K_MEANS_STEPS):
-        owners = nearest(x, np.r_[centers, fixed], 1).indices[:, 0]
-        for center in np.unique(owners[owners < len(centers)]):
+        squared = SquaredDistances(centers).of(x)
+        owners = np.where(squared.min(1) <= to_fixed, squared.argmin(1), -1)
+        for center in np.unique(owners[owners >= 0]):
             is_own = owners == center
             centers[center] = np.average(x[is_own], 0, weights[is_own])
     return centers
@@ -265,11 +271,10 @@ def _k_means(
 
 def _nearest_distinct(x: np.ndarray, centers: np.ndarray) -> list[int]:
     """For each centre in turn, the nearest row that no earlier one took."""
-    norms = np.square(x).sum(1)
     is_free = np.ones(len(x), bool)
     found = []
-    for center in centers:
-        best = int(np.where(is_free, norms - x @ (2 * center), np.inf).argmin())
+    for squared in SquaredDistances(x).of(centers):
+        best = int(np.where(is_free, squared, np.inf).argmin())
         is_free[best] = False
         found.append(best)
     return found

@@ -1,5 +1,6 @@
 """What a model knows of its encoder: where it is, how it is used, and what it computes."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -14,6 +15,7 @@ from keras_sae._embedding._weights import Setup
 
 Preset: TypeAlias = str | os.PathLike[str]  # a name on the hub, or a folder
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+_snapshot_checksum = functools.cache(_weights.checksum)  # a revision's files do not change
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Embedder:
     def find(cls, kind: str, preset: Preset | None = None, most_pieces: int | None = None) -> Self:
         """The encoder of this name or in this folder, or else the default one for `kind`."""
         name = _plain_name(preset or PRESETS[kind])
-        folder, revision = _weights.locate(name)
+        folder, revision = _weights.locate(name, known=tuple(k.checksum for k in KNOWN.values()))
         if not revision:
             name = str(folder)  # absolute, so that it is found from anywhere
         digest = _weights.digest(folder)
@@ -89,8 +91,9 @@ class Embedder:
 
     def setup(self) -> Setup:
         """With the files that are under its name now."""
-        folder = _weights.locate(self.preset, self.revision).folder
-        return Setup(self.kind, folder, _weights.checksum(folder), self.prefix, self.most_pieces)
+        folder, revision = _weights.locate(self.preset, self.revision, known=(self.checksum,))
+        checksum = _snapshot_checksum(folder) if revision else _weights.checksum(folder)
+        return Setup(self.kind, folder, checksum, self.prefix, self.most_pieces)
 
     def embed(self, items: Iterable[object], verbose: bool = False) -> np.ndarray:
         """A row for each item. That of a gap, or of a broken image, is all zeros."""

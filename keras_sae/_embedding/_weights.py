@@ -44,15 +44,18 @@ class Setup(NamedTuple):
         return hashlib.sha256(settings.encode() + content).digest()
 
 
-def locate(preset: str, revision: str | None = None) -> Location:
-    """Find a folder, or a name on the hub, which is downloaded unless it already was."""
+def locate(preset: str, revision: str | None = None, known: tuple[str, ...] = ()) -> Location:
+    """Find a folder, or a name on the hub, which is downloaded unless it already was.
+
+    A download with one of the `known` checksums is whole, so the hub's slow client need not say so.
+    """
     _require_extra()
     folder = Path(preset).expanduser()
     if folder.is_dir():
         return Location(folder.resolve(), None)
     if folder.is_absolute() or preset.startswith("."):
         raise OSError(f"The encoder's folder {preset} does not exist.")
-    return _from_hub(preset, revision)
+    return _downloaded(preset, revision, known) or _from_hub(preset, revision)
 
 
 def digest(folder: Path) -> str:
@@ -109,6 +112,20 @@ def _require_extra() -> None:
             "Text and images need the `pretrained` extra. In a checkout of keras-sae, run: "
             'pip install ".[pretrained]"'
         )
+
+
+@functools.cache
+def _downloaded(preset: str, revision: str | None, known: tuple[str, ...]) -> Location | None:
+    """By the documented layout of the hub's cache."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, "--".join(["models", *preset.split("/")]))
+    main = repository / "refs" / "main"
+    revision = revision or (main.read_text("utf-8") if main.is_file() else None)
+    if not (known and revision):
+        return None
+    folder = repository / "snapshots" / revision
+    return Location(folder, revision) if checksum(folder) in known else None
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import stats
+import scipy
 
 # The errors that the confidences announce are scaled by what was seen, at this quantile.
 _CAUTION = 0.9
@@ -25,7 +25,7 @@ def least_confidence(
     weights = weights[order]
     announced = np.cumsum(weights * (1 - confidence))
     seen = np.cumsum(weights * ~is_right[order])
-    factors = stats.gamma.ppf(_CAUTION, seen + _PRIOR_SEEN) / (announced + _PRIOR_ANNOUNCED)
+    factors = scipy.stats.gamma.ppf(_CAUTION, seen + _PRIOR_SEEN) / (announced + _PRIOR_ANNOUNCED)
     error_rates = np.maximum(factors * announced, seen) / np.cumsum(weights)
     ends_a_tie = np.r_[np.diff(confidence) < 0, True]
     is_enough = (error_rates <= 1 - accuracy) & ends_a_tie

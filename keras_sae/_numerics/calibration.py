@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 
 class TemperaturePrior(NamedTuple):
@@ -36,14 +36,22 @@ def logits_of(probabilities: np.ndarray) -> np.ndarray:
     return np.log(probabilities + 1e-37)
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """SciPy's takes longer to import than a command takes to predict."""
+    exponentials = logits - logits.max(-1, keepdims=True)
+    np.exp(exponentials, out=exponentials)
+    exponentials /= exponentials.sum(-1, keepdims=True)
+    return exponentials
+
+
 def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     if temperature == 1:
         return probabilities
-    return special.softmax(logits_of(probabilities) / temperature, axis=1)
+    return softmax(logits_of(probabilities) / temperature)
 
 
 def confidence(logits: np.ndarray) -> np.ndarray:
-    return special.softmax(logits, axis=1).max(1)
+    return softmax(logits).max(1)
 
 
 def held_out_weights(labels_in_class: np.ndarray, is_right: np.ndarray) -> np.ndarray:
@@ -78,11 +86,11 @@ def likeliest_temperature(
 
     def loss(log_temperature: float) -> float:
         tempered = logits / np.exp(log_temperature) + shift
-        log_probabilities = special.log_softmax(tempered, axis=1)
+        log_probabilities = scipy.special.log_softmax(tempered, axis=1)
         log_likelihood = weights @ log_probabilities[np.arange(len(ids)), ids]
         return float(prior.pull * log_temperature**2 - log_likelihood)
 
-    best = optimize.minimize_scalar(loss, bounds=(prior.low, prior.high), method="bounded")
+    best = scipy.optimize.minimize_scalar(loss, bounds=(prior.low, prior.high), method="bounded")
     return float(np.exp(best.x))
 
 
@@ -107,14 +115,14 @@ def matching_offsets(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scale = parameters[0]
         offsets = parameters[1:]
-        log_probabilities = special.log_softmax(scale * logits + offsets, axis=1)
+        log_probabilities = scipy.special.log_softmax(scale * logits + offsets, axis=1)
         loss = _OFFSET_PULL * offsets @ offsets - (wanted * log_probabilities).sum()
         errors = np.exp(log_probabilities) - wanted
         return loss, np.r_[(errors * logits).sum(), errors.sum(0) + 2 * _OFFSET_PULL * offsets]
 
     classes = logits.shape[1]
     bounds = [(_LEAST_SCALE, None), *[(None, None)] * classes]
-    best = optimize.minimize(
+    best = scipy.optimize.minimize(
         loss_and_gradient, np.r_[1, np.zeros(classes)], jac=True, bounds=bounds
     )
     return best.x[1:] / best.x[0]
@@ -132,7 +140,7 @@ def with_confidence_capped(probabilities: np.ndarray, caps: np.ndarray) -> np.nd
 
     inverse = _bisect(is_too_confident, 0.0, 1.0, _CAPPING_STEPS)
     capped = probabilities.copy()
-    capped[is_over] = special.softmax(inverse * logits, axis=1)
+    capped[is_over] = softmax(inverse * logits)
     return capped
 
 

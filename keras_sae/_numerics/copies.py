@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csgraph
-from sklearn.neighbors import radius_neighbors_graph
 
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._utils import arrays
@@ -58,6 +56,9 @@ def of_rows(x: arrays.PerInput, rows: np.ndarray) -> np.ndarray:
 
 def of_vectors(vectors: np.ndarray) -> np.ndarray:
     """An id for each of a pretrained encoder's vectors, equal for those that all but coincide."""
+    from scipy.sparse import csgraph
+    from sklearn.neighbors import radius_neighbors_graph
+
     exact = pd.factorize(_row_hashes(vectors))[0]
     distinct = unit_length(vectors[first_rows(exact)])
     links = radius_neighbors_graph(distinct, _SAME_DIRECTION)

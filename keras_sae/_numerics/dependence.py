@@ -1,7 +1,8 @@
 """Whether labels depend on some features at all, in deviations of what chance would show."""
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
+
+from keras_sae._numerics.neighbors import SquaredDistances
 
 _LEAST_ROWS = 8  # fewer show nothing
 
@@ -35,7 +36,9 @@ def matching_score(similarities: np.ndarray, y: np.ndarray) -> float:
 def _centered_distances(x: np.ndarray) -> np.ndarray:
     """U-centred, which leaves the correlation without bias."""
     rows = len(x)
-    distances = euclidean_distances(x.astype(float))
+    x = x.astype(float)
+    distances = SquaredDistances(x).of(x).clip(0) ** 0.5
+    np.fill_diagonal(distances, 0)
     means = distances.sum(0) / (rows - 2)
     centered = distances - means - means[:, None] + means.sum() / (rows - 1)
     np.fill_diagonal(centered, 0)

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
-from sklearn.covariance import shrunk_covariance
-from sklearn.decomposition import PCA
+import scipy
 
 # The rest of the variance is mostly noise, which would blur who is nearest. Like the least number
 # of axes, this was chosen on held-out training rows of Banking77, CLINC150 and CIFAR-10.
@@ -38,18 +36,21 @@ def in_metric(x: np.ndarray, metric: np.ndarray) -> np.ndarray:
 def principal_coordinates(x: np.ndarray) -> np.ndarray:
     """The centred rows on their leading principal axes."""
     x = x - x.mean(0)
-    with np.errstate(invalid="ignore"):  # PCA divides by the total variance, which may be 0
-        if x.shape[1] > _MOST_EXACT_COLUMNS:
-            axes = min(_ESTIMATED_AXES, len(x))
-            pca = PCA(axes, svd_solver="randomized", iterated_power=2, random_state=0).fit(x)
-            return pca.transform(x)
-        pca = PCA(svd_solver="covariance_eigh").fit(x)
-    explained = np.cumsum(pca.explained_variance_)
+    if x.shape[1] > _MOST_EXACT_COLUMNS:
+        return _on_estimated_axes(x)
+    variances, axes = np.linalg.eigh(x.T @ x)  # the least first
+    explained = np.cumsum(variances[::-1].clip(0))
     needed = 1 + np.searchsorted(explained, _KEPT_VARIANCE * explained[-1], side="right")
-    axes = min(max(needed, _LEAST_AXES), x.shape[1])
-    coordinates = x @ pca.components_[:axes].T
-    # Few rows span fewer axes. The empty ones still count where a covariance is shrunk.
-    return np.pad(coordinates, [(0, 0), (0, axes - coordinates.shape[1])])
+    return x @ axes[:, ::-1][:, : max(needed, _LEAST_AXES)].copy()
+
+
+def _on_estimated_axes(x: np.ndarray) -> np.ndarray:
+    from sklearn.decomposition import PCA
+
+    axes = min(_ESTIMATED_AXES, len(x))
+    pca = PCA(axes, svd_solver="randomized", iterated_power=2, random_state=0)
+    with np.errstate(invalid="ignore"):  # PCA divides by the total variance, which may be 0
+        return pca.fit(x).transform(x)
 
 
 def principal_directions(x: np.ndarray) -> np.ndarray:
@@ -65,9 +66,11 @@ def within_class_whitening(x: np.ndarray, memberships: np.ndarray, shrinkage: fl
         memberships: For each row, its one-hot class or its classes' probabilities.
         shrinkage: How far the covariance is moved towards a sphere, from 0 to 1.
     """
+    from sklearn.covariance import shrunk_covariance
+
     sizes = np.maximum(memberships.sum(0), _TINY)
     means = memberships.T @ x / sizes[:, None]
     covariance = (x.T @ x - (means.T * sizes) @ means) / len(x)
-    variances, axes = linalg.eigh(shrunk_covariance(covariance, shrinkage), driver="evd")
+    variances, axes = scipy.linalg.eigh(shrunk_covariance(covariance, shrinkage), driver="evd")
     matrix = axes / np.sqrt(np.maximum(variances, _TINY))
     return Whitening(means, matrix.astype(x.dtype))

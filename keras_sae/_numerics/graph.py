@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from keras_sae._numerics.neighbors import nearest_others
+from keras_sae._numerics.neighbors import Neighbors, nearest_others
 
 # These were chosen on held-out training rows of Banking77, CLINC150 and CIFAR-10.
 NEIGHBORS = 15
@@ -12,13 +12,16 @@ _LEAST_SQUARED_RADIUS = 1e-6  # for a row whose neighbours are all copies of it
 
 
 def neighbor_graph(x: np.ndarray, neighbors: int = NEIGHBORS) -> sparse.csr_array:
+    return of_neighbors(nearest_others(x, neighbors))
+
+
+def of_neighbors(found: Neighbors) -> sparse.csr_array:
     """Links each row to its nearest others. The radius of a row is the distance to the last."""
-    found = nearest_others(x, neighbors)
     squared = np.square(found.distances)
     squared_radii = np.maximum(squared[:, -1:], _LEAST_SQUARED_RADIUS)
-    sources = np.repeat(np.arange(len(x)), squared.shape[1])
+    sources = np.repeat(np.arange(len(squared)), squared.shape[1])
     lengths = (squared / squared_radii).ravel()
-    graph = gaussian_graph(len(x), sources, found.indices.ravel(), lengths, _DECAY)
+    graph = gaussian_graph(len(squared), sources, found.indices.ravel(), lengths, _DECAY)
     return graph.astype("float32")
 
 

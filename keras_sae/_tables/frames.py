@@ -6,29 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.utils import check_array
 
 from keras_sae._tables.parsing.cells import whole_characters
 
 
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
     """Of a frame from any library, an array, a list of rows, texts or paths, or a row's dict."""
-    if isinstance(X, Mapping) and not sparse.issparse(X):  # one sparse format is a dict
-        X = _of_records([X])
+    if isinstance(X, Mapping) and not hasattr(X, "toarray"):  # one sparse format is a dict
+        X = [X]
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        X = _of_records(X)
+        _check_rows(len(X), least_rows)
+        return _of_records(X)
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if _is_list_of_texts(X):
         X = pd.Series(X, dtype=object).to_frame(0)
     if not isinstance(X, pd.DataFrame):
+        from sklearn.utils import check_array
+
         if _is_rows_with_text(X):
             X = np.array(X, object)  # or NumPy would turn the numbers into text too
         array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
         X = pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None, copy=False)
-    if len(X) < least_rows:
-        raise ValueError(f"X has {len(X)} rows, but needs at least {least_rows}.")
+    _check_rows(len(X), least_rows)
     return with_whole_characters(X)
 
 
@@ -40,7 +40,7 @@ def with_whole_characters(table: pd.DataFrame) -> pd.DataFrame:
         cells = table.iloc[:, column].to_numpy(object)
         text = "".join(cell for cell in cells if isinstance(cell, str))
         if text != whole_characters(text):
-            mended = [whole_characters(c) if isinstance(c, str) else c for c in cells]
+            mended = [_whole(cell) for cell in cells]
             table = table.copy(deep=False)
             table.isetitem(column, pd.Series(mended, table.index, object))
     return table
@@ -49,6 +49,15 @@ def with_whole_characters(table: pd.DataFrame) -> pd.DataFrame:
 def has_column_names(table: pd.DataFrame) -> bool:
     """An array's columns have only numbers."""
     return all(isinstance(name, str) for name in table.columns)
+
+
+def _check_rows(rows: int, least: int) -> None:
+    if rows < least:
+        raise ValueError(f"X has {rows} rows, but needs at least {least}.")
+
+
+def _whole(cell: object) -> object:
+    return whole_characters(cell) if isinstance(cell, str) else cell
 
 
 def _of_records(rows: Sequence[Mapping[Any, object]]) -> pd.DataFrame:
@@ -60,7 +69,7 @@ def _of_records(rows: Sequence[Mapping[Any, object]]) -> pd.DataFrame:
                     "`pandas.DataFrame`."
                 )
     names = list(dict.fromkeys(name for row in rows for name in row))
-    cells = np.array([[row.get(name) for name in names] for row in rows], object)
+    cells = np.array([[_whole(row.get(name)) for name in names] for row in rows], object)
     return pd.DataFrame(cells, columns=pd.Index(names, dtype=object), dtype=object, copy=False)
 
 

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_consistent_length
 
 from keras_sae._tables import class_names
 from keras_sae._tables.class_names import NameRows
@@ -85,7 +84,7 @@ def read_training(
 
 def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:
     targets = as_columns(y, is_single=task == "classification")
-    check_consistent_length(table, targets)
+    _check_length(len(targets), table)
     return targets.set_axis(table.index)
 
 
@@ -94,8 +93,15 @@ def _tags(
 ) -> Labels:
     keeps_case = Notation.of(reading).keeps_case(getattr(y, "name", None))
     tags = read_training_tags(y, classes=classes, keeps_case=keeps_case)
-    check_consistent_length(table, tags.known)
+    _check_length(len(tags.known), table)
     return tags
+
+
+def _check_length(labels: int, table: pd.DataFrame) -> None:
+    if labels != len(table):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {len(table):,} and {labels:,}."
+        )
 
 
 def _require_something_to_learn(labels: Labels, names: NameRows, task: TaskName) -> None:

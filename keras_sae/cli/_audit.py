@@ -5,6 +5,8 @@ import numpy as np
 from keras_sae._utils.warnings import warn
 from keras_sae.cli._training_data import Training
 
+GET_AN_AUDIT = "Label the random rows of `keras-sae suggest --audit`, and fit again or `evaluate`."
+
 LEAST_LABELS = 10  # to calibrate on
 
 

@@ -7,22 +7,28 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._numerics.assurance import confidence_in_tags
+from keras_sae._prediction import (
+    Classifier,
+    ClassPredictor,
+    Predictor,
+    TagPredictor,
+    TargetPredictor,
+)
 from keras_sae._utils.warnings import warn
-from keras_sae.cli import _evidence, _saved_model, _verdict
-from keras_sae.cli._held_out import Estimator
+from keras_sae.cli import _audit, _saved_model
 
 _YES = ("1", "true", "yes", "y")
 _MOST_NAMED = 12  # classes, in a message
 
 
-def confidence(estimator: Estimator, probabilities: np.ndarray) -> np.ndarray:
+def confidence(estimator: Classifier, probabilities: np.ndarray) -> np.ndarray:
     """The chance that each row's usual prediction is right."""
-    if hasattr(estimator, "thresholds_"):
+    if isinstance(estimator, TagPredictor):
         return confidence_in_tags(probabilities, probabilities >= estimator.thresholds_)
     return probabilities.max(1)
 
 
-def probabilities_in(predicted: pd.DataFrame, estimator: Estimator) -> np.ndarray:
+def probabilities_in(predicted: pd.DataFrame, estimator: Classifier) -> np.ndarray:
     """Of a frame from `predict_frames`."""
     return predicted.iloc[:, 1 : 1 + len(estimator.classes_)].to_numpy()
 
@@ -30,43 +36,76 @@ def probabilities_in(predicted: pd.DataFrame, estimator: Estimator) -> np.ndarra
 class Decisions:
     """Checks the flags against the model at once, and then applies them to each chunk."""
 
-    def __init__(self, estimator: Estimator, options: Namespace) -> None:
-        self._estimator = estimator
-        self._options = options
-        self._task = _saved_model.task_of(estimator)
-        _check_flags(options, self._task)
-        self._positive = self._settle_threshold() if options.threshold else None
-        self._least = estimator.confidence_for(options.accept) if options.accept else None
-        self._margins = estimator.margin_for(options.interval) if options.interval else None
+    def __init__(self, estimator: Predictor, options: Namespace) -> None:
+        _check_flags(options, _saved_model.task_of(estimator))
+        self._rule: _Classes | _Targets
+        if isinstance(estimator, Classifier):
+            self._rule = _Classes(estimator, options)
+        elif isinstance(estimator, TargetPredictor):
+            self._rule = _Targets(estimator, options)
         if (options.accept or options.interval) and _saved_model.rests_on_chosen_labels(estimator):
             warn(
                 "This model knows its errors only from rows that `suggest` chose, so what it "
-                f"promises may not hold. {_verdict.GET_AN_AUDIT}"
+                f"promises may not hold. {_audit.GET_AN_AUDIT}"
             )
         self._own = None
         if options.keep_labels or options.labels:
             self._own = _own_labels(estimator, options)
-        self._judged = 0
-        self._accepted = 0
 
     def made(self, predicted: pd.DataFrame) -> pd.DataFrame:
         """The new columns follow the prediction's own."""
-        width = len(self._estimator.target_names_) if self._task == "regression" else 1
-        predictions = predicted.iloc[:, :width]
         is_own = np.zeros(len(predicted), bool)
         if self._own is not None:
             is_own = predicted.index.isin(self._own.index)
-        if self._task == "regression":
-            predictions = self._with_own_labels(predictions, is_own)
-            added = self._bounds(predictions, is_own)
-        else:
-            predictions, chances = self._classified(predicted)
-            predictions = self._with_own_labels(predictions, is_own)
-            added = self._marks(chances, is_own)
+        predictions = self._with_own_labels(self._rule.predictions(predicted), is_own)
+        added = self._rule.added(predicted, predictions, is_own)
         if self._own is not None:
             added["labeled"] = is_own
-        parts = [predictions, pd.DataFrame(added, predicted.index), predicted.iloc[:, width:]]
-        return pd.concat(parts, axis=1)
+        others = predicted.iloc[:, predictions.shape[1] :]
+        return pd.concat([predictions, pd.DataFrame(added, predicted.index), others], axis=1)
+
+    def summary(self) -> str:
+        return self._rule.summary()
+
+    def _with_own_labels(self, predictions: pd.DataFrame, is_own: np.ndarray) -> pd.DataFrame:
+        if self._own is None or self._own.empty:
+            return predictions
+        predictions = predictions.astype(self._own.dtypes.iloc[0])
+        predictions.loc[is_own] = self._own.loc[predictions.index[is_own]].to_numpy()
+        return predictions
+
+
+class _Classes:
+    """--threshold, --confidence and --accept, for classes and tags."""
+
+    def __init__(self, estimator: Classifier, options: Namespace) -> None:
+        self._estimator = estimator
+        self._options = options
+        self._positive = self._settle_threshold() if options.threshold else None
+        self._least = estimator.confidence_for(options.accept) if options.accept else None
+        self._judged = 0
+        self._accepted = 0
+
+    def predictions(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        predictions = predicted.iloc[:, :1]
+        if self._positive is None:
+            return predictions
+        places = self._places(probabilities_in(predicted, self._estimator))
+        return predictions.assign(prediction=self._estimator.classes_[places])
+
+    def added(
+        self, predicted: pd.DataFrame, predictions: pd.DataFrame, is_own: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        chances = self._chances(probabilities_in(predicted, self._estimator))
+        marks = {}
+        if self._options.confidence:
+            marks["confidence"] = np.where(is_own, 1, chances).astype("float32")
+        if self._least is not None:
+            is_sure = chances.astype(float) >= self._least
+            marks["accepted"] = is_sure | is_own
+            self._judged += int((~is_own).sum())
+            self._accepted += int((is_sure & ~is_own).sum())
+        return marks
 
     def summary(self) -> str:
         if self._least is None or not self._judged:
@@ -80,7 +119,7 @@ class Decisions:
     def _settle_threshold(self) -> int | None:
         """The place of a classifier's positive class. Tags have their thresholds in the model."""
         place = _positive_place(self._estimator, self._options.positive)
-        if self._task == "multilabel":
+        if isinstance(self._estimator, TagPredictor):
             tags = slice(None) if place is None else place
             self._estimator.thresholds_[tags] = self._options.threshold
             return None
@@ -90,38 +129,33 @@ class Decisions:
             warn(f"--threshold is for the class {name}; --positive overrules that.")
         return place
 
-    def _classified(self, predicted: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-        """The predictions, and the chance that each is right."""
-        probabilities = probabilities_in(predicted, self._estimator)
-        predictions = predicted.iloc[:, :1]
-        if self._positive is None:
-            return predictions, confidence(self._estimator, probabilities)
+    def _places(self, probabilities: np.ndarray) -> np.ndarray:
+        """Of the predicted classes, under the threshold."""
         ranks = probabilities.copy()
         is_positive = probabilities[:, self._positive] >= self._options.threshold
         ranks[:, self._positive] = np.where(is_positive, np.inf, -np.inf)
-        places = ranks.argmax(1)
-        predictions = predictions.assign(prediction=self._estimator.classes_[places])
-        return predictions, probabilities[np.arange(len(places)), places]
+        return ranks.argmax(1)
 
-    def _with_own_labels(self, predictions: pd.DataFrame, is_own: np.ndarray) -> pd.DataFrame:
-        if self._own is None or self._own.empty:
-            return predictions
-        predictions = predictions.astype(self._own.dtypes.iloc[0])
-        predictions.loc[is_own] = self._own.loc[predictions.index[is_own]].to_numpy()
-        return predictions
+    def _chances(self, probabilities: np.ndarray) -> np.ndarray:
+        """That each prediction is right."""
+        if self._positive is None:
+            return confidence(self._estimator, probabilities)
+        return probabilities[np.arange(len(probabilities)), self._places(probabilities)]
 
-    def _marks(self, chances: np.ndarray, is_own: np.ndarray) -> dict[str, np.ndarray]:
-        marks = {}
-        if self._options.confidence:
-            marks["confidence"] = np.where(is_own, 1, chances).astype("float32")
-        if self._least is not None:
-            is_sure = chances.astype(float) >= self._least
-            marks["accepted"] = is_sure | is_own
-            self._judged += int((~is_own).sum())
-            self._accepted += int((is_sure & ~is_own).sum())
-        return marks
 
-    def _bounds(self, predictions: pd.DataFrame, is_own: np.ndarray) -> dict[str, np.ndarray]:
+class _Targets:
+    """--interval, for a regression."""
+
+    def __init__(self, estimator: TargetPredictor, options: Namespace) -> None:
+        self._width = len(estimator.target_names_)
+        self._margins = estimator.margin_for(options.interval) if options.interval else None
+
+    def predictions(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        return predicted.iloc[:, : self._width]
+
+    def added(
+        self, predicted: pd.DataFrame, predictions: pd.DataFrame, is_own: np.ndarray
+    ) -> dict[str, np.ndarray]:
         if self._margins is None:
             return {}
         bounds = {}
@@ -130,6 +164,9 @@ class Decisions:
             bounds[f"{name}_low"] = values.to_numpy() - reach
             bounds[f"{name}_high"] = values.to_numpy() + reach
         return bounds
+
+    def summary(self) -> str:
+        return ""
 
 
 def _check_flags(options: Namespace, task: str) -> None:
@@ -143,7 +180,7 @@ def _check_flags(options: Namespace, task: str) -> None:
         raise ValueError("--positive names the class for --threshold. Give that too.")
 
 
-def _positive_place(estimator: Estimator, name: str | None) -> int | None:
+def _positive_place(estimator: Classifier, name: str | None) -> int | None:
     if name is None:
         return None
     (place,) = _tables.places_among(np.array([name], object), estimator.classes_, keeps_case=False)
@@ -153,7 +190,7 @@ def _positive_place(estimator: Estimator, name: str | None) -> int | None:
     return int(place)
 
 
-def _usual_positive(estimator: Estimator) -> int:
+def _usual_positive(estimator: ClassPredictor) -> int:
     """Of two classes: the one that says yes, or else the rarer."""
     if len(estimator.classes_) > 2:
         raise ValueError("Say which class --threshold is for: --positive CLASS")
@@ -164,15 +201,15 @@ def _usual_positive(estimator: Estimator) -> int:
     return 0 if first < second else 1
 
 
-def _own_labels(estimator: Estimator, options: Namespace) -> pd.DataFrame:
+def _own_labels(estimator: Predictor, options: Namespace) -> pd.DataFrame:
     """As the prediction's columns would have them, for the rows that the user labeled."""
     data = _saved_model.read_labeled(options, estimator, needs_labels=False)
     if data.y is None:
         warn("No row has a label to keep.")
         return pd.DataFrame()
-    is_labeled, labels = _evidence.given(estimator, data)
+    is_labeled, labels = _saved_model.given(estimator, data)
     index = data.table.index[is_labeled]
-    if data.task == "regression":
+    if not isinstance(estimator, Classifier):
         return pd.DataFrame(labels, index)
     if data.task == "multilabel":
         return pd.DataFrame(_joined_tags(data.y[is_labeled]), index, dtype="str")

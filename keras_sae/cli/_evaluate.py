@@ -5,6 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
+from keras_sae import estimators
 from keras_sae._utils.warnings import warn
 from keras_sae.cli import _audit, _evidence, _options, _report, _saved_model, _verdict
 from keras_sae.cli._evidence import Evidence
@@ -15,7 +16,8 @@ from keras_sae.cli._training_data import Training
 
 def run(options: Namespace) -> None:
     _check_outputs(options)
-    estimator = _saved_model.load(options)
+    estimator = estimators.load(options.model)
+    _saved_model.set_flags(estimator, options)
     with _options.printing_notes(sys.stdout) as notes:
         data = _saved_model.read_labeled(options, estimator, needs_labels=True)
         data = data.with_labels_of(_are_new(estimator, data))
@@ -67,7 +69,7 @@ def _are_new(estimator: Estimator, data: Training) -> np.ndarray:
     is_new &= ~_saved_model.were_named_in_training(estimator, data)
 
     if not is_new.any():
-        raise ValueError(f"The model trained on all of these labels. {_verdict.GET_AN_AUDIT}")
+        raise ValueError(f"The model trained on all of these labels. {_audit.GET_AN_AUDIT}")
     if is_new.sum() < len(rows):
         warn(f"The model trained on {len(rows) - is_new.sum():,} of the labels. They are left out.")
     return is_new
@@ -89,5 +91,5 @@ def _most_telling(data: Training) -> tuple[Training, _evidence.Source]:
 def _check_is_random(data: Training) -> None:
     if _evidence.are_chosen(data):
         raise ValueError(
-            f"`suggest` chose these rows, so they cannot calibrate a model. {_verdict.GET_AN_AUDIT}"
+            f"`suggest` chose these rows, so they cannot calibrate a model. {_audit.GET_AN_AUDIT}"
         )

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import r2_score
 
-from keras_sae import _tables
 from keras_sae.cli import _held_out, _saved_model
 from keras_sae.cli._held_out import Estimator, Interval, Measure, Ranking
 from keras_sae.cli._training_data import Training
@@ -19,13 +17,6 @@ _CHOSEN_SHARE = 0.1  # of the labels; fewer from `suggest` hardly move a score
 _UNEVEN_SHARE = 2 / 3  # of the commonest class; from here, accuracy says little
 _MOST_RANKED = 3  # rare classes
 _OTHER_TAGS = "tags that the model lacks"
-
-
-class Given(NamedTuple):
-    """A table's labels: classes, a 0/1 matrix with a last column for other tags, or numbers."""
-
-    is_labeled: np.ndarray
-    labels: np.ndarray
 
 
 @dataclass
@@ -116,7 +107,7 @@ def by_cross_validation(estimator: Estimator, data: Training) -> Evidence | None
 
 def on_new_labels(estimator: Estimator, data: Training, source: Source) -> Evidence:
     """On all the labels of `data`."""
-    is_labeled, labels = given(estimator, data)
+    is_labeled, labels = _saved_model.given(estimator, data)
     x = _saved_model.inputs(estimator, data.x)[is_labeled]
     predictions = estimator.predict(x)
     classes = getattr(estimator, "classes_", np.array([]))
@@ -142,26 +133,6 @@ def on_new_labels(estimator: Estimator, data: Training, source: Source) -> Evide
         score=score,
         classes=classes,
         rare=_rare_classes(estimator),
-    )
-
-
-def given(estimator: Estimator, data: Training) -> Given:
-    """The labels, read as the estimator reads them. A class that it lacks stays as it was typed."""
-    assert data.y is not None
-    if data.task == "regression":
-        numbers = _tables.read_file_targets(data.y, estimator.reading, data.layout.delimiter)
-        is_labeled = ~np.isnan(numbers).any(1)
-        return Given(is_labeled, numbers[is_labeled])
-    is_labeled = data.is_labeled
-    y = data.y[is_labeled]
-    if data.task == "multilabel":
-        _, tags, _ = _tables.read_test_tags(y, estimator.classes_, {"keeps_case": False})
-        counts = y.map(len) if isinstance(y, pd.Series) else y.sum(axis=1)
-        return Given(is_labeled, np.c_[tags, counts > tags.sum(1)].astype(int))
-    typed = y.to_numpy(object)
-    places = _tables.places_among(typed, estimator.classes_, keeps_case=False)
-    return Given(
-        is_labeled, np.where(places >= 0, estimator.classes_.astype(object)[places], typed)
     )
 
 

@@ -33,8 +33,12 @@ def run(options: Namespace) -> None:
         is_audited = _held_out_audit(data, options)
         training = data.with_labels_of(~is_audited)
         estimator = fit_estimator(training, options.seed, options.search)
+        is_calibrated = False
+        evidence: _evidence.Evidence | None
         if is_audited.any():
-            evidence = _audited(estimator, data.with_labels_of(is_audited))
+            audit = data.with_labels_of(is_audited)
+            is_calibrated = _calibrate(estimator, audit)
+            evidence = _evaluate.scored(estimator, audit, "audit")
         else:
             evidence = _evidence.by_cross_validation(estimator, training)
     if options.search:
@@ -45,7 +49,7 @@ def run(options: Namespace) -> None:
     _print_scores(estimator, data.task, searched=bool(options.search))
     _print_doubtful_labels(estimator.doubtful_labels_, data)
 
-    rests_on_chosen = _evidence.are_chosen(training) and not is_audited.any()
+    rests_on_chosen = _evidence.are_chosen(training) and not is_calibrated
     estimator.save(options.out, metadata=_saved_model.metadata(training, options, rests_on_chosen))
     print(f"Saved {options.out}")
     if options.report:
@@ -83,15 +87,14 @@ def _held_out_audit(data: _training_data.Training, options: Namespace) -> np.nda
     return is_audited
 
 
-def _audited(
-    estimator: _held_out.Estimator, audit: _training_data.Training
-) -> _evidence.Evidence | None:
-    """Calibrates the estimator. An audit that cannot do so must not cost the model."""
+def _calibrate(estimator: _held_out.Estimator, audit: _training_data.Training) -> bool:
+    """Return whether the audit could. One that cannot must not cost the model."""
     try:
         _evaluate.calibrate(estimator, audit)
     except ValueError as error:
         warn(f"The audit could not calibrate the model. {error}")
-    return _evaluate.scored(estimator, audit, "audit")
+        return False
+    return True
 
 
 def fit_estimator(data: _training_data.Training, seed: int, search: int = 0) -> _held_out.Estimator:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from keras_sae import _tables
+from keras_sae import _prediction, _tables
+from keras_sae._prediction import Predictor
 from keras_sae.cli import _options, _saved_model, _standard_input
 from keras_sae.cli._decisions import Decisions
-from keras_sae.cli._held_out import Estimator
 from keras_sae.cli._sorting import Sorter
 
 _PHOTOS_AT_ONCE = 2048  # a bound on memory
@@ -43,7 +43,8 @@ class _Feed:
 
 def run(options: Namespace) -> None:
     _options.check_output("--out", options.out, options.data, options.model, *options.labels)
-    estimator = _saved_model.load(options)
+    estimator = _prediction.load(options.model)
+    _saved_model.set_flags(estimator, options)
     folder = options.data.parent  # where photos' paths start; for a pipe, the working folder
     with _standard_input.as_file(options.data) as path:
         options.data = path
@@ -54,7 +55,7 @@ def run(options: Namespace) -> None:
         _predict(estimator, _Feed(chunks), options)
 
 
-def _predict(estimator: Estimator, feed: _Feed, options: Namespace) -> None:
+def _predict(estimator: Predictor, feed: _Feed, options: Namespace) -> None:
     with _options.printing_notes(sys.stderr):
         decisions = Decisions(estimator, options)
         sorter = Sorter(options.sort_into, options.data, estimator) if options.sort_into else None
@@ -70,7 +71,7 @@ def _predict(estimator: Estimator, feed: _Feed, options: Namespace) -> None:
         print(summary, file=sys.stderr)
 
 
-def _chunks_of_photos(folder: Path, estimator: Estimator) -> Iterator[_Chunk]:
+def _chunks_of_photos(folder: Path, estimator: Predictor) -> Iterator[_Chunk]:
     table = _tables.photos(folder)
     for start in range(0, len(table), _PHOTOS_AT_ONCE):
         paths = table.iloc[start : start + _PHOTOS_AT_ONCE][["path"]]
@@ -79,7 +80,7 @@ def _chunks_of_photos(folder: Path, estimator: Estimator) -> Iterator[_Chunk]:
         yield _Chunk(paths[is_read], x[is_read])
 
 
-def _chunks_of_file(options: Namespace, estimator: Estimator, folder: Path) -> Iterator[_Chunk]:
+def _chunks_of_file(options: Namespace, estimator: Predictor, folder: Path) -> Iterator[_Chunk]:
     names = list(estimator.columns_)
     used = list(_saved_model.used_kinds(estimator))
     required = [name for name in used if name not in estimator.optional_columns_]
@@ -94,7 +95,7 @@ def _chunks_of_file(options: Namespace, estimator: Estimator, folder: Path) -> I
             table = table.drop(columns=options.target, errors="ignore")
         if not (layout.header and has_names):
             table = _named_by_position(table, names, training_file)
-        _require([*required, *options.keep], table)
+        _require([*required, *options.keep], table, layout)
         copied = table.iloc[:, _tables.positions(keep, table.columns)]
         if not has_names:
             table = table[names].set_axis(range(len(names)), axis=1)
@@ -102,11 +103,18 @@ def _chunks_of_file(options: Namespace, estimator: Estimator, folder: Path) -> I
         yield _Chunk(copied, table)
 
 
-def _require(names: list[str], table: pd.DataFrame) -> None:
+def _require(names: list[str], table: pd.DataFrame, layout: _tables.Layout) -> None:
     absent = _tables.absent(names, table.columns.tolist())
-    if absent:
-        more = f", and {len(absent) - 1} more" if len(absent) > 1 else ""
-        raise ValueError(f"The table lacks the column {absent[0]!r}{more}.")
+    if not absent:
+        return
+    more = f", and {len(absent) - 1} more" if len(absent) > 1 else ""
+    message = f"The table lacks the column {absent[0]!r}{more}."
+    if layout.skip_rows:
+        message += (
+            f" It seemed to start in {table.index.name} {layout.skip_rows + 1}; --skip-rows "
+            "overrules that. In CSV, a cell with a comma needs quotes."
+        )
+    raise ValueError(message)
 
 
 def _named_by_position(

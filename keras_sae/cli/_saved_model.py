@@ -1,14 +1,14 @@
 """A model that `fit` saved: what it notes of its table and labels, and opening it for another."""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keras_sae import _tables, estimators
+from keras_sae import _tables
+from keras_sae._prediction import Classifier, Predictor, TagPredictor, TargetPredictor
 from keras_sae.cli import _options, _training_data
-from keras_sae.cli._held_out import Estimator
 from keras_sae.cli._labels import keys
 from keras_sae.cli._training_data import Training
 
@@ -16,6 +16,13 @@ from keras_sae.cli._training_data import Training
 _EVIDENCE = "evidence"
 _CHOSEN_LABELS = "chosen labels"
 _MOST_NAMED = 12  # columns, in a message
+
+
+class Given(NamedTuple):
+    """A table's labels: classes, a 0/1 matrix with a last column for other tags, or numbers."""
+
+    is_labeled: np.ndarray
+    labels: np.ndarray
 
 
 def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[str, Any]:
@@ -36,37 +43,36 @@ def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[
     }
 
 
-def metadata_once_calibrated(estimator: Estimator) -> dict[str, Any]:
+def metadata_once_calibrated(estimator: Predictor) -> dict[str, Any]:
     return estimator.metadata_ | {_EVIDENCE: None}
 
 
-def rests_on_chosen_labels(estimator: Estimator) -> bool:
+def rests_on_chosen_labels(estimator: Predictor) -> bool:
     return estimator.metadata_.get(_EVIDENCE) == _CHOSEN_LABELS
 
 
-def load(options: Namespace) -> Estimator:
-    estimator = estimators.load(options.model)
+def set_flags(estimator: Predictor, options: Namespace) -> None:
     # Flags that `fit` was given describe its file. What holds for this one too is in the model.
     at_fit = estimator.reading or {}
-    reading = {name: value for name, value in at_fit.items() if name == "last_year"}
-    reading.update(_options.reading(options) or {})
-    estimator.set_params(reading=reading, encoders=_options.encoders(options), verbose=True)
-    return estimator
+    kept = {name: value for name, value in at_fit.items() if name == "last_year"}
+    estimator.reading = kept | (_options.reading(options) or {})
+    estimator.encoders = _options.encoders(options)
+    estimator.verbose = True
 
 
-def task_of(estimator: Estimator) -> str:
-    if isinstance(estimator, estimators.SAERegressor):
+def task_of(estimator: Predictor) -> str:
+    if isinstance(estimator, TargetPredictor):
         return "regression"
-    if isinstance(estimator, estimators.SAEMultiLabelClassifier):
+    if isinstance(estimator, TagPredictor):
         return "multilabel"
     return "classification"
 
 
-def used_kinds(estimator: Estimator) -> dict[str, str]:
+def used_kinds(estimator: Predictor) -> dict[str, str]:
     return {name: kind for name, kind in estimator.columns_.items() if kind != "ignore"}
 
 
-def read_labeled(options: Namespace, estimator: Estimator, needs_labels: bool) -> Training:
+def read_labeled(options: Namespace, estimator: Predictor, needs_labels: bool) -> Training:
     """The table with its labels. Flags that are left out are as `fit` had them."""
     stored = estimator.metadata_
     flags = Namespace(**vars(options), task=task_of(estimator), column=[])
@@ -82,7 +88,27 @@ def read_labeled(options: Namespace, estimator: Estimator, needs_labels: bool) -
     return _training_data.with_labels(flags, needs_labels, classes)
 
 
-def were_named_in_training(estimator: Estimator, data: Training) -> np.ndarray:
+def given(estimator: Predictor, data: Training) -> Given:
+    """The labels, read as the estimator reads them. A class that it lacks stays as it was typed."""
+    assert data.y is not None
+    if not isinstance(estimator, Classifier):
+        numbers = _tables.read_file_targets(data.y, estimator.reading, data.layout.delimiter)
+        is_labeled = ~np.isnan(numbers).any(1)
+        return Given(is_labeled, numbers[is_labeled])
+    is_labeled = data.is_labeled
+    y = data.y[is_labeled]
+    if data.task == "multilabel":
+        _, tags, _ = _tables.read_test_tags(y, estimator.classes_, {"keeps_case": False})
+        counts = y.map(len) if isinstance(y, pd.Series) else y.sum(axis=1)
+        return Given(is_labeled, np.c_[tags, counts > tags.sum(1)].astype(int))
+    typed = y.to_numpy(object)
+    places = _tables.places_among(typed, estimator.classes_, keeps_case=False)
+    return Given(
+        is_labeled, np.where(places >= 0, estimator.classes_.astype(object)[places], typed)
+    )
+
+
+def were_named_in_training(estimator: Predictor, data: Training) -> np.ndarray:
     """A mask of the rows whose key or id is a training row's, though they may have been edited."""
     stored = estimator.metadata_
     is_named = np.zeros(len(data.table), bool)
@@ -94,7 +120,7 @@ def were_named_in_training(estimator: Estimator, data: Training) -> np.ndarray:
     return is_named
 
 
-def inputs(estimator: Estimator, x: pd.DataFrame) -> pd.DataFrame:
+def inputs(estimator: Predictor, x: pd.DataFrame) -> pd.DataFrame:
     """A whole table or folder, with its columns named as the estimator takes them."""
     if keys.is_folder(x):
         used = used_kinds(estimator)
@@ -109,24 +135,24 @@ def inputs(estimator: Estimator, x: pd.DataFrame) -> pd.DataFrame:
     return x.set_axis(range(x.shape[1]), axis=1)
 
 
-def _targets(options: Namespace, estimator: Estimator) -> list[str] | None:
+def _targets(options: Namespace, estimator: Predictor) -> list[str] | None:
     """In the order of the model's outputs, where they have its names."""
     given = options.target
     if not given:
         return estimator.metadata_.get("targets")
-    if task_of(estimator) == "regression":
+    if isinstance(estimator, TargetPredictor):
         names = estimator.target_names_
         if len(given) != len(names):
             raise ValueError(f"The model has {len(names)} target(s). Name each.")
         return names if set(names) == set(given) else given
-    if task_of(estimator) == "multilabel" and len(given) == 1:
+    if isinstance(estimator, TagPredictor) and len(given) == 1:
         tags = estimator.classes_.tolist()
         if given[0] in tags and len(tags) > 1:
             raise ValueError(f"The model has {len(tags)} tags. Give a --target for each.")
     return given
 
 
-def _column_names(options: Namespace, estimator: Estimator) -> list[str]:
+def _column_names(options: Namespace, estimator: Predictor) -> list[str]:
     """Only read where `fit` left notes that depend on them."""
     stored = estimator.metadata_
     if stored.get("header", True) and not (stored.get("id") and options.labels):

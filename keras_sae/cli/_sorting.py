@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from keras_sae._prediction import Predictor
 from keras_sae.cli import _saved_model, _thumbnails
-from keras_sae.cli._held_out import Estimator
 
 # What some file system refuses, and dots that would hide a folder or lead out of it.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
@@ -18,7 +18,7 @@ _LONGEST_NAME = 60  # characters, of up to four bytes each
 class Sorter:
     """A photo that is not accepted, or has no tag, lies loose. So `fit` can read the result."""
 
-    def __init__(self, folder: Path, data: Path, estimator: Estimator) -> None:
+    def __init__(self, folder: Path, data: Path, estimator: Predictor) -> None:
         if "image" not in estimator.columns_.values():
             raise ValueError("--sort-into is for photos, but this model takes none.")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

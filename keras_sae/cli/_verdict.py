@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from keras_sae.cli._audit import GET_AN_AUDIT
 from keras_sae.cli._evidence import Evidence
 from keras_sae.cli._held_out import Ranking, shown
-
-GET_AN_AUDIT = "Label the random rows of `keras-sae suggest --audit`, and fit again or `evaluate`."
 
 _ROWS = {
     "cross-validation": "labeled rows, each held out in turn",

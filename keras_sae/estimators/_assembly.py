@@ -6,9 +6,9 @@ import numpy as np
 from keras_sae._estimator_model.forest import Forest
 from keras_sae._estimator_model.model import Arrays, TableAutoencoder
 from keras_sae._estimator_model.precise import Dense, GaussianKernel
+from keras_sae._prediction import steps
+from keras_sae._prediction.formula import Formula
 from keras_sae._utils.arguments import Tensor
-from keras_sae.estimators import _steps
-from keras_sae.estimators._formula import Formula
 from keras_sae.models import SupervisedAutoencoder
 
 
@@ -34,8 +34,8 @@ def assemble(
     return model
 
 
-def through_layers(chain: _steps.Chain, x: Tensor) -> Tensor:
-    """What `_steps.apply` does to an array."""
+def through_layers(chain: steps.Chain, x: Tensor) -> Tensor:
+    """What `steps.apply` does to an array."""
     for step in chain:
         x = _through_layer(step, x)
     return x
@@ -52,29 +52,29 @@ def _head(joined: Tensor, code_width: int, formula: Formula) -> keras.Model:
     return keras.Model(joined, through_layers(formula.ending, prediction), name="head")
 
 
-def _through_layer(step: _steps.Step, x: Tensor) -> Tensor:
+def _through_layer(step: steps.Step, x: Tensor) -> Tensor:
     match step:
-        case _steps.FirstColumns(width):
+        case steps.FirstColumns(width):
             return x[:, :width]
-        case _steps.Affine(weights, bias):
+        case steps.Affine(weights, bias):
             options = {"kernel_initializer": "zeros", "dtype": "float32", "trainable": False}
             return _with_weights(Dense(len(bias), **options), x, [weights, bias])
-        case _steps.Rescaling(scale, offset):
+        case steps.Rescaling(scale, offset):
             return keras.layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(x)
-        case _steps.Softmax():
+        case steps.Softmax():
             return keras.ops.softmax(x)
-        case _steps.Similarities(centers):
+        case steps.Similarities(centers):
             widths = np.full(len(centers), 0.5**0.5)  # the layer divides by 2 · width²
             return _with_weights(GaussianKernel(len(centers)), x, [centers, widths])
-        case _steps.Trees(roots, splits, leaves, depth):
+        case steps.Trees(roots, splits, leaves, depth):
             forest = Forest(len(roots), len(leaves), depth, leaves.shape[1])
             return _with_weights(forest, x, [roots, splits, leaves])
-        case _steps.Tempered(temperature, offsets):
+        case steps.Tempered(temperature, offsets):
             logits = keras.ops.log(x + 1e-37) / temperature
             if np.ptp(offsets):
                 logits = keras.layers.Rescaling(1.0, offsets.tolist(), dtype="float32")(logits)
             return keras.ops.softmax(logits)
-        case _steps.Logistic(slope, intercept):
+        case steps.Logistic(slope, intercept):
             return keras.ops.sigmoid(slope * x + intercept)
     raise TypeError(f"{type(step).__name__} is no step of a head.")
 

@@ -1,10 +1,10 @@
-"""What the classifier and the regressor have in common."""
+"""What the estimators have in common, and add to a predictor: fitting, calibrating and saving."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from keras_sae import _tables
-from keras_sae._tables import Encoders, Labels, TaskName, TrainingTable
+from keras_sae._prediction import Predictor, Table
+from keras_sae._prediction.fitted import Fitted
+from keras_sae._prediction.json_values import decoded, encoded
+from keras_sae._prediction.labeled_rows import LabeledRows
+from keras_sae._prediction.outputs import Outputs
+from keras_sae._prediction.record import Record
+from keras_sae._tables import Encoders, Labels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
+from keras_sae._utils.pickles import Superseded, keep_importable
 from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _choice, _ensemble, _training_set
-from keras_sae.estimators._blocks import rows_at_once
 from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
 from keras_sae.estimators._ensemble import Ensemble
-from keras_sae.estimators._fitted import Fitted
-from keras_sae.estimators._json_values import decoded, encoded
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
-from keras_sae.estimators._outputs import Output, Predictor
-from keras_sae.estimators._record import Record
 from keras_sae.estimators._strategies import NETWORK, Strategy
 from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Task
 from keras_sae.estimators._training_set import TrainingSet
@@ -35,15 +37,16 @@ from keras_sae.estimators._training_set import TrainingSet
 if TYPE_CHECKING:
     from keras_sae._estimator_model.model import TableAutoencoder
 
-Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
 Seed: TypeAlias = int | np.random.RandomState | None
 
+# An older pickle holds its record as objects. The estimator reads its model's JSON instead.
+keep_importable("keras_sae.tables._preparation", Preparation=Superseded)
+keep_importable("keras_sae.tables._columns", Column=Superseded, Part=Superseded)
+keep_importable("keras_sae.estimators._record", Record=Superseded)
 
-class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+
+class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Reads tables, fits the ensemble, and saves it. A subclass adds what depends on the task."""
-
-    _task: ClassVar[TaskName]
-    _stored_name: ClassVar[str]  # which a user's subclass inherits
 
     def __init__(
         self,
@@ -137,30 +140,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Higher where a row is less like any known class: in deviations of the training rows."""
         return self._run(X, "unfamiliarity")
 
-    def prepare(self, X: Table) -> np.ndarray:
-        """The float32 rows that `model_` takes, and so does an export of it."""
-        return self._run(X, "prepared")
-
-    def predict_frames(
-        self, frames: Iterable[Table], *, codes: bool = False, unfamiliarity: bool = False
-    ) -> Iterator[pd.DataFrame]:
-        """Predict for a table that comes in chunks, in bounded memory.
-
-        Yields DataFrames with the chunks' index and the columns of `keras-sae predict`. How the
-        rows differ from the training rows is reported once, at the end.
-        """
-        wanted: list[Output] = ["prediction"]
-        if unfamiliarity:
-            wanted.append("unfamiliarity")
-        if codes:
-            wanted.append("codes")
-        for index, typed in self._read(frames, least_rows=0):
-            size = rows_at_once(self._record.outputs)
-            for start in range(0, max(len(index), 1), size):  # an empty chunk gives the header
-                rows = np.arange(start, min(start + size, len(index)))
-                outputs = self._predictor().outputs(typed, rows, wanted)
-                yield self._as_frame(outputs).set_axis(index[rows])
-
     def save(
         self, path: str | os.PathLike[str], *, metadata: Mapping[str, Any] | None = None
     ) -> None:
@@ -197,30 +176,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def model_(self) -> "TableAutoencoder":
         """The Keras model, which takes prepared rows. It is made, or opened, on first use."""
         return self._fitted.get_model()
-
-    @property
-    def columns_(self) -> dict[str, str]:
-        """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
-        return self._record.preparation.kinds
-
-    @property
-    def left_out_(self) -> dict[str, str]:
-        """Why each ignored column was."""
-        return self._record.preparation.left_out
-
-    @property
-    def optional_columns_(self) -> list[str]:
-        """The text columns that `fit` took in unasked. A table to predict for may lack them."""
-        return self._record.preparation.optional
-
-    @property
-    def metadata_(self) -> dict[str, Any]:
-        """What `save` was given."""
-        return self._record.metadata
-
-    @property
-    def _record(self) -> Record:
-        return self._fitted.record
 
     @property
     def _n_features_out(self) -> int:
@@ -275,10 +230,6 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
         return labels.target
-
-    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        """The prediction's columns in `predict_frames`."""
-        raise NotImplementedError
 
     def _update_record(self) -> None:
         self._fitted.update_model()
@@ -393,16 +344,9 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         )
 
     def _set_fitted(self, fitted: Fitted) -> None:
-        """Set the attributes that a saved file brings back."""
-        self._fitted = fitted
-        record = fitted.record
-        self.member_weights_ = record.member_weights
-        self.held_out_scores_ = record.held_out_scores
-        self.n_features_in_ = len(record.preparation.columns)
-        if record.has_column_names:
-            self.feature_names_in_ = np.array(list(self.columns_), object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        super()._set_fitted(fitted)
+        self.member_weights_ = fitted.record.member_weights
+        self.held_out_scores_ = fitted.record.held_out_scores
 
     def _held_out_predictions(
         self,
@@ -416,24 +360,14 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         held_out[training.label_numbers] = ensemble.held_out
         unseen = np.setdiff1d(np.arange(len(held_out)), training.label_numbers)
         if len(unseen):
-            outputs = self._predictor().outputs(table.typed, labels.rows[unseen], ["prediction"])
+            outputs = Outputs(self._fitted).of(table.typed, labels.rows[unseen], ["prediction"])
             held_out[unseen] = outputs["prediction"]
         return held_out[labels.of_label]
 
     # The steps of a prediction.
 
-    def _predictor(self) -> Predictor:
-        return Predictor(self._fitted)
-
-    def _run(self, X: Table, wanted: Output) -> np.ndarray:
-        return self._outputs(X, [wanted])[wanted]
-
-    def _outputs(self, X: Table, wanted: Sequence[Output]) -> dict[Output, np.ndarray]:
-        [(index, typed)] = self._read([X], least_rows=1)
-        return self._predictor().outputs(typed, np.arange(len(index)), wanted)
-
     def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
-        labeled_rows = self._predictor().labeled_rows
+        labeled_rows = LabeledRows.from_arrays(self._fitted.arrays)
         if labeled_rows is None:
             warn(
                 "An earlier release wrote this model, which cannot tell the rows it trained on. "
@@ -442,41 +376,11 @@ class SAEEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             return np.zeros(len(keys), bool)
         return labeled_rows.among(keys)
 
-    def _read(
-        self, frames: Iterable[Table], least_rows: int
-    ) -> Iterator[tuple[pd.Index, _tables.Typed]]:
-        """Each chunk's index and typed columns. The first chunk settles the notation for all."""
+    def _check_is_fitted(self) -> None:
         check_is_fitted(self)
-        preparation = self._record.preparation.with_encoders(self.encoders or {})
-        drift = _tables.Drift(preparation.used)
-        notation = None
-        for frame in frames:
-            table = self._used_columns(_tables.as_table(frame, least_rows))
-            if notation is None:
-                notation = preparation.notation_for(table, self.reading)
-            yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
-        drift.report()
 
-    def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
-        """By name where both tables have names, and otherwise by position."""
-        preparation = self._record.preparation
-        if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
-            table = _with_optional_columns(table, preparation.optional)
-            names = [column.name for column in preparation.used]
-            if table.columns.tolist() == names:
-                return table
-            return table.iloc[:, _tables.positions(names, table.columns)]
-        if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
-            validate_data(self, table, reset=False, skip_check_array=True)
-        return table.iloc[:, preparation.positions]
-
-    def _as_frame(self, outputs: Mapping[Output, np.ndarray]) -> pd.DataFrame:
-        parts = self._frames(outputs["prediction"])
-        if "unfamiliarity" in outputs:
-            parts.append(pd.DataFrame({"unfamiliarity": outputs["unfamiliarity"]}))
-        if "codes" in outputs:
-            parts.append(pd.DataFrame(outputs["codes"]).add_prefix("code_"))
-        return pd.concat(parts, axis=1)
+    def _check_unnamed(self, table: pd.DataFrame) -> None:
+        validate_data(self, table, reset=False, skip_check_array=True)
 
 
 def weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np.ndarray | None:
@@ -493,15 +397,6 @@ def _label_weights(labels: DistinctLabels, training: TrainingSet) -> np.ndarray:
     weights = np.zeros(len(labels.rows))
     weights[training.label_numbers] = training.task.label_weights
     return (weights / np.bincount(labels.of_label))[labels.of_label]
-
-
-def _with_optional_columns(table: pd.DataFrame, optional: list[str]) -> pd.DataFrame:
-    """Those that the table lacks, as gaps."""
-    absent = _tables.absent(optional, table.columns.tolist())
-    if not absent:
-        return table
-    warn(f"The table lacks the text in {absent[0]!r}, so predictions may be poor.")
-    return table.assign(**dict.fromkeys(absent))
 
 
 Estimator = TypeVar("Estimator", bound=SAEEstimator)

@@ -5,12 +5,12 @@ import numpy as np
 
 from keras_sae import layers
 from keras_sae._backend.tensors import to_numpy
-from keras_sae.estimators import _steps
+from keras_sae._prediction import steps
 
 _ONLY_IN_TRAINING = (keras.layers.GaussianNoise, keras.layers.Dropout)
 
 
-def of(layer: keras.Layer) -> list[_steps.Step] | None:
+def of(layer: keras.Layer) -> list[steps.Step] | None:
     """None if it holds any other layer, such as a user's own. Then Keras must run it."""
     kind = type(layer)
     if layer.compute_dtype != "float32":
@@ -26,17 +26,17 @@ def of(layer: keras.Layer) -> list[_steps.Step] | None:
     return None if step is None else [step]
 
 
-def _step(layer: keras.Layer) -> _steps.Step | None:
+def _step(layer: keras.Layer) -> steps.Step | None:
     kind = type(layer)
     if kind is layers.PrincipalComponents:
-        return _steps.Affine(to_numpy(layer.axes), -to_numpy(layer.offset))
+        return steps.Affine(to_numpy(layer.axes), -to_numpy(layer.offset))
     if kind is keras.layers.Dense and layer.activation is keras.activations.linear:
         bias = to_numpy(layer.bias) if layer.use_bias else np.zeros(layer.units)
-        return _steps.Affine(to_numpy(layer.kernel), bias)
+        return steps.Affine(to_numpy(layer.kernel), bias)
     if kind is keras.layers.LayerNormalization and _has_gamma_and_beta(layer):
-        return _steps.LayerNormalization(to_numpy(layer.gamma), to_numpy(layer.beta), layer.epsilon)
+        return steps.LayerNormalization(to_numpy(layer.gamma), to_numpy(layer.beta), layer.epsilon)
     if kind is keras.layers.Activation and _is_our_gelu(layer.activation):
-        return _steps.Gelu()
+        return steps.Gelu()
     return None
 
 

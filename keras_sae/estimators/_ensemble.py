@@ -9,10 +9,10 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from keras_sae._numerics.folds import Fold, over_labeled_rows
-from keras_sae.estimators import _steps
-from keras_sae.estimators._familiarity import Familiarity
-from keras_sae.estimators._formula import Formula
-from keras_sae.estimators._labeled_rows import LabeledRows
+from keras_sae._prediction import steps
+from keras_sae._prediction.formula import Formula
+from keras_sae._prediction.labeled_rows import LabeledRows
+from keras_sae.estimators import _familiarity
 from keras_sae.estimators._members import Member
 from keras_sae.estimators._members.network import Codes, require_finite
 from keras_sae.estimators._strategies import BASELINE, NETWORK, Strategy, Vote
@@ -72,10 +72,10 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
 
     held_out = evidence.cross_validated_predictions(folds)
     ending = task.calibrate(held_out)
-    held_out = _steps.apply(ending, held_out)
+    held_out = steps.apply(ending, held_out)
     report = _report(task, held_out, scores[BASELINE], folds)
 
-    arrays = Familiarity.learn(training, strategy.compares_angles, rng).to_arrays()
+    arrays = _familiarity.learn(training, strategy.compares_angles, rng).to_arrays()
     arrays |= _labeled_rows(training).to_arrays()
     voting = strategy.finish(votes, scores, rng)
     if voting.pseudo_labeled_rows:
@@ -100,11 +100,11 @@ def fit(strategy: Strategy, seed: int, rng: np.random.Generator, verbose: bool) 
     return Ensemble(outline, arrays, make_model, weights, report, held_out)
 
 
-def _formula(votes: Sequence[Vote], task: Task, ending: _steps.Chain) -> tuple[Formula, bool]:
+def _formula(votes: Sequence[Vote], task: Task, ending: steps.Chain) -> tuple[Formula, bool]:
     """And whether it is whole: it lacks the encoder of a network that only Keras can run."""
-    of_rows: list[_steps.Chain] = []
-    encoder: _steps.Chain | None = []
-    of_codes: _steps.Chain = []
+    of_rows: list[steps.Chain] = []
+    encoder: steps.Chain | None = []
+    of_codes: steps.Chain = []
     for vote in votes:
         match vote.model.features:
             case [Codes(network)]:
@@ -117,12 +117,12 @@ def _formula(votes: Sequence[Vote], task: Task, ending: _steps.Chain) -> tuple[F
     return Formula(of_rows, encoder or [], of_codes, ending), encoder is not None
 
 
-def _weighted_prediction(vote: Vote, task: Task) -> _steps.Chain:
+def _weighted_prediction(vote: Vote, task: Task) -> steps.Chain:
     """From a member's features, and in the labels' units."""
     weights = vote.inverse_temperature * vote.model.weights
     bias = vote.inverse_temperature * vote.model.bias + vote.shift
-    share = _steps.Rescaling(vote.weight * task.spread, vote.weight * task.center)
-    return [_steps.Affine(weights, bias), *task.activation, share]
+    share = steps.Rescaling(vote.weight * task.spread, vote.weight * task.center)
+    return [steps.Affine(weights, bias), *task.activation, share]
 
 
 def _folds(task: Task, count: int, seed: int) -> list[Fold]:

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
 from keras_sae._numerics import calibration
 from keras_sae._numerics.folds import has_second_label
+from keras_sae._prediction import ClassPredictor, Table, TargetPredictor
+from keras_sae._prediction.evidence import Errors, Verdicts
+from keras_sae._prediction.tasks import normalized
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
+from keras_sae.estimators._base import SAEEstimator, Seed, weights_of_labeled
 from keras_sae.estimators._class_weights import ClassWeight, Factors, factors_of
-from keras_sae.estimators._evidence import Errors, Verdicts
-from keras_sae.estimators._fitted import Fitted
 from keras_sae.estimators._members.network import STEPS
 from keras_sae.estimators._tasks import Classification, Task
 
@@ -29,7 +29,7 @@ _DEVIATIONS_A_MEDIAN_ERROR = 1.48  # of a normal distribution
 _LEAST_DEVIATION = 1e-3  # of the targets' own, so that rounding makes no label doubtful
 
 
-class SAEClassifier(ClassifierMixin, SAEEstimator):
+class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
     """A classifier for tables, texts and photos with few labels. Its probabilities are calibrated.
 
     It joins a semi-supervised SAE, a linear shortcut, kernel models and a forest, weighted by
@@ -79,8 +79,6 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             training table's index.
     """
 
-    _task = "classification"
-    _stored_name = "SAEClassifier"
     # For a pickle from before these arguments.
     classes: ClassNames | None = None
     class_weight: ClassWeight = None
@@ -116,35 +114,12 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         self.classes = classes
         self.class_weight = class_weight
 
-    def predict_proba(self, X: Table) -> np.ndarray:
-        """A column for each of `classes_`."""
-        return _normalized(self._run(X, "prediction"))
-
-    def predict(self, X: Table) -> np.ndarray:
-        """The likeliest class of each row."""
-        best = self._run(X, "prediction").argmax(1)
-        return self.classes_[best]
-
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         best = self._run(X, "prediction").argmax(1)
         known, ids = self._read_test_labels(y)
         is_right = ids == best[known]
         return float(np.average(is_right, weights=weights_of_labeled(sample_weight, known)))
-
-    def confidence_for(self, accuracy: float) -> float:
-        """The least top probability from which predictions are, together, right this often.
-
-        It is cautious, and goes by cross-validation or by the labels of `calibrate`.
-        """
-        check_is_fitted(self)
-        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
-
-    @property
-    def class_shares_(self) -> np.ndarray:
-        """Even, for a file from before they were stored."""
-        shares = np.array(self._record.target.get("shares", np.ones(len(self.classes_))))
-        return shares / shares.sum()
 
     @property
     def _offsets(self) -> np.ndarray:
@@ -177,7 +152,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         weights = np.exp(self._offsets[ids])  # or it would undo the class weights
         temperature = calibration.likeliest_temperature(logits, ids, weights / weights.mean())
         self._record.temperature = temperature
-        confidence = _normalized(calibration.tempered(prediction, temperature)).max(1)
+        confidence = normalized(calibration.tempered(prediction, temperature)).max(1)
         is_right = prediction.argmax(1) == labels
         self._record.evidence = Verdicts(confidence, is_right, np.ones(len(labels))).to_json()
 
@@ -186,13 +161,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
         shown = _tables.listed(names, _CLASSES_SHOWN)
         return f"Classification into {len(names)} classes ({shown})"
 
-    def _set_fitted(self, fitted: Fitted) -> None:
-        super()._set_fitted(fitted)
-        record = fitted.record
-        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
-
     def _set_held_out(self, held_out: np.ndarray, labels: Labels, index: pd.Index) -> None:
-        probabilities = _normalized(held_out)
+        probabilities = normalized(held_out)
         given = labels.values.argmax(1)
         predicted = probabilities.argmax(1)
         self.labels_ = self.classes_[given]
@@ -218,53 +188,19 @@ class SAEClassifier(ClassifierMixin, SAEEstimator):
             is_contradicted &= rival - scores[np.arange(len(given)), given] > np.log(_DOUBTFUL_ODDS)
         return is_contradicted
 
-    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        names = [f"probability_{label}" for label in self.classes_]
-        best = pd.DataFrame({"prediction": self.classes_[prediction.argmax(1)]})
-        return [best, pd.DataFrame(prediction, columns=names)]
 
-
-class SAERegressor(RegressorMixin, SAEEstimator):
+class SAERegressor(RegressorMixin, SAEEstimator, TargetPredictor):
     """A regressor for tables, texts and photos with few labels, on one target or several.
 
     Arguments and attributes are those of `SAEClassifier`, but -1 is a value like any other, and
     there are no classes or probabilities. With several targets, a row that lacks any is unlabeled.
     """
 
-    _task = "regression"
-    _stored_name = "SAERegressor"
-
-    def predict(self, X: Table) -> np.ndarray:
-        """The targets of each row."""
-        return self._in_units(self._run(X, "prediction"))
-
-    def predict_interval(self, X: Table, *, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        """The low and the high ends of intervals that hold this share of the true values."""
-        margin = self.margin_for(coverage)
-        prediction = self.predict(X)
-        return prediction - margin, prediction + margin
-
-    def margin_for(self, coverage: float) -> np.ndarray:
-        """For each target, how far those intervals reach to either side.
-
-        It is a quantile of the errors in cross-validation, or on the labels of `calibrate`.
-        """
-        check_is_fitted(self)
-        return Errors.from_json(self._record.evidence).bound(coverage)
-
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """R² on the rows that have a label."""
         known, targets = self._read_test_labels(y)
         weights = weights_of_labeled(sample_weight, known)
         return float(r2_score(targets, self.predict(X)[known], sample_weight=weights))
-
-    @property
-    def target_names_(self) -> list[str]:
-        """As the columns of `y` were named, or numbered."""
-        target = self._record.target
-        # A file of format 1 has its targets' names among the metadata, or not at all.
-        names = target.get("names") or self.metadata_.get("targets") or range(len(target["center"]))
-        return [str(name) for name in names]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -300,20 +236,6 @@ class SAERegressor(RegressorMixin, SAEEstimator):
         doubtful = pd.DataFrame(columns, index)[deviations[worst_target] > _DOUBTFUL_DEVIATIONS]
         self.doubtful_labels_ = doubtful.sort_values("deviations", ascending=False)
 
-    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        names = ["prediction"]
-        if prediction.shape[1] > 1:
-            names = [f"prediction_{target}" for target in self.target_names_]
-        return [pd.DataFrame(self._uncentered(prediction), columns=names)]
-
-    def _uncentered(self, prediction: np.ndarray) -> np.ndarray:
-        return prediction.astype(float) + self._record.target["center"]
-
-    def _in_units(self, prediction: np.ndarray) -> np.ndarray:
-        """In the units and the shape of the `y` that `fit` was given."""
-        values = self._uncentered(prediction)
-        return values[:, 0] if self._record.target["is_flat"] else values
-
 
 def _robust_deviations(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each error, in deviations of its target's errors. Wrong labels hardly widen those."""
@@ -321,10 +243,3 @@ def _robust_deviations(predictions: np.ndarray, targets: np.ndarray) -> np.ndarr
     deviation = _DEVIATIONS_A_MEDIAN_ERROR * np.median(errors, axis=0)
     floor = _LEAST_DEVIATION * targets.std(0) + 1e-30
     return errors / np.maximum(deviation, floor)
-
-
-def _normalized(probabilities: np.ndarray) -> np.ndarray:
-    """In float64, and adding up to 1 as closely as scikit-learn checks."""
-    precise = probabilities.astype(float)
-    precise /= precise.sum(1, keepdims=True)
-    return precise

@@ -1,24 +1,13 @@
-"""How unlike any known class a row is: a soft maximum of two signals, in deviations of the rows.
+"""Learning a `Familiarity` from the training rows."""
 
-- It lies far from the training rows, and from every class's mean by the Mahalanobis distance (Lee
-  et al. 2018).
-- No class's labels reach it along the neighbour graph. This alone finds a class that occurs among
-  the unlabeled rows, which the first takes for ordinary.
-
-The weights and rates were chosen on training and validation rows of CLINC150, Banking77, MNIST and
-two tables.
-"""
-
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from keras_sae._numerics import folds, geometry
 from keras_sae._numerics.graph import NEIGHBORS, diffuse, neighbor_graph
-from keras_sae._numerics.neighbors import nearest
+from keras_sae._prediction.familiarity import Familiarity, Reference, coordinates
 from keras_sae.estimators._training_set import TrainingSet
 
 # Bounds on the time of a fit, and on the size of the saved model.
@@ -29,12 +18,9 @@ _MOST_NODE_VALUES = 2**21
 _MOST_WHITENED_COLUMNS = 1000
 _SCALE_ROWS = 2000  # set the score's zero and unit
 
-_NEAREST_NODES = 4
-_SAME_ROW_DISTANCE = 1e-2  # as a fraction of the row's length
 _SHRINKAGE = 0.5
 _ROW_DISTANCE_WEIGHT = 0.8
 _CLASS_DISTANCE_WEIGHT = 0.4
-_MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
 
 # Labels spread far, and what arrives is then averaged over each row's surroundings.
 _SPREADING_ALPHA = 0.9
@@ -50,106 +36,19 @@ _LEAST_REACHED = 0.25  # the fraction of the unlabeled rows that counts as such
 _PRIOR_LABELS = 20  # imaginary ones, half as common there as elsewhere, for when labels are few
 
 
-@dataclass(frozen=True)
-class _Reference:
-    """What new rows are compared with. It is stored, under its fields' names.
+def learn(training: TrainingSet, compares_angles: bool, rng: np.random.Generator) -> Familiarity:
+    x, one_hot = _sample(training, rng)
+    reference, reach_weight = _reference(x, one_hot, training.metric, compares_angles, rng)
 
-    Attributes:
-        metric: A factor for each feature.
-        is_wide: Whether rows are then scaled to length 1.
-        nodes: A sample of the training rows, in those coordinates.
-        reach: How well the labels reach each node.
-        means: Of the classes, after `whitening`. Both are None where there are no classes.
-    """
+    signals = reference.signals(x[rng.permutation(len(x))[:_SCALE_ROWS]])
+    deviations = signals.std(0)
+    varies = deviations > 1e-6
+    weights = np.array([_ROW_DISTANCE_WEIGHT, _CLASS_DISTANCE_WEIGHT, reach_weight])
+    weights = np.divide(weights, deviations, out=np.zeros(3), where=varies)
+    unscaled = Familiarity(reference, np.median(signals, axis=0), weights)
 
-    metric: np.ndarray
-    is_wide: bool
-    nodes: np.ndarray
-    reach: np.ndarray
-    whitening: np.ndarray | None = None
-    means: np.ndarray | None = None
-
-    def signals(self, x: np.ndarray) -> np.ndarray:
-        """Three columns: the distance to the rows, that to a class, and how little reaches it."""
-        z = _coordinates(x, self.metric, self.is_wide)
-        indices, distances = nearest(z, self.nodes, _NEAREST_NODES + 1)
-        # A training row is not made familiar by itself.
-        is_node = distances[:, :1] < _SAME_ROW_DISTANCE * np.linalg.norm(z, axis=1, keepdims=True)
-        indices = np.where(is_node, indices[:, 1:], indices[:, :-1])
-        distances = np.where(is_node, distances[:, 1:], distances[:, :-1])
-        to_class = np.zeros(len(z))
-        if self.means is not None:
-            to_class = nearest(z @ self.whitening, self.means, 1).distances[:, 0]
-        return np.c_[distances.mean(1), to_class, -self.reach[indices].mean(1)]
-
-
-@dataclass(frozen=True)
-class Familiarity:
-    """Scores prepared rows.
-
-    Attributes:
-        centers: The median of each signal among the training rows.
-        weights: Each signal's, over its deviation there.
-        middle: The median of the joined signals there.
-        spread: Their deviation.
-    """
-
-    reference: _Reference
-    centers: np.ndarray
-    weights: np.ndarray
-    middle: float = 0.0
-    spread: float = 1.0
-
-    @classmethod
-    def learn(cls, training: TrainingSet, compares_angles: bool, rng: np.random.Generator) -> Self:
-        x, one_hot = _sample(training, rng)
-        reference, reach_weight = _reference(x, one_hot, training.metric, compares_angles, rng)
-
-        signals = reference.signals(x[rng.permutation(len(x))[:_SCALE_ROWS]])
-        deviations = signals.std(0)
-        varies = deviations > 1e-6
-        weights = np.array([_ROW_DISTANCE_WEIGHT, _CLASS_DISTANCE_WEIGHT, reach_weight])
-        weights = np.divide(weights, deviations, out=np.zeros(3), where=varies)
-        unscaled = cls(reference, np.median(signals, axis=0), weights)
-
-        joined = unscaled._joined(signals)
-        return replace(unscaled, middle=float(np.median(joined)), spread=float(joined.std()) or 1.0)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        reference = _Reference(
-            arrays["metric"],
-            bool(arrays["is_wide"]),
-            arrays["nodes"],
-            arrays["reach"],
-            arrays.get("whitening"),
-            arrays.get("means"),
-        )
-        middle = float(arrays["middle"])
-        spread = float(arrays["spread"])
-        return cls(reference, arrays["centers"], arrays["weights"], middle, spread)
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        fields = vars(self.reference) | {
-            "centers": self.centers,
-            "weights": self.weights,
-            "middle": self.middle,
-            "spread": self.spread,
-        }
-        stored = {name: value for name, value in fields.items() if value is not None}
-        return {name: np.asarray(value, "float32") for name, value in stored.items()}
-
-    def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
-        joined = self._joined(self.reference.signals(x))
-        return ((joined - self.middle) / self.spread).astype("float32")
-
-    def _joined(self, signals: np.ndarray) -> np.ndarray:
-        to_rows, to_class, unreached = ((signals - self.centers) * self.weights).T
-        far = to_rows + to_class
-        if not self.weights[2]:
-            return far
-        hardness = _MAXIMUM_HARDNESS
-        return np.logaddexp(hardness * far, hardness * unreached) / hardness
+    joined = unscaled.joined(signals)
+    return replace(unscaled, middle=float(np.median(joined)), spread=float(joined.std()) or 1.0)
 
 
 def _sample(
@@ -166,28 +65,23 @@ def _sample(
     return x, y[: len(labeled)]
 
 
-def _coordinates(x: np.ndarray, metric: np.ndarray, compares_angles: bool) -> np.ndarray:
-    z = geometry.in_metric(x, metric)
-    return geometry.unit_length(z) if compares_angles else z
-
-
 def _reference(
     x: np.ndarray,
     one_hot: np.ndarray | None,
     metric: np.ndarray,
     compares_angles: bool,
     rng: np.random.Generator,
-) -> tuple[_Reference, float]:
+) -> tuple[Reference, float]:
     """What to store of these rows, and the weight that their reach deserves."""
-    z = _coordinates(x, metric, compares_angles)
+    z = coordinates(x, metric, compares_angles)
     kept = rng.permutation(len(z))[: min(_MOST_NODES, _MOST_NODE_VALUES // z.shape[1])]
     if one_hot is None or len(z) <= 2 * NEIGHBORS:
-        return _Reference(metric, compares_angles, z[kept], np.zeros(len(kept))), 0.0
+        return Reference(metric, compares_angles, z[kept], np.zeros(len(kept))), 0.0
 
     points = geometry.principal_directions(z) if compares_angles else z
     graph = neighbor_graph(points)
     seeds = np.pad(one_hot, [(0, len(z) - len(one_hot)), (0, 0)])
-    reference = _Reference(metric, compares_angles, z[kept], _reach(graph, seeds)[kept])
+    reference = Reference(metric, compares_angles, z[kept], _reach(graph, seeds)[kept])
     if z.shape[1] <= _MOST_WHITENED_COLUMNS:
         means, whitening = geometry.within_class_whitening(z, _guesses(graph, seeds), _SHRINKAGE)
         reference = replace(reference, whitening=whitening, means=means @ whitening)

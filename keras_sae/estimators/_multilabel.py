@@ -8,21 +8,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from keras_sae import _tables
 from keras_sae._numerics import assurance, thresholds
+from keras_sae._prediction import Table, TagPredictor
+from keras_sae._prediction.evidence import Verdicts
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed, Table, weights_of_labeled
-from keras_sae.estimators._evidence import Verdicts
-from keras_sae.estimators._fitted import Fitted
+from keras_sae.estimators._base import SAEEstimator, Seed, weights_of_labeled
 from keras_sae.estimators._members.network import STEPS
 
 _TAGS_SHOWN = 12
 _DOUBTFUL_PROBABILITY = 0.9  # against a label, of one of its tags; a rule of thumb
 
 
-class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
+class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
     """Gives each row of a table, each text or each photo any number of tags, from few labels.
 
     `y` has a list of tags for each row, `[]` where it has none and None where nobody has labeled
@@ -36,9 +35,6 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         thresholds_: For each tag, the least probability at which it is predicted. Change it in
             place to trade precision for recall; `save` keeps the change.
     """
-
-    _task = "multilabel"
-    _stored_name = "SAEMultiLabelClassifier"
 
     def __init__(
         self,
@@ -65,14 +61,6 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict_proba(self, X: Table) -> np.ndarray:
-        """A column for each of `classes_`. A row's probabilities need not add up to 1."""
-        return self._run(X, "prediction").astype(float)
-
-    def predict(self, X: Table) -> np.ndarray:
-        """A 0/1 matrix with a column for each of `classes_`."""
-        return self._decided(self.predict_proba(X))
-
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Micro-F1 on the rows that have a label. A tag that the model lacks counts as missed."""
         predicted = self.predict(X)
@@ -84,14 +72,6 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         total = weights @ (predicted.sum(1) + tags.sum(1)) + unknown
         return float(2 * hits / total) if total else 1.0
 
-    def confidence_for(self, accuracy: float) -> float:
-        """The least confidence from which rows get, together, exactly their tags this often.
-
-        A row's confidence is the product, over the tags, of the probability of what is predicted.
-        """
-        check_is_fitted(self)
-        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
@@ -102,12 +82,6 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
     def _describe_task(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
         return f"Tagging with any of {len(names)} tags ({_tables.listed(names, _TAGS_SHOWN)})"
-
-    def _set_fitted(self, fitted: Fitted) -> None:
-        super()._set_fitted(fitted)
-        record = fitted.record
-        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
-        self.thresholds_ = np.array(record.target.get("thresholds", []))
 
     def _update_record(self) -> None:
         self._record.target["thresholds"] = np.asarray(self.thresholds_, float).tolist()
@@ -147,14 +121,3 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator):
         decided = self._decided(probabilities)
         confidence = assurance.confidence_in_tags(probabilities, decided)
         return Verdicts(confidence, (decided == labels).all(1), weights).to_json()
-
-    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
-        names = [f"probability_{tag}" for tag in self.classes_]
-        tags = pd.DataFrame({"prediction": self._joined(self._decided(prediction))}, dtype="str")
-        return [tags, pd.DataFrame(prediction, columns=names)]
-
-    def _decided(self, probabilities: np.ndarray) -> np.ndarray:
-        return (probabilities >= self.thresholds_).astype(int)
-
-    def _joined(self, matrix: np.ndarray) -> list[str]:
-        return ["; ".join(map(str, self.classes_[row > 0])) for row in matrix]

@@ -13,6 +13,7 @@ import numpy as np
 
 from keras_sae._numerics import class_shares, folds
 from keras_sae._numerics.geometry import in_metric, unit_length
+from keras_sae._prediction.pseudo_labeled_rows import PseudoLabeledRows
 from keras_sae.estimators import _members
 from keras_sae.estimators._members import (
     LinearModel,
@@ -23,7 +24,6 @@ from keras_sae.estimators._members import (
     student,
 )
 from keras_sae.estimators._members.network import BATCH_SIZE, DEFAULTS
-from keras_sae.estimators._pseudo_labeled_rows import PseudoLabeledRows
 from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._training_set import TrainingSet
 

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
 from keras_sae._numerics import calibration, class_shares, thresholds
+from keras_sae._prediction.steps import Chain, Logistic, Softmax, Tempered, apply
 from keras_sae._tables import TaskName
 from keras_sae.estimators._class_weights import Factors
-from keras_sae.estimators._steps import Chain, Logistic, Softmax, Tempered, apply
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
 LEAST_SCORABLE_LABELS = 10

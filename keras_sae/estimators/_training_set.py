@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keras_sae._prediction.blocks import rows_at_once
 from keras_sae._tables import TaskName, TrainingTable
-from keras_sae.estimators._blocks import rows_at_once
 from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels
 from keras_sae.estimators._tasks import Classification, Regression, Tagging, Task

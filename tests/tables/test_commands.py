@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_sae import cli
+from keras_sae import _prediction, cli
 from keras_sae._tables.io import grid
 from keras_sae.cli import _class_file, _held_out
 from keras_sae.estimators import SAEClassifier, SAERegressor
@@ -211,7 +211,7 @@ def test_out_follows_links_feeds_pipes_and_keeps_permissions(run, model):
 
 
 def test_sigterm_leaves_nothing_behind(run, model, monkeypatch):
-    monkeypatch.setattr(SAEClassifier, "_frames", lambda *_: os.kill(os.getpid(), 15))
+    monkeypatch.setattr(_prediction.ClassPredictor, "_frames", lambda *_: os.kill(os.getpid(), 15))
     with pytest.raises(SystemExit, match="143"):
         run(CLEAN, "predict", model, "data.csv", "--out", "out.csv")
     assert os.listdir() == ["data.csv"]

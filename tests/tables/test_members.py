@@ -4,7 +4,8 @@ import pytest
 from scipy import optimize
 from sklearn.linear_model import RidgeCV
 
-from keras_sae.estimators import _assembly, _members, _steps
+from keras_sae._prediction import steps
+from keras_sae.estimators import _assembly, _members
 from keras_sae.estimators._members import relevance, ridge
 from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._weighting import HeldOutScores, convex_weights
@@ -64,7 +65,7 @@ def test_each_member_s_layers_compute_its_features(kind, columns):
     inputs = keras.Input((4,))
     outputs = _assembly.through_layers(features, inputs)
     model = keras.Model(inputs, keras.layers.Identity()(outputs))
-    np.testing.assert_allclose(to_numpy(model(X)), _steps.apply(features, X), atol=1e-4)
+    np.testing.assert_allclose(to_numpy(model(X)), steps.apply(features, X), atol=1e-4)
 
 
 def test_independent_errors_are_weighed_by_their_precision():

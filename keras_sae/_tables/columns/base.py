@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from keras_sae._embedding import Preset
 from keras_sae._tables.parsing.cells import Cells
@@ -123,4 +123,4 @@ class UsedColumn(Column, ABC):
 
 def is_beyond_chance(count: int, rows: int, expected_share: float) -> bool:
     """Whether so many rows or more are unlikely, by a binomial test."""
-    return float(special.bdtrc(count - 1, rows, min(expected_share, 1))) < _SIGNIFICANCE
+    return float(scipy.special.bdtrc(count - 1, rows, min(expected_share, 1))) < _SIGNIFICANCE

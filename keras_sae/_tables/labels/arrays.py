@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import column_or_1d
 
 from keras_sae._tables.frames import with_whole_characters
 from keras_sae._tables.labels import lists
@@ -15,6 +14,8 @@ def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
     """A column for each target. Its `attrs["is_flat"]` tells whether `y` had one dimension."""
     array = _checked(_unlisted(y) if is_single else y)
     if is_single:
+        from sklearn.utils.validation import column_or_1d
+
         array = column_or_1d(array, warn=True)
     names = None
     if isinstance(y, pd.DataFrame):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
 
 from keras_sae._tables.labels import marks
 from keras_sae._tables.labels.names import MOST_CLASSES, spelling_key
@@ -48,8 +47,11 @@ def classes_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each label's index among them."""
     if len(labels) == 0:
         raise ValueError("No row has a label.")
-    with warnings.catch_warnings(action="ignore"):  # few labels a class are normal here
-        check_classification_targets(labels)
+    if not isinstance(labels[0], str):  # any text is a class
+        from sklearn.utils.multiclass import check_classification_targets
+
+        with warnings.catch_warnings(action="ignore"):  # few labels a class are normal here
+            check_classification_targets(labels)
     classes, indices = np.unique(labels, return_inverse=True)
     if len(classes) == 1:
         raise ValueError(f"The labeled rows have one class only: {classes.tolist()[0]!r}.")

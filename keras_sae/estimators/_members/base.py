@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_sae._prediction import steps
 from keras_sae._utils import arrays
-from keras_sae.estimators import _steps
 
 # Bounds on the time and memory of one fit of a shallow member.
 _MOST_LABELS = 10_000
@@ -16,13 +16,13 @@ _MOST_VALUES = 2**24
 class LinearModel(NamedTuple):
     """A fitted member: scores(x) = features(x) · weights + bias."""
 
-    features: _steps.Chain
+    features: steps.Chain
     weights: np.ndarray
     bias: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """Logits, or standardised targets."""
-        return _steps.apply(self.features, x) @ self.weights + self.bias
+        return steps.apply(self.features, x) @ self.weights + self.bias
 
 
 class Member(ABC):
@@ -75,7 +75,7 @@ class ShallowMember(Member):
         model = self._solve(self._x[rows, :columns].astype(float), y[:most], row_weights)
         if columns == self._x.shape[1]:
             return model
-        return model._replace(features=[_steps.FirstColumns(columns), *model.features])
+        return model._replace(features=[steps.FirstColumns(columns), *model.features])
 
     @abstractmethod
     def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:

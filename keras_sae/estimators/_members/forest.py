@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
+from keras_sae._prediction.steps import Trees
 from keras_sae.estimators._members.base import LinearModel, ShallowMember
-from keras_sae.estimators._steps import Trees
 
 _TREES = 100  # scikit-learn's default
 _COLUMNS_TRIED = 0.4  # at each split; near the usual third

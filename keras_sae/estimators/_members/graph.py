@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._numerics.graph import gaussian_graph
-from keras_sae.estimators import _steps
+from keras_sae._prediction import steps
 from keras_sae.estimators._members import ridge
 from keras_sae.estimators._members.base import LinearModel, ShallowMember
 
@@ -25,7 +25,7 @@ _LEAST_SQUARED_RADIUS = 1e-3  # of the mean squared distance, for a row with man
 class _Nodes(NamedTuple):
     """How a row is placed among the nodes, and what each node stands for."""
 
-    assignment: _steps.Chain  # a softmax over -‖x - node‖², which does not depend on ‖x‖²
+    assignment: steps.Chain  # a softmax over -‖x - node‖², which does not depend on ‖x‖²
     embedding: np.ndarray  # for each node, where walks from it arrive
 
 
@@ -36,7 +36,7 @@ class GraphMember(ShallowMember):
 
     def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
         assignment, embedding = self._nodes
-        fit = ridge.on_features(_steps.apply(assignment, x) @ embedding, y, row_weights)
+        fit = ridge.on_features(steps.apply(assignment, x) @ embedding, y, row_weights)
         return LinearModel(assignment, embedding @ fit.weights, fit.bias)
 
     @cached_property
@@ -47,8 +47,8 @@ class GraphMember(ShallowMember):
         squared_radii = np.partition(squared, _NEIGHBORS, axis=1)[:, _NEIGHBORS]
         squared_radii = np.maximum(squared_radii, _LEAST_SQUARED_RADIUS * squared.mean() + 1e-9)
         scale = _ASSIGNMENT_DECAY / np.median(squared_radii)
-        closeness = _steps.Affine(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
-        return _Nodes([closeness, _steps.Softmax()], _walks(squared, squared_radii))
+        closeness = steps.Affine(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
+        return _Nodes([closeness, steps.Softmax()], _walks(squared, squared_radii))
 
 
 def _walks(squared: np.ndarray, squared_radii: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_sae._numerics.geometry import within_class_whitening
-from keras_sae.estimators import _steps
+from keras_sae._prediction import steps
 from keras_sae.estimators._members import relevance, ridge
 from keras_sae.estimators._members.base import LinearModel, ShallowMember
 
@@ -40,7 +40,7 @@ class KernelMember(ShallowMember):
             bandwidth, fit = _best_fit(z, y, row_weights, finalists)
         features = [
             _as_step(metric / bandwidth),
-            _steps.Similarities(z[:_MOST_CENTERS] / bandwidth),
+            steps.Similarities(z[:_MOST_CENTERS] / bandwidth),
         ]
         return LinearModel(features, fit.weights, fit.bias)
 
@@ -69,10 +69,10 @@ class WhitenedMember(KernelMember):
         return self._rescaled(within_class_whitening(x, y.astype(float), _SHRINKAGE).matrix)
 
 
-def _as_step(metric: np.ndarray) -> _steps.Step:
+def _as_step(metric: np.ndarray) -> steps.Step:
     if metric.ndim == 1:
-        return _steps.Rescaling(metric, np.zeros(()))
-    return _steps.Affine(metric, np.zeros(metric.shape[1]))
+        return steps.Rescaling(metric, np.zeros(()))
+    return steps.Affine(metric, np.zeros(metric.shape[1]))
 
 
 def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:

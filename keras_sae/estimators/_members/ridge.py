@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from keras_sae.estimators._steps import Similarities
+from keras_sae._prediction.steps import Similarities
 
 STRENGTHS = np.logspace(-4, 1, 11)
 # Eigenvalues below these fractions of the largest are rounding error, or would magnify it.

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_sae.estimators import _steps
-from keras_sae.estimators._steps import Chain
+from keras_sae._prediction import steps
+from keras_sae._prediction.steps import Chain
 
 
 class Formula(NamedTuple):
@@ -23,8 +23,8 @@ class Formula(NamedTuple):
         chains = list(self.of_rows)
         if self.of_codes:
             chains.append([*self.encoder, *self.of_codes])
-        total = sum(_steps.apply(chain, x) for chain in chains)
-        return _steps.apply(self.ending, np.asarray(total)).astype("float32")
+        total = sum(steps.apply(chain, x) for chain in chains)
+        return steps.apply(self.ending, np.asarray(total)).astype("float32")
 
     def stored(self) -> tuple[list[list[str]], dict[str, np.ndarray]]:
         """The names of each chain's steps, and their fields."""
@@ -45,8 +45,8 @@ class Formula(NamedTuple):
         return cls(of_rows, encoder, of_codes, ending)
 
 
-def _step(kind: str, chain: int, place: int, arrays: Mapping[str, np.ndarray]) -> _steps.Step:
-    cls: Any = _steps.BY_NAME[kind]
+def _step(kind: str, chain: int, place: int, arrays: Mapping[str, np.ndarray]) -> steps.Step:
+    cls: Any = steps.BY_NAME[kind]
     return cls(*(arrays[_name(chain, place, field)].astype(float) for field in cls._fields))
 
 

@@ -4,13 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from keras_sae._prediction.json_values import Json, decoded, encoded
 from keras_sae._tables import Preparation
-from keras_sae._utils.pickles import Superseded, keep_importable
-from keras_sae.estimators._json_values import Json, decoded, encoded
-
-# A pickle of format 2 holds its record as objects. The estimator reads its model's JSON instead.
-keep_importable("keras_sae.tables._preparation", Preparation=Superseded)
-keep_importable("keras_sae.tables._columns", Column=Superseded, Part=Superseded)
 
 
 @dataclass

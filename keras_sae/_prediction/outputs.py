@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from keras_sae._numerics.calibration import tempered
+from keras_sae._prediction.blocks import padded, rows_at_once
+from keras_sae._prediction.familiarity import Familiarity
+from keras_sae._prediction.fitted import Fitted
+from keras_sae._prediction.labeled_rows import LabeledRows
+from keras_sae._prediction.pseudo_labeled_rows import PseudoLabeledRows
 from keras_sae._tables import Typed
-from keras_sae.estimators._blocks import padded, rows_at_once
-from keras_sae.estimators._familiarity import Familiarity
-from keras_sae.estimators._fitted import Fitted
-from keras_sae.estimators._labeled_rows import LabeledRows
-from keras_sae.estimators._pseudo_labeled_rows import PseudoLabeledRows
 
 Output = Literal[
     "prepared",
@@ -30,15 +30,15 @@ _VALUES_AN_OUTPUT = 4
 _VALUES_AN_OUTPUT_IN_KERAS = 25  # its forest gathers a value for each tree and output
 
 
-class Predictor:
+class Outputs:
     """Only the codes, the reconstruction and a model with no formula need Keras."""
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
         self._arrays = fitted.arrays
-        self.labeled_rows = LabeledRows.from_arrays(fitted.arrays)  # None before format 5
+        self._labeled_rows = LabeledRows.from_arrays(fitted.arrays)  # None before format 5
 
-    def outputs(
+    def of(
         self, typed: Typed, rows: np.ndarray, wanted: Sequence[Output]
     ) -> dict[Output, np.ndarray]:
         """Each wanted output, with an entry for each of `rows`."""
@@ -62,7 +62,7 @@ class Predictor:
             case "uncalibrated":
                 return self._prediction(x)
             case "key":
-                return self.labeled_rows.keys_of(x) if self.labeled_rows else x[:, :0]
+                return self._labeled_rows.keys_of(x) if self._labeled_rows else x[:, :0]
             case "reconstruction_score":
                 return -self._reconstruction_error(x)
             case "unfamiliarity":

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from keras_sae.estimators._formula import Formula
-from keras_sae.estimators._record import Record
+from keras_sae._prediction.formula import Formula
+from keras_sae._prediction.record import Record
 
 if TYPE_CHECKING:
     from keras_sae._estimator_model.model import TableAutoencoder

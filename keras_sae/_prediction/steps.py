@@ -1,16 +1,20 @@
 """The steps from a prepared row to a prediction, in NumPy. A fitted member is a chain of them.
 
-`_assembly` has the same as Keras layers, and a test holds both to the same answers. The classes'
-names and fields are stored format.
+`estimators._assembly` has the same as Keras layers, and a test holds both to the same answers. The
+classes' names and fields are stored format.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from scipy import sparse, special
+import scipy
 
-from keras_sae._numerics.calibration import logits_of
+from keras_sae._numerics.calibration import logits_of, softmax
+
+_FEW_VALUES = 4096  # which are not worth importing `scipy.special` for
+_erfc_of_few = np.vectorize(math.erfc, [float])
 
 
 class Step(Protocol):
@@ -53,7 +57,7 @@ class Rescaling(NamedTuple):
 
 class Softmax(NamedTuple):
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return special.softmax(x, axis=-1)
+        return softmax(x)
 
 
 class Similarities(NamedTuple):
@@ -90,7 +94,7 @@ class Trees(NamedTuple):
             nodes = np.where(values <= thresholds[nodes], left[nodes], right[nodes]).astype(int)
         trees = len(self.roots)
         parts = (np.full(nodes.size, 1 / trees), nodes.ravel(), np.arange(len(x) + 1) * trees)
-        return sparse.csr_array(parts, (len(x), len(self.leaves))) @ self.leaves
+        return scipy.sparse.csr_array(parts, (len(x), len(self.leaves))) @ self.leaves
 
 
 class LayerNormalization(NamedTuple):
@@ -105,7 +109,8 @@ class LayerNormalization(NamedTuple):
 
 class Gelu(NamedTuple):
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return x * special.ndtr(x)
+        erfc = _erfc_of_few if x.size <= _FEW_VALUES else scipy.special.erfc
+        return x * erfc(-x / math.sqrt(2)) / 2
 
 
 class Tempered(NamedTuple):
@@ -116,7 +121,7 @@ class Tempered(NamedTuple):
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         logits = logits_of(x) / self.temperature
-        return special.softmax(logits + self.offsets.astype(logits.dtype), axis=1)
+        return softmax(logits + self.offsets.astype(logits.dtype))
 
 
 class Logistic(NamedTuple):
@@ -126,7 +131,7 @@ class Logistic(NamedTuple):
     intercept: float
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return special.expit(self.slope * x + self.intercept)
+        return scipy.special.expit(self.slope * x + self.intercept)
 
 
 _CLASSES = (

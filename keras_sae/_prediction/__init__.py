@@ -1,0 +1,23 @@
+"""What a fitted estimator does, without scikit-learn, which is slow to import.
+
+The estimators are these predictors with `fit` added. `keras-sae predict` takes them bare.
+"""
+
+from keras_sae._prediction.predictor import Predictor, Table
+from keras_sae._prediction.tasks import (
+    Classifier,
+    ClassPredictor,
+    TagPredictor,
+    TargetPredictor,
+    load,
+)
+
+__all__ = [
+    "ClassPredictor",
+    "Classifier",
+    "Predictor",
+    "Table",
+    "TagPredictor",
+    "TargetPredictor",
+    "load",
+]

@@ -1,0 +1,115 @@
+"""How unlike any known class a row is: a soft maximum of two signals, in deviations of the rows.
+
+- It lies far from the training rows, and from every class's mean by the Mahalanobis distance (Lee
+  et al. 2018).
+- No class's labels reach it along the neighbour graph. This alone finds a class that occurs among
+  the unlabeled rows, which the first takes for ordinary.
+
+The weights and rates were chosen on training and validation rows of CLINC150, Banking77, MNIST and
+two tables.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from keras_sae._numerics import geometry
+from keras_sae._numerics.neighbors import nearest
+
+_NEAREST_NODES = 4
+_SAME_ROW_DISTANCE = 1e-2  # as a fraction of the row's length
+_MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What new rows are compared with. It is stored, under its fields' names.
+
+    Attributes:
+        metric: A factor for each feature.
+        is_wide: Whether rows are then scaled to length 1.
+        nodes: A sample of the training rows, in those coordinates.
+        reach: How well the labels reach each node.
+        means: Of the classes, after `whitening`. Both are None where there are no classes.
+    """
+
+    metric: np.ndarray
+    is_wide: bool
+    nodes: np.ndarray
+    reach: np.ndarray
+    whitening: np.ndarray | None = None
+    means: np.ndarray | None = None
+
+    def signals(self, x: np.ndarray) -> np.ndarray:
+        """Three columns: the distance to the rows, that to a class, and how little reaches it."""
+        z = coordinates(x, self.metric, self.is_wide)
+        indices, distances = nearest(z, self.nodes, _NEAREST_NODES + 1)
+        # A training row is not made familiar by itself.
+        is_node = distances[:, :1] < _SAME_ROW_DISTANCE * np.linalg.norm(z, axis=1, keepdims=True)
+        indices = np.where(is_node, indices[:, 1:], indices[:, :-1])
+        distances = np.where(is_node, distances[:, 1:], distances[:, :-1])
+        to_class = np.zeros(len(z))
+        if self.means is not None:
+            to_class = nearest(z @ self.whitening, self.means, 1).distances[:, 0]
+        return np.c_[distances.mean(1), to_class, -self.reach[indices].mean(1)]
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """Scores prepared rows.
+
+    Attributes:
+        centers: The median of each signal among the training rows.
+        weights: Each signal's, over its deviation there.
+        middle: The median of the joined signals there.
+        spread: Their deviation.
+    """
+
+    reference: Reference
+    centers: np.ndarray
+    weights: np.ndarray
+    middle: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        reference = Reference(
+            arrays["metric"],
+            bool(arrays["is_wide"]),
+            arrays["nodes"],
+            arrays["reach"],
+            arrays.get("whitening"),
+            arrays.get("means"),
+        )
+        middle = float(arrays["middle"])
+        spread = float(arrays["spread"])
+        return cls(reference, arrays["centers"], arrays["weights"], middle, spread)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        fields = vars(self.reference) | {
+            "centers": self.centers,
+            "weights": self.weights,
+            "middle": self.middle,
+            "spread": self.spread,
+        }
+        stored = {name: value for name, value in fields.items() if value is not None}
+        return {name: np.asarray(value, "float32") for name, value in stored.items()}
+
+    def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
+        joined = self.joined(self.reference.signals(x))
+        return ((joined - self.middle) / self.spread).astype("float32")
+
+    def joined(self, signals: np.ndarray) -> np.ndarray:
+        to_rows, to_class, unreached = ((signals - self.centers) * self.weights).T
+        far = to_rows + to_class
+        if not self.weights[2]:
+            return far
+        hardness = _MAXIMUM_HARDNESS
+        return np.logaddexp(hardness * far, hardness * unreached) / hardness
+
+
+def coordinates(x: np.ndarray, metric: np.ndarray, compares_angles: bool) -> np.ndarray:
+    z = geometry.in_metric(x, metric)
+    return geometry.unit_length(z) if compares_angles else z

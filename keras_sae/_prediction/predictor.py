@@ -1,0 +1,162 @@
+"""From a user's table to a fitted estimator's outputs, whatever its task."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from keras_sae import _tables
+from keras_sae._prediction.blocks import rows_at_once
+from keras_sae._prediction.fitted import Fitted
+from keras_sae._prediction.json_values import decoded
+from keras_sae._prediction.outputs import Output, Outputs
+from keras_sae._prediction.record import Record
+from keras_sae._utils.warnings import warn
+
+Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
+
+
+class Predictor:
+    """`reading`, `encoders` and `verbose` are the estimators' arguments."""
+
+    _task: ClassVar[_tables.TaskName]
+    _stored_name: ClassVar[str]  # the estimator's, which a user's subclass inherits
+
+    reading: Mapping[str, Any] | None
+    encoders: _tables.Encoders | None
+    verbose: bool
+
+    def prepare(self, X: Table) -> np.ndarray:
+        """The float32 rows that `model_` takes, and so does an export of it."""
+        return self._run(X, "prepared")
+
+    def predict_frames(
+        self, frames: Iterable[Table], *, codes: bool = False, unfamiliarity: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        """Predict for a table that comes in chunks, in bounded memory.
+
+        Yields DataFrames with the chunks' index and the columns of `keras-sae predict`. How the
+        rows differ from the training rows is reported once, at the end.
+        """
+        wanted: list[Output] = ["prediction"]
+        if unfamiliarity:
+            wanted.append("unfamiliarity")
+        if codes:
+            wanted.append("codes")
+        for index, typed in self._read(frames, least_rows=0):
+            size = rows_at_once(self._record.outputs)
+            for start in range(0, max(len(index), 1), size):  # an empty chunk gives the header
+                rows = np.arange(start, min(start + size, len(index)))
+                outputs = Outputs(self._fitted).of(typed, rows, wanted)
+                yield self._as_frame(outputs).set_axis(index[rows])
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
+        return self._record.preparation.kinds
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """Why each ignored column was."""
+        return self._record.preparation.left_out
+
+    @property
+    def optional_columns_(self) -> list[str]:
+        """The text columns that `fit` took in unasked. A table to predict for may lack them."""
+        return self._record.preparation.optional
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """What `save` was given."""
+        return self._record.metadata
+
+    @property
+    def _record(self) -> Record:
+        return self._fitted.record
+
+    @classmethod
+    def _of(cls, fitted: Fitted) -> Self:
+        arguments = decoded(fitted.record.arguments)
+        predictor = cls()
+        predictor.reading = arguments.get("reading")
+        predictor.encoders = arguments.get("encoders")
+        predictor.verbose = arguments.get("verbose", False)
+        predictor._set_fitted(fitted)
+        return predictor
+
+    def _set_fitted(self, fitted: Fitted) -> None:
+        """Set the attributes that a saved file brings back."""
+        self._fitted = fitted
+        record = fitted.record
+        self.n_features_in_ = len(record.preparation.columns)
+        if record.has_column_names:
+            self.feature_names_in_ = np.array(list(self.columns_), object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        """The prediction's columns in `predict_frames`."""
+        raise NotImplementedError
+
+    def _check_is_fitted(self) -> None:
+        """A bare predictor always is."""
+
+    def _check_unnamed(self, table: pd.DataFrame) -> None:
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"The table has {table.shape[1]} columns, but the model has {self.n_features_in_}."
+            )
+
+    def _run(self, X: Table, wanted: Output) -> np.ndarray:
+        return self._outputs(X, [wanted])[wanted]
+
+    def _outputs(self, X: Table, wanted: Sequence[Output]) -> dict[Output, np.ndarray]:
+        [(index, typed)] = self._read([X], least_rows=1)
+        return Outputs(self._fitted).of(typed, np.arange(len(index)), wanted)
+
+    def _read(
+        self, frames: Iterable[Table], least_rows: int
+    ) -> Iterator[tuple[pd.Index, _tables.Typed]]:
+        """Each chunk's index and typed columns. The first chunk settles the notation for all."""
+        self._check_is_fitted()
+        preparation = self._record.preparation.with_encoders(self.encoders or {})
+        drift = _tables.Drift(preparation.used)
+        notation = None
+        for frame in frames:
+            table = self._used_columns(_tables.as_table(frame, least_rows))
+            if notation is None:
+                notation = preparation.notation_for(table, self.reading)
+            yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
+        drift.report()
+
+    def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """By name where both tables have names, and otherwise by position."""
+        preparation = self._record.preparation
+        if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
+            table = _with_optional_columns(table, preparation.optional)
+            names = [column.name for column in preparation.used]
+            if table.columns.tolist() == names:
+                return table
+            return table.iloc[:, _tables.positions(names, table.columns)]
+        if table.shape[1] != 1 or self.n_features_in_ != 1:  # a list of texts needs no name
+            self._check_unnamed(table)
+        return table.iloc[:, preparation.positions]
+
+    def _as_frame(self, outputs: Mapping[Output, np.ndarray]) -> pd.DataFrame:
+        parts = self._frames(outputs["prediction"])
+        if "unfamiliarity" in outputs:
+            parts.append(pd.DataFrame({"unfamiliarity": outputs["unfamiliarity"]}))
+        if "codes" in outputs:
+            parts.append(pd.DataFrame(outputs["codes"]).add_prefix("code_"))
+        return pd.concat(parts, axis=1)
+
+
+def _with_optional_columns(table: pd.DataFrame, optional: list[str]) -> pd.DataFrame:
+    """Those that the table lacks, as gaps."""
+    absent = _tables.absent(optional, table.columns.tolist())
+    if not absent:
+        return table
+    warn(f"The table lacks the text in {absent[0]!r}, so predictions may be poor.")
+    return table.assign(**dict.fromkeys(absent))

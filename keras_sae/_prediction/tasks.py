@@ -1,0 +1,149 @@
+"""A predictor for each task: classes, tags and regression targets."""
+
+import os
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from keras_sae._prediction.evidence import Errors, Verdicts
+from keras_sae._prediction.fitted import Fitted
+from keras_sae._prediction.predictor import Predictor, Table
+
+
+class ClassPredictor(Predictor):
+    _task = "classification"
+    _stored_name = "SAEClassifier"
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return normalized(self._run(X, "prediction"))
+
+    def predict(self, X: Table) -> np.ndarray:
+        """The likeliest class of each row."""
+        best = self._run(X, "prediction").argmax(1)
+        return self.classes_[best]
+
+    def confidence_for(self, accuracy: float) -> float:
+        """The least top probability from which predictions are, together, right this often.
+
+        It is cautious, and goes by cross-validation or by the labels of `calibrate`.
+        """
+        self._check_is_fitted()
+        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
+
+    @property
+    def class_shares_(self) -> np.ndarray:
+        """Even, for a file from before they were stored."""
+        shares = np.array(self._record.target.get("shares", np.ones(len(self.classes_))))
+        return shares / shares.sum()
+
+    def _set_fitted(self, fitted: Fitted) -> None:
+        super()._set_fitted(fitted)
+        record = fitted.record
+        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        names = [f"probability_{label}" for label in self.classes_]
+        best = pd.DataFrame({"prediction": self.classes_[prediction.argmax(1)]})
+        return [best, pd.DataFrame(prediction, columns=names)]
+
+
+class TagPredictor(Predictor):
+    _task = "multilabel"
+    _stored_name = "SAEMultiLabelClassifier"
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """A column for each of `classes_`. A row's probabilities need not add up to 1."""
+        return self._run(X, "prediction").astype(float)
+
+    def predict(self, X: Table) -> np.ndarray:
+        """A 0/1 matrix with a column for each of `classes_`."""
+        return self._decided(self.predict_proba(X))
+
+    def confidence_for(self, accuracy: float) -> float:
+        """The least confidence from which rows get, together, exactly their tags this often.
+
+        A row's confidence is the product, over the tags, of the probability of what is predicted.
+        """
+        self._check_is_fitted()
+        return Verdicts.from_json(self._record.evidence).least_confidence(accuracy)
+
+    def _set_fitted(self, fitted: Fitted) -> None:
+        super()._set_fitted(fitted)
+        record = fitted.record
+        self.classes_ = np.array(record.target["classes"], record.target["dtype"])
+        self.thresholds_ = np.array(record.target.get("thresholds", []))
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        names = [f"probability_{tag}" for tag in self.classes_]
+        tags = pd.DataFrame({"prediction": self._joined(self._decided(prediction))}, dtype="str")
+        return [tags, pd.DataFrame(prediction, columns=names)]
+
+    def _decided(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities >= self.thresholds_).astype(int)
+
+    def _joined(self, matrix: np.ndarray) -> list[str]:
+        return ["; ".join(map(str, self.classes_[row > 0])) for row in matrix]
+
+
+class TargetPredictor(Predictor):
+    _task = "regression"
+    _stored_name = "SAERegressor"
+
+    def predict(self, X: Table) -> np.ndarray:
+        """The targets of each row."""
+        return self._in_units(self._run(X, "prediction"))
+
+    def predict_interval(self, X: Table, *, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The low and the high ends of intervals that hold this share of the true values."""
+        margin = self.margin_for(coverage)
+        prediction = self.predict(X)
+        return prediction - margin, prediction + margin
+
+    def margin_for(self, coverage: float) -> np.ndarray:
+        """For each target, how far those intervals reach to either side.
+
+        It is a quantile of the errors in cross-validation, or on the labels of `calibrate`.
+        """
+        self._check_is_fitted()
+        return Errors.from_json(self._record.evidence).bound(coverage)
+
+    @property
+    def target_names_(self) -> list[str]:
+        """As the columns of `y` were named, or numbered."""
+        target = self._record.target
+        # A file of format 1 has its targets' names among the metadata, or not at all.
+        names = target.get("names") or self.metadata_.get("targets") or range(len(target["center"]))
+        return [str(name) for name in names]
+
+    def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
+        names = ["prediction"]
+        if prediction.shape[1] > 1:
+            names = [f"prediction_{target}" for target in self.target_names_]
+        return [pd.DataFrame(self._uncentered(prediction), columns=names)]
+
+    def _uncentered(self, prediction: np.ndarray) -> np.ndarray:
+        return prediction.astype(float) + self._record.target["center"]
+
+    def _in_units(self, prediction: np.ndarray) -> np.ndarray:
+        """In the units and the shape of the `y` that `fit` was given."""
+        values = self._uncentered(prediction)
+        return values[:, 0] if self._record.target["is_flat"] else values
+
+
+Classifier: TypeAlias = ClassPredictor | TagPredictor
+
+
+def load(path: str | os.PathLike[str]) -> Predictor:
+    """The bare predictor of a saved estimator."""
+    fitted = Fitted.of_file(path)
+    kinds = {kind._stored_name: kind for kind in (ClassPredictor, TagPredictor, TargetPredictor)}
+    return kinds[fitted.record.estimator]._of(fitted)
+
+
+def normalized(probabilities: np.ndarray) -> np.ndarray:
+    """In float64, and adding up to 1 as closely as scikit-learn checks."""
+    precise = probabilities.astype(float)
+    precise /= precise.sum(1, keepdims=True)
+    return precise
