@@ -40,8 +40,12 @@ class Setup(NamedTuple):
 
     def cache_key(self, content: bytes) -> bytes:
         """Of an item with this content. Equal files in any folder give the same key."""
-        settings = json.dumps([self.kind, self.checksum, self.prefix, self.most_pieces])
-        return hashlib.sha256(settings.encode() + content).digest()
+        return hashlib.sha256(_settings(self) + content).digest()
+
+
+@functools.lru_cache(maxsize=16)
+def _settings(setup: Setup) -> bytes:
+    return json.dumps([setup.kind, setup.checksum, setup.prefix, setup.most_pieces]).encode()
 
 
 def locate(preset: str, revision: str | None = None, known: tuple[str, ...] = ()) -> Location:

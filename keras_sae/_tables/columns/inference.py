@@ -62,6 +62,7 @@ _ID_NAME = re.compile(
 )
 _POSTAL_NAME = re.compile(r"(?i)(^|[^a-z])(zip|plz|post(al)?[^a-z]?code|zip[^a-z]?code)$")
 _FRACTION = r"-?\d+[.,]0*[1-9]\d*"
+_NO_DIGIT = r"[A-Za-z][ -/:-~]*[A-Za-z.?!]"  # nor the dash of an accountant's zero at an end
 # These have Unicode's classes, for `_share_with`.
 _WITH_UNIT = r"^[<>~]?\s*[+-]?\p{Sc}?\d[\d.,]*\s?[\pL°/]{0,5}$"  # 12 kg, <5, $3K
 _TWO_WORDS = r"\pL \pL|\p{Han}"
@@ -165,7 +166,7 @@ def _of_text(cells: Cells) -> _Guess:
     seldom_repeats = distinct > rows / 2
     if text.str.lower().str.endswith(SUFFIXES).mean() >= _NEARLY_ALL:
         return _IMAGE_PATHS if seldom_repeats else _CATEGORY
-    if _is_mostly_dates(cells):
+    if not _is_prose(cells) and _is_mostly_dates(cells):
         return _DATE
     if distinct > 10 and _share_with(_WITH_UNIT, text) >= _NEARLY_ALL:
         raise ValueError(
@@ -248,8 +249,16 @@ def _share_with(pattern: str, text: pd.Series) -> float:
     return compute.mean(matches).as_py() or 0.0
 
 
+def _is_prose(cells: Cells) -> bool:
+    """So many values have no digit that they can be neither numbers nor dates. It is quick."""
+    has_no_digit = cells.text.str.fullmatch(_NO_DIGIT).to_numpy(bool)
+    return cells.share(has_no_digit) > 0.5 and has_no_digit.mean() > 0.2
+
+
 def _is_mostly_numbers(cells: Cells) -> bool:
     """By rows; or by distinct values, since an unknown mark for missing may fill most rows."""
+    if _is_prose(cells):
+        return False
     is_number = cells.numbers.is_number
     return cells.share(is_number) >= 0.5 or is_number.sum() >= max(5, 0.8 * len(is_number))
 

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from keras_sae._tables.io.digits import joined_rows
 from keras_sae._tables.io.parquet import SUFFIXES as PARQUET_SUFFIXES
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
@@ -92,8 +93,9 @@ def exact(values: pd.Series) -> list[object]:
 
 
 def _start_of_plain_floats(results: pd.DataFrame) -> int:
-    """The column, after the first, from which all hold float32 and have no gap."""
-    is_plain = (results.dtypes == "float32").to_numpy() & results.notna().all().to_numpy()
+    """The column, after the first, from which all hold finite float32."""
+    is_plain = (results.dtypes == "float32").to_numpy(copy=True)
+    is_plain[is_plain] = np.isfinite(results.iloc[:, is_plain].to_numpy("float32")).all(0)
     return int(max([0, *np.flatnonzero(~is_plain)])) + 1
 
 
@@ -111,20 +113,19 @@ class _CsvWriter:
         self._has_warned = False
 
     def write(self, own: pd.DataFrame, results: pd.DataFrame) -> None:
-        """The last columns, of which there may be thousands, are formatted a row at a time."""
+        """The last columns, of which there may be thousands, are formatted all at once."""
         if not self._has_header:
             self._file.write(self._line(map(self._guarded, [*own, *results])) + "\n")
             self._has_header = True
         first = _start_of_plain_floats(results)
         columns = [self._cells(values) for _, values in own.items()]
         columns += [self._rounded(values) for _, values in results.iloc[:, :first].items()]
-        floats = results.iloc[:, first:].to_numpy(float)
-        template = f"{self._delimiter}%.6g" * floats.shape[1] + "\n"
+        floats = joined_rows(results.iloc[:, first:].to_numpy("float32"), self._delimiter)
         for cells, numbers in zip(zip(*columns, strict=True), floats, strict=True):
             line = self._line(cells)
-            if len(numbers) and cells == ("",):  # which needs quotes only on a line of its own
+            if numbers and cells == ("",):  # which needs quotes only on a line of its own
                 line = ""
-            self._file.write(line + template % tuple(numbers.tolist()))
+            self._file.write(f"{line}{numbers}\n")
 
     def _cells(self, values: pd.Series) -> list[str]:
         return ["" if cell is None else self._guarded(str(cell)) for cell in exact(values)]
