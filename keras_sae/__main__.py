@@ -14,7 +14,7 @@ def main() -> int:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # Importing makes a million objects that last. By default they are swept again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     status = cli.main()
     gc.freeze()  # nor need they be swept on exit
     return status

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from keras_sae import _tables
+from keras_sae._embedding import memoized
 from keras_sae._numerics import geometry, graph
-from keras_sae._numerics.neighbors import SquaredDistances, roughly_nearest_others
+from keras_sae._numerics.neighbors import Neighbors, SquaredDistances, roughly_nearest_others
 from keras_sae._utils.arguments import positive_int
 
 __all__ = ["suggest"]
@@ -44,6 +46,7 @@ class _Points(NamedTuple):
 
     x: np.ndarray
     named: np.ndarray  # the names' class ids
+    neighbors: Neighbors | None = None  # if they are known already
 
 
 def suggest(
@@ -103,7 +106,7 @@ def suggest(
     are_names = np.ones(len(points.named), bool)
     known = np.r_[given.known[sample], are_names]
     is_blank = np.r_[_are_blank(table, sample), are_names]  # a name stands for no row
-    weights = _weights(points.x, np.r_[given.class_ids[sample], points.named])
+    weights = _weights(points, np.r_[given.class_ids[sample], points.named])
     return sample[_choose(points.x, known, is_blank, weights, count, rng)]
 
 
@@ -167,8 +170,16 @@ def _points_of_table(
     names = _tables.class_names.as_rows(preparation, labels.class_texts)
     x = np.r_[preparation.matrix(learned.typed, slice(None)), names.x]
     x = geometry.in_metric(x, preparation.metric())
+    if preparation.has_vectors:  # the next round often has the same rows
+        x, *neighbors = memoized("suggest 1", _directions_and_neighbors, x)
+        return _Points(x, names.class_ids, Neighbors(*neighbors))
     x = geometry.principal_directions(x) if preparation.is_wide else x - x.mean(0)
     return _Points(x, names.class_ids)
+
+
+def _directions_and_neighbors(x: np.ndarray) -> list[np.ndarray]:
+    directions = geometry.principal_directions(x)
+    return [directions, *roughly_nearest_others(directions, graph.NEIGHBORS)]
 
 
 def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:
@@ -178,13 +189,14 @@ def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:
     return table.iloc[sample].astype(object).isin(["", None, np.nan]).all(axis=1).to_numpy()
 
 
-def _weights(x: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
+def _weights(points: _Points, class_ids: np.ndarray) -> np.ndarray:
     """How much each row counts: the more, the nearer its two likeliest classes are to a tie."""
+    x = points.x
     classes = np.unique(class_ids[class_ids >= 0])
     if len(classes) < 2 or len(x) <= 2 * graph.NEIGHBORS:
         return np.ones(len(x), "float32")
     seeds = (class_ids[:, None] == classes).astype("float32")
-    links = graph.of_neighbors(roughly_nearest_others(x, graph.NEIGHBORS))
+    links = graph.of_neighbors(points.neighbors or roughly_nearest_others(x, graph.NEIGHBORS))
     scores = graph.diffuse(links, seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
     scores += 1e-9  # a row that no label reaches must not divide by zero
     second, first = np.partition(scores / scores.sum(0), -2, axis=1)[:, -2:].T
@@ -216,22 +228,26 @@ def _herd(
     """Greedily, the candidates that add most to the rows' weighted similarity to a labeled row."""
     scale = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
     distances = SquaredDistances(x)
-    coverage: list[np.ndarray] = []  # for each candidate, what it would give each row
-    for rows in np.array_split(candidates, 1 + len(candidates) // _ROWS_AT_ONCE):
-        coverage.extend(_covered(distances.of(x[rows]), scale, weights))
     covered = _covered(_to_nearest(x, x[known]), scale, weights)
+    coverage = distances.of(x[candidates])
+    gains = np.empty(len(candidates))
+    for place, row in enumerate(coverage):  # each becomes what its candidate would give each row
+        gains[place] = _gain(_covered(row, scale, weights), covered)
 
-    gains = np.full(len(candidates), np.inf)
     chosen: list[int] = []
     while len(chosen) < min(count, len(candidates)):
         # Gains only fall, so an old one is a bound, and only the largest needs an update.
         best = gains.argmax()
-        gains[best] = np.maximum(coverage[best] - covered, 0).sum()
+        gains[best] = _gain(coverage[best], covered)
         if gains[best] >= gains.max():
             chosen.append(candidates[best])
             covered = np.maximum(covered, coverage[best])
             gains[best] = -1
     return np.array(chosen, int)
+
+
+def _gain(offered: np.ndarray, covered: np.ndarray) -> float:
+    return (np.maximum(offered, covered) - covered).sum()
 
 
 def _to_nearest(x: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -262,10 +278,11 @@ def _k_means(
     to_fixed = _to_nearest(x, fixed)
     for _ in range(_K_MEANS_STEPS):
         squared = SquaredDistances(centers).of(x)
-        owners = np.where(squared.min(1) <= to_fixed, squared.argmin(1), -1)
-        for center in np.unique(owners[owners >= 0]):
-            is_own = owners == center
-            centers[center] = np.average(x[is_own], 0, weights[is_own])
+        owned = np.flatnonzero(squared.min(1) <= to_fixed)
+        owners = squared.argmin(1)[owned]
+        shares = sparse.csr_array((weights[owned], (owners, owned)), (len(centers), len(x)))
+        totals = shares.sum(1)[:, None]
+        np.divide(shares @ x, totals, out=centers, where=totals > 0)
     return centers
 
 

@@ -4,6 +4,7 @@ from keras_sae._embedding._defaults import for_texts
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
 from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened
 from keras_sae._embedding._legibility import warn_of_unread
+from keras_sae._embedding._memo import memoized
 
 __all__ = [
     "PRESETS",
@@ -12,6 +13,7 @@ __all__ = [
     "Embedder",
     "Preset",
     "for_texts",
+    "memoized",
     "opened",
     "warn_of_unread",
     "wrong_encoder",

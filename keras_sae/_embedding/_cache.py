@@ -1,4 +1,4 @@
-"""Vectors on disk, by a hash of the encoder and of what it was given; and notes on encoders."""
+"""Vectors on disk, by a hash of the encoder and of what it was given; and a few notes."""
 
 import contextlib
 import itertools
@@ -44,7 +44,7 @@ class Cache:
         )
 
     def get_note(self, name: str) -> bytes | None:
-        """Something about an encoder that is slow to work out. No hash is like its name."""
+        """Something else that is slow to work out. No hash is like its name."""
         with self._giving_up_on_failure():
             return self._read([name.encode()]).get(name.encode())
         return None

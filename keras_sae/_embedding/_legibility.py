@@ -1,5 +1,6 @@
 """Whether an encoder can read some texts, judged by how its tokenizer splits them."""
 
+import functools
 from collections.abc import Iterable
 
 from keras_sae._embedding import _encoders, _vocabulary
@@ -24,35 +25,38 @@ def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject:
     The messages hold no counts, so that the chunks of one file give the same one.
     """
     sample = _sample([value for value in values if isinstance(value, str)])
-    vocabularies = [_vocabulary.of(embedder.setup()) for embedder in embedders]
+    setups = [embedder.setup() for embedder in embedders]
     names = " and ".join(embedder.preset for embedder in embedders)
-    if all(_is_much_unread(vocabulary, sample) for vocabulary in vocabularies):
+    if all(_is_much_unread(_vocabulary.of(setup), sample) for setup in setups):
         example = "" if names == MULTILINGUAL else f", such as {MULTILINGUAL}"
         warn(
             f"{names} cannot read many of {subject}, which seem to be in another language or "
             f"script. Use an encoder that can{example} ({_HOW_TO_NAME}). A model must be fitted "
             "again with it."
         )
-    if all(_cuts_most(vocabulary, sample) for vocabulary in vocabularies):
+    if all(_cuts_most(_vocabulary.of(setup), sample) for setup in setups):
         warn(
             f"Most of {subject} are too long for {names}, so only their starts are read. Put what "
             f"matters first, split them, or use an encoder that reads more ({_HOW_TO_NAME})."
         )
 
 
-def _is_much_unread(vocabulary: _vocabulary.Vocabulary | None, sample: list[str]) -> bool:
+@functools.lru_cache(maxsize=1)  # the default encoder is chosen, and then checked, by one sample
+def _is_much_unread(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str, ...]) -> bool:
     if not vocabulary or not sample:
         return False
     return sum(not vocabulary.can_read(text) for text in sample) >= _MUCH * len(sample)
 
 
-def _cuts_most(vocabulary: _vocabulary.Vocabulary | None, sample: list[str]) -> bool:
+def _cuts_most(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str, ...]) -> bool:
     if not vocabulary:
         return False
-    return sum(count > vocabulary.limit for count in vocabulary.count(sample)) > len(sample) / 2
+    # But for the encoder's own few, each piece has a byte at least.
+    long = [text for text in sample if len(text.encode()) > vocabulary.limit / 2]
+    return sum(count > vocabulary.limit for count in vocabulary.count(long)) > len(sample) / 2
 
 
-def _sample(texts: list[str]) -> list[str]:
+def _sample(texts: list[str]) -> tuple[str, ...]:
     """Evenly spaced ones, as the encoder gets them."""
     step = 1 + len(texts) // _MOST_JUDGED
-    return [text for text in _encoders.TextEncoder.checked(texts[::step]) if text]
+    return tuple(text for text in _encoders.TextEncoder.checked(texts[::step]) if text)

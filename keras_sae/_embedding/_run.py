@@ -33,12 +33,14 @@ class EmbeddingRun:
                 encoded = self._encode(keys)
                 cache.put(encoded)
                 found |= encoded
-        matrix = np.zeros((len(self._items), self._width(found)), "float32")
+        gap = np.zeros(self._width(found), "float32")
+        rows = [gap] * len(self._items)
         for key, vector in found.items():
-            matrix[self._rows_by_key[key]] = vector
+            for row in self._rows_by_key[key]:
+                rows[row] = vector
         if self._broken:
             self._warn_of_broken()
-        return matrix
+        return np.array(rows, "float32").reshape(len(rows), len(gap))
 
     def _group_rows(self) -> dict[bytes, list[int]]:
         """The rows of each key of the cache. A gap has none, nor has a file that is not there."""

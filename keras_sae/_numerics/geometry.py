@@ -30,7 +30,8 @@ def unit_length(x: np.ndarray) -> np.ndarray:
 
 def in_metric(x: np.ndarray, metric: np.ndarray) -> np.ndarray:
     """Each feature times its factor in `metric`, without those whose factor is 0."""
-    return (x * metric)[:, metric > 0]
+    scaled = x * metric
+    return scaled if metric.all() else scaled[:, metric > 0]
 
 
 def principal_coordinates(x: np.ndarray) -> np.ndarray:

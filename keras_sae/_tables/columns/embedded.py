@@ -64,8 +64,8 @@ class EmbeddedColumn(UsedColumn):
         is_present = vectors.any(1)
         self.rows = len(vectors)
         self.gaps = float(1 - is_present.mean())
-        if is_present.any() and np.ptp(vectors[is_present], axis=0).any():
-            present = vectors[is_present]
+        present = vectors if is_present.all() else vectors[is_present]
+        if (present != present[:1]).any():
             means = [unit_length(present[:, span]).mean(0, dtype=float) for span in self._spans()]
             self.center = np.concatenate(means).round(7).tolist()
         return vectors

@@ -100,7 +100,11 @@ class Preparation:
     @property
     def is_wide(self) -> bool:
         """Whether its rows are vectors, or have as many numbers as vectors do."""
-        return bool(self._embedded) or len(_of_class(self.used, NumberColumn)) >= _WIDE
+        return self.has_vectors or len(_of_class(self.used, NumberColumn)) >= _WIDE
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self._embedded)
 
     @property
     def has_text(self) -> bool:

@@ -41,18 +41,14 @@ def column_scales(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.exp(best.x[:-2])
 
 
-def negative_log_posterior(
-    logs: np.ndarray, x: Rows, y: np.ndarray
-) -> tuple[float, np.ndarray]:
+def negative_log_posterior(logs: np.ndarray, x: Rows, y: np.ndarray) -> tuple[float, np.ndarray]:
     """Its value and its gradient."""
     likelihood, likelihood_gradient = _negative_log_likelihood(logs, x, y)
     prior, prior_gradient = _negative_log_prior(logs)
     return likelihood + prior, likelihood_gradient + prior_gradient
 
 
-def _negative_log_likelihood(
-    logs: np.ndarray, x: Rows, y: np.ndarray
-) -> tuple[float, np.ndarray]:
+def _negative_log_likelihood(logs: np.ndarray, x: Rows, y: np.ndarray) -> tuple[float, np.ndarray]:
     signal, noise = np.exp(logs[-2:])
     squared_scales = np.exp(2 * logs[:-2])
     columns = (x if isinstance(x, np.ndarray) else x.toarray()).T
