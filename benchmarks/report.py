@@ -41,7 +41,8 @@ def waits() -> Table:
         "command": "`keras-sae predict` on one row",
         "fit": "`SAEClassifier.fit`, warm",
         "first_epoch": "A one-epoch fit of `semi_supervised_sae`",
-        "ticket": "One new ticket, warm",
+        "ticket": "One new ticket with MiniLM, warm",
+        "ticket_two_encoders": "One new ticket with both default encoders, warm",
         "ticket_command": "`keras-sae predict` on one new ticket",
         "suggest": "`keras-sae suggest` on Banking77",
     }

@@ -103,18 +103,21 @@ def our_ticket(path: str) -> float:
     return _warm(lambda: classifier.predict_proba({"text": new_ticket()}))
 
 
-def peer_ticket() -> float:
+def peer_ticket(copies: str) -> float:
     import onnxruntime
     import tokenizers
 
     tokenizer = tokenizers.Tokenizer.from_file("tokenizer.json")
     tokenizer.no_padding()
-    session = onnxruntime.InferenceSession("peer.onnx")
+    options = onnxruntime.SessionOptions()
+    if copies != "1":  # one session's idle threads would slow the next
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+    sessions = [onnxruntime.InferenceSession("peer.onnx", options) for _ in range(int(copies))]
 
-    def embed() -> np.ndarray:
+    def embed() -> list[np.ndarray]:
         ids = np.array([tokenizer.encode(new_ticket()).ids])
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        return session.run(None, inputs)[0].mean(1)
+        return [session.run(None, inputs)[0].mean(1) for session in sessions]
 
     return _warm(embed)
 

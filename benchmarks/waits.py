@@ -74,9 +74,13 @@ def ticket_waits(rounds: int) -> Result:
             "peer": _Run(["-c", _PEER_EMBED]),
         },
         "ticket": {
-            "ours, MiniLM": _part("our_ticket", "one.keras"),
-            "ours, two encoders": _part("our_ticket", "two.keras"),
-            "peer": _part("peer_ticket"),
+            "ours": _part("our_ticket", "one.keras"),
+            "peer": _part("peer_ticket", "1"),
+        },
+        # E5 has twice MiniLM's layers, of the same size, and no ONNX file at hand.
+        "ticket_two_encoders": {
+            "ours": _part("our_ticket", "two.keras"),
+            "peer": _part("peer_ticket", "3"),
         },
     }
     with tempfile.TemporaryDirectory() as name:
@@ -94,13 +98,23 @@ def ticket_waits(rounds: int) -> Result:
 def suggest_round(rounds: int) -> Result:
     """154 more of Banking77's rows, which are embedded already. KERAS_SAE_TEXT names its folder."""
     questions = pd.read_csv(Path(os.environ["KERAS_SAE_TEXT"], "banking77_train.csv"))
-    labeled = questions.sample(154, random_state=0).index
-    questions["category"] = questions["category"][labeled]
-    words = ["-m", "keras_sae", "suggest", "data.csv", "--target=category", "--count=154"]
-    runs = {"ours": _Run(words), "peer": _Run(["-c", "import pandas, sklearn.neighbors"])}
+    shuffled = questions.sample(frac=1, random_state=0).index
+    first = questions.assign(category=questions["category"][shuffled[:154]])
+    later = questions.assign(category=questions["category"][shuffled[:308]])
+    words = ["-m", "keras_sae", "suggest", "--target=category", "--count=154"]
+    # In this order. The last has other rows, so that the first finds no neighbours in the cache.
+    runs = {
+        "ours, first round": _Run([*words, "first.csv"]),
+        "ours, next round": _Run([*words, "later.csv"]),
+        "peer": _Run(["-c", "import pandas, sklearn.neighbors"]),
+        "other": _Run([*words, "other.csv"]),
+    }
     with tempfile.TemporaryDirectory() as name:
-        questions.to_csv(Path(name, "data.csv"), index=False)
-        return {"suggest": _race(runs, Path(name), rounds)}
+        for file, table in {"first": first, "later": later, "other": first[:500]}.items():
+            table.to_csv(Path(name, f"{file}.csv"), index=False)
+        result = _race(runs, Path(name), rounds)
+    del result["other"]
+    return {"suggest": result}
 
 
 def _race(contenders: dict[str, _Run], folder: Path, rounds: int) -> Result:

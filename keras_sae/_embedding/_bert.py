@@ -89,7 +89,8 @@ class Bert:
         (states,) = self._session.run(None, inputs)
         vectors = states[:, 0]
         if self._recipe.pooling == "mean":
-            vectors = states.mean(1, where=is_piece[..., None])
+            shares = np.divide(is_piece, is_piece.sum(1, keepdims=True), dtype="float32")
+            vectors = np.einsum("tp,tpw->tw", shares, states)
         if self._recipe.normalizes:
             vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors

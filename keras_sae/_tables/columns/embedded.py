@@ -98,7 +98,7 @@ class EmbeddedColumn(UsedColumn):
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
         """What the encoder is given for each distinct value."""
-        return cells.text.tolist()
+        return cells.strings
 
     def _default_embedders(self, items: list[str]) -> list[Embedder]:
         return [Embedder.find(self.kind)]
@@ -136,7 +136,7 @@ class ImageColumn(EmbeddedColumn):
     title = "Images"
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
-        return [os.path.join(source.folder, path) for path in cells.text.tolist()]
+        return [os.path.join(source.folder, path) for path in cells.strings]
 
 
 def presets_for(kind: str, encoders: Encoders) -> list[Preset]:

@@ -166,7 +166,7 @@ class Preparation:
             return self
         columns = [column.with_encoders(encoders) for column in self.columns]
         check_all_used(encoders, columns)
-        return replace(self, columns=columns)
+        return self if columns == self.columns else replace(self, columns=columns)
 
     def notation_for(self, table: pd.DataFrame, reading: Reading | None) -> Notation:
         """A file like the training file is written as that was, unless it shows otherwise."""

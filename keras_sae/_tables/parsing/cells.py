@@ -92,10 +92,15 @@ class Cells:
         """For each row, the position of its value in `text`, or -1 if it is missing."""
         return self._codes_and_text[0]
 
-    @property
+    @cached_property
     def text(self) -> pd.Series:
         """The distinct values that are not missing, as text with no spaces around it."""
-        return self._codes_and_text[1]
+        return pd.Series(self._codes_and_text[1], dtype="str")
+
+    @property
+    def strings(self) -> list[str]:
+        """The same as a list, which for one row is far quicker to make."""
+        return self._codes_and_text[1].tolist()
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -128,7 +133,7 @@ class Cells:
         return f"{owner} has {shortened(value)} in {place(self.values.index, row)}"
 
     @cached_property
-    def _codes_and_text(self) -> tuple[np.ndarray, pd.Series]:
+    def _codes_and_text(self) -> tuple[np.ndarray, np.ndarray | pd.Index]:
         try:
             raw_codes, distinct = pd.factorize(self.values)
         except TypeError:
@@ -141,7 +146,7 @@ class Cells:
         # Once more, since values that differed may be alike as stripped text, or missing.
         new_codes, text = pd.factorize(_stripped_or_gaps(distinct, marks))
         codes = np.append(new_codes, -1)[raw_codes]
-        return codes, pd.Series(text, dtype="str")
+        return codes, text
 
 
 def _stripped_or_gaps(texts: Collection[str], marks: set[str]) -> pd.Series | np.ndarray:
