@@ -25,7 +25,8 @@ def least_confidence(
     weights = weights[order]
     announced = np.cumsum(weights * (1 - confidence))
     seen = np.cumsum(weights * ~is_right[order])
-    factors = scipy.stats.gamma.ppf(_CAUTION, seen + _PRIOR_SEEN) / (announced + _PRIOR_ANNOUNCED)
+    cautious = scipy.special.gammaincinv(seen + _PRIOR_SEEN, _CAUTION)  # the posterior's quantile
+    factors = cautious / (announced + _PRIOR_ANNOUNCED)
     error_rates = np.maximum(factors * announced, seen) / np.cumsum(weights)
     ends_a_tie = np.r_[np.diff(confidence) < 0, True]
     is_enough = (error_rates <= 1 - accuracy) & ends_a_tie

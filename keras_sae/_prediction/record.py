@@ -17,7 +17,7 @@ class Record:
         arguments: The estimator's, still encoded: decoding may need the user's own classes.
         target: The classes and their type, or the mean of the regression targets.
         formula: The outline of its `Formula`, if it has one. Files before format 6 have none.
-        evidence: As `_evidence` stores it. Files before format 5 have none.
+        evidence: As the module `evidence` stores it. Files before format 5 have none.
         temperature: What `calibrate` found.
         metadata: Whatever `save` was given.
     """

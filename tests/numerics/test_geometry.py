@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from keras_sae._numerics import geometry
-from keras_sae._numerics.neighbors import nearest, nearest_others
+from keras_sae._numerics.neighbors import nearest, nearest_others, roughly_nearest_others
 from tests.helpers import normal
 
 
@@ -25,6 +25,16 @@ def test_a_row_is_not_its_own_neighbour_but_its_copy_is():
     found = nearest_others(rows, 1)
     assert found.indices[:, 0].tolist() == [1, 0, 3, 2]
     assert found.distances[:, 0].tolist() == [0, 0, 2, 2]
+
+
+@pytest.mark.parametrize(("rows", "count"), [(2, 15), (17, 15), (70, 1), (300, 15), (4103, 15)])
+def test_the_quick_search_finds_the_same_neighbours(rows, count):
+    x = normal(rows, 6)
+    distances = cdist(x, x) + np.diag(np.full(rows, np.inf))
+    expected = np.sort(distances)[:, : min(count, rows - 1)]
+    found = roughly_nearest_others(x, count)
+    np.testing.assert_allclose(found.distances, expected, atol=1e-4)
+    np.testing.assert_allclose(np.take_along_axis(distances, found.indices, 1), expected, atol=1e-4)
 
 
 def test_unit_length_leaves_zeros_and_takes_no_rows():

@@ -259,3 +259,11 @@ def test_photos_from_a_sheet_to_their_folders(run):
     assert Path("r.html").read_text().count("data:image/jpeg") >= 10
     run("", "predict", "m.keras", "photos", "--sort-into=sorted")
     assert {path.name: path.parent.name for path in Path("sorted").glob("*/*")} == kinds.to_dict()
+
+
+def test_an_audit_that_cannot_calibrate_leaves_the_warning_about_chosen_labels(run):
+    label(run, TEXT, SIDE, "first.csv", "--count", 30)
+    label(run, TEXT, "side" + SIDE, "audit.csv", "--labels=first.csv", "--audit", "--count", 20)
+    assert "could not calibrate" in run(TEXT, *FIT, "--labels=first.csv", "--labels=audit.csv")
+    predict(run, TEXT, "--accept", 0.9)
+    assert "only from rows that `suggest` chose" in run.errors

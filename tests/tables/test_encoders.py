@@ -205,6 +205,24 @@ def test_a_partial_snapshot_is_completed_or_refused(is_online, monkeypatch, tmp_
 
 
 @with_encoders
+def test_only_a_download_with_a_known_checksum_goes_without_the_hub_s_client(monkeypatch, tmp_path):
+    def download(*args, **kwargs):
+        raise OSError("asked the client")
+
+    known = (_weights.checksum(folder_of("text")),)
+    for name in ("whole", "partial"):
+        snapshot = tmp_path / f"models--a--{name}" / "snapshots" / "1"
+        snapshot.parent.mkdir(parents=True)
+        linked_copy(folder_of("text"), snapshot)
+    (snapshot / "tokenizer_config.json").unlink()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert _weights.locate("a/whole", "1", known).folder.is_relative_to(tmp_path)
+    with pytest.raises(OSError, match="asked the client"):
+        _weights.locate("a/partial", "1", known)
+
+
+@with_encoders
 def test_encoders_get_their_prefix(tmp_path):
     prompts = {"config_sentence_transformers.json": {"prompts": {"query": "ask: "}}}
     own = linked_copy(folder_of("text"), tmp_path / "own", prompts)

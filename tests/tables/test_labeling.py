@@ -101,3 +101,21 @@ def test_the_report_stands_alone_and_users_text_stays_text(run, target):
     if target == "rank":
         assert "in all):\n  line 5: labeled top, predicted low" in printed
         assert "<td>line 5</td>" in page
+
+
+@pytest.mark.pretrained
+def test_a_later_round_on_the_same_texts_finds_no_neighbours_again(monkeypatch):
+    things = ["card", "parcel", "password", "refund", "invoice", "phone"]
+    texts = [f"my {thing} is {days} days late" for days in range(2, 12) for thing in things]
+    labels = ["a", "b", *[None] * 58]
+    searches = []
+    search = labeling.roughly_nearest_others
+    monkeypatch.setattr(
+        labeling, "roughly_nearest_others", lambda *given: searches.append(1) or search(*given)
+    )
+    expected = labeling.suggest(texts, labels, 5)
+    labeling.suggest(texts[::-1], None, 5)
+    labeling.suggest(texts, None, 5)
+    assert len(searches) == 3
+    np.testing.assert_array_equal(labeling.suggest(texts, labels, 5), expected)
+    assert len(searches) == 3

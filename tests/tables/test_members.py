@@ -1,7 +1,7 @@
 import keras
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, sparse, stats
 from sklearn.linear_model import RidgeCV
 
 from keras_sae._prediction import steps
@@ -46,6 +46,23 @@ def test_the_relevance_gradient_agrees_with_finite_differences_and_finds_the_col
 
     assert optimize.check_grad(part(0), part(1), normal(6).astype(float) / 3) < 1e-3
     assert relevance.column_scales(X / 3, np.sin(2 * X[:, [2]])).argmax() == 2
+
+
+def test_relevance_is_the_same_for_sparse_rows_and_finds_their_column():
+    x = np.eye(30)[np.arange(120) % 30]
+    y = x[:, [7]] - x[:, [7]].mean()
+    logs = normal(32).astype(float) / 3
+    as_sparse = relevance.negative_log_posterior(logs, sparse.csr_array(x), y)
+    np.testing.assert_allclose(
+        np.r_[as_sparse], np.r_[relevance.negative_log_posterior(logs, x, y)]
+    )
+    assert relevance.column_scales(x, y).argmax() == 7
+
+
+@pytest.mark.parametrize("values", [5, 5000])
+def test_gelu_is_x_times_the_normal_distribution(values):
+    x = np.linspace(-8, 8, values)[None]
+    np.testing.assert_allclose(steps.Gelu().apply(x), x * stats.norm.cdf(x), rtol=1e-10)
 
 
 @pytest.mark.parametrize("columns", [4, 3])

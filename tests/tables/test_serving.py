@@ -17,6 +17,7 @@ import pytest
 from keras_sae import estimators, models
 from keras_sae._embedding import Embedder, _bert, _encoders
 from keras_sae._embedding._defaults import SECOND
+from keras_sae._tables.io.digits import joined_rows
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 from tests.helpers import ROOT, normal, run_python, to_numpy
 from tests.tables.people import people
@@ -24,6 +25,7 @@ from tests.tables.people import people
 TABLE, LABELS, TRUTH = people()
 X = normal(80, 5)
 NO_BACKEND = "assert not {'keras', 'tensorflow', 'jax', 'torch'} & set(sys.modules)"
+NO_SKLEARN = "assert 'sklearn' not in sys.modules"
 OWN_ENCODER = keras.Sequential([keras.layers.Dense(4, "tanh")])
 
 
@@ -79,7 +81,8 @@ def test_a_command_predicts_with_no_backend_and_keras_finds_the_classes_later(sa
     TABLE[:1].to_csv(saved.parent / "row.csv", index=False)
     program = (
         "import sys; from keras_sae import cli; "
-        "assert not cli.main(['predict', 'm.keras', 'row.csv', '--accept=.8', '--unfamiliarity']); "
+        f"assert not cli.main(['predict', 'm.keras', 'row.csv', '--accept=.8']); {NO_SKLEARN}; "
+        "assert not cli.main(['predict', 'm.keras', 'row.csv', '--unfamiliarity']); "
         f"{NO_BACKEND}; import tensorflow, keras; keras.saving.load_model('m.keras')"
     )
     assert run_python("-c", program, cwd=saved.parent).splitlines()[1].startswith("low,")
@@ -158,3 +161,41 @@ def test_new_tickets_in_many_threads_start_neither_keras_nor_torch(tmp_path):
     found = json.loads(run_python("-c", program, KERAS_SAE_CACHE=str(tmp_path)))
     expected = estimators.load(path).predict_proba(pd.DataFrame(rows))
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.pretrained
+def test_commands_on_tickets_import_neither_scikit_learn_nor_the_hub_s_client(tmp_path):
+    path = ROOT / "tests" / "fixtures" / "format_6" / "texts.keras"
+    messages = [f"where is my pizza of {number} days ago" for number in range(40)]
+    table = pd.DataFrame({"message": messages}).assign(y=pd.Series(["food", "money"]))
+    table.to_csv(tmp_path / "data.csv", index=False)
+    row = table[:1].assign(day="2020-02-02")
+    row.to_csv(tmp_path / "row.csv", index=False)
+    expected = estimators.load(path).predict_proba(row)  # which downloads the encoders
+    program = (
+        "import sys; from keras_sae import cli; "
+        f"assert not cli.main(['predict', {str(path)!r}, 'row.csv']); "
+        "assert not cli.main(['suggest', 'data.csv', '--target=y', '--out=sheet.csv']); "
+        f"{NO_SKLEARN}; {NO_BACKEND}; assert 'huggingface_hub.hf_api' not in sys.modules"
+    )
+    printed = pd.read_csv(io.StringIO(run_python("-c", program, cwd=tmp_path)))
+    np.testing.assert_allclose(printed.iloc[:, 1:], expected, atol=1e-5)
+
+
+def test_unquoted_commas_below_a_lone_name_are_named_as_the_cause(run, saved):
+    said = run("height\nwell, so, it goes\n", "predict", saved, "data.csv", fails=True)
+    assert "start in line 2" in said and "needs quotes" in said
+
+
+def test_floats_in_bulk_are_written_as_python_writes_each():
+    bits = np.random.default_rng(0).integers(0, 2**32, 100_000, "uint32")
+    values = np.nan_to_num(bits.view("float32"))
+    edges = np.r_[
+        10.0 ** np.arange(-45, 39), 0.5 ** np.arange(60), 0, -0.0, 999_999.5, 9.9999996e-5
+    ]
+    values[: len(edges)] = edges
+    rows = values.reshape(-1, 100)
+    expected = ["".join(f"\t{value:.6g}" for value in row) for row in rows.tolist()]
+    assert joined_rows(rows, "\t") == expected
+    assert joined_rows(rows[:2, :0], ",") == ["", ""] and joined_rows(rows[:0], ",") == []
