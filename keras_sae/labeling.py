@@ -140,6 +140,11 @@ def _sample(
 def _points_of_values(x: np.ndarray) -> _Points:
     if not np.isfinite(x).all():
         raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
+    if np.square(x, dtype=float).sum() > np.finfo(x.dtype).max:
+        raise ValueError(
+            f"`rows` holds values as large as {np.abs(x).max():.2g}, whose squares overflow. If "
+            "they mark missing data, fill them first."
+        )
     return _Points(geometry.principal_directions(x), np.zeros(0, int))
 
 
@@ -229,10 +234,11 @@ def _herd(
     scale = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
     distances = SquaredDistances(x)
     covered = _covered(_to_nearest(x, x[known]), scale, weights)
-    coverage = distances.of(x[candidates])
+    coverage = distances.of(x[candidates])  # becomes what each candidate would give each row
     gains = np.empty(len(candidates))
-    for place, row in enumerate(coverage):  # each becomes what its candidate would give each row
-        gains[place] = _gain(_covered(row, scale, weights), covered)
+    for place, squared in enumerate(coverage):
+        coverage[place] = _covered(squared, scale, weights)
+        gains[place] = _gain(coverage[place], covered)
 
     chosen: list[int] = []
     while len(chosen) < min(count, len(candidates)):

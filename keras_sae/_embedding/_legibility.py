@@ -51,7 +51,7 @@ def _is_much_unread(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str
 def _cuts_most(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str, ...]) -> bool:
     if not vocabulary:
         return False
-    # But for the encoder's own few, each piece has a byte at least.
+    # A text has hardly more pieces than bytes, so a short one need not be split.
     long = [text for text in sample if len(text.encode()) > vocabulary.limit / 2]
     return sum(count > vocabulary.limit for count in vocabulary.count(long)) > len(sample) / 2
 

@@ -1,7 +1,9 @@
 """The last result of some slow work on vectors, kept beside them for the next run."""
 
+import contextlib
 import hashlib
 import io
+import zipfile
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,7 +21,8 @@ def memoized(
     with _cache.opened() as cache:
         note = cache.get_note(name) or b""
         if note.startswith(start):
-            return list(np.load(io.BytesIO(note.removeprefix(start))).values())
+            with contextlib.suppress(zipfile.BadZipFile, ValueError):  # then it is made again
+                return list(np.load(io.BytesIO(note.removeprefix(start))).values())
         arrays = work(x)
         file = io.BytesIO()
         np.savez(file, *arrays)

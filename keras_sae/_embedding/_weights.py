@@ -129,7 +129,10 @@ def _downloaded(preset: str, revision: str | None, known: tuple[str, ...]) -> Lo
     if not (known and revision):
         return None
     folder = repository / "snapshots" / revision
-    return Location(folder, revision) if checksum(folder) in known else None
+    try:
+        return Location(folder, revision) if checksum(folder) in known else None
+    except (OSError, ValueError):  # the client may mend a damaged download
+        return None
 
 
 @functools.cache

@@ -66,7 +66,7 @@ class SquaredDistances:
 def _places_of_least(values: np.ndarray, count: int) -> np.ndarray:
     """Of each row's `count` least, in order. They lie in the `count` groups with the least minima.
 
-    A minimum is far quicker than a partition, which so sees only a part of the values.
+    Taking minima is far quicker than sorting, so only those groups are sorted.
     """
     rows, width = values.shape
     size = min(_GROUP_SIZE, math.isqrt(width // count))

@@ -12,7 +12,7 @@ from keras_sae._tables.parsing.cells import whole_characters
 
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
     """Of a frame from any library, an array, a list of rows, texts or paths, or a row's dict."""
-    if isinstance(X, Mapping) and not hasattr(X, "toarray"):  # one sparse format is a dict
+    if isinstance(X, Mapping) and not hasattr(type(X), "toarray"):  # one sparse format is a dict
         X = [X]
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         _check_rows(len(X), least_rows)

@@ -38,11 +38,12 @@ class Decisions:
 
     def __init__(self, estimator: Predictor, options: Namespace) -> None:
         _check_flags(options, _saved_model.task_of(estimator))
-        self._rule: _Classes | _Targets
+        self._flags: _ClassFlags | _RegressionFlags
         if isinstance(estimator, Classifier):
-            self._rule = _Classes(estimator, options)
-        elif isinstance(estimator, TargetPredictor):
-            self._rule = _Targets(estimator, options)
+            self._flags = _ClassFlags(estimator, options)
+        else:
+            assert isinstance(estimator, TargetPredictor)
+            self._flags = _RegressionFlags(estimator, options)
         if (options.accept or options.interval) and _saved_model.rests_on_chosen_labels(estimator):
             warn(
                 "This model knows its errors only from rows that `suggest` chose, so what it "
@@ -57,15 +58,15 @@ class Decisions:
         is_own = np.zeros(len(predicted), bool)
         if self._own is not None:
             is_own = predicted.index.isin(self._own.index)
-        predictions = self._with_own_labels(self._rule.predictions(predicted), is_own)
-        added = self._rule.added(predicted, predictions, is_own)
+        predictions = self._with_own_labels(self._flags.predictions(predicted), is_own)
+        added = self._flags.added(predicted, predictions, is_own)
         if self._own is not None:
             added["labeled"] = is_own
         others = predicted.iloc[:, predictions.shape[1] :]
         return pd.concat([predictions, pd.DataFrame(added, predicted.index), others], axis=1)
 
     def summary(self) -> str:
-        return self._rule.summary()
+        return self._flags.summary()
 
     def _with_own_labels(self, predictions: pd.DataFrame, is_own: np.ndarray) -> pd.DataFrame:
         if self._own is None or self._own.empty:
@@ -75,7 +76,7 @@ class Decisions:
         return predictions
 
 
-class _Classes:
+class _ClassFlags:
     """--threshold, --confidence and --accept, for classes and tags."""
 
     def __init__(self, estimator: Classifier, options: Namespace) -> None:
@@ -143,7 +144,7 @@ class _Classes:
         return probabilities[np.arange(len(probabilities)), self._places(probabilities)]
 
 
-class _Targets:
+class _RegressionFlags:
     """--interval, for a regression."""
 
     def __init__(self, estimator: TargetPredictor, options: Namespace) -> None:

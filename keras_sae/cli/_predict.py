@@ -95,7 +95,8 @@ def _chunks_of_file(options: Namespace, estimator: Predictor, folder: Path) -> I
             table = table.drop(columns=options.target, errors="ignore")
         if not (layout.header and has_names):
             table = _named_by_position(table, names, training_file)
-        _require([*required, *options.keep], table, layout)
+        guessed_skip = layout.skip_rows if options.skip_rows is None else None
+        _require([*required, *options.keep], table, guessed_skip)
         copied = table.iloc[:, _tables.positions(keep, table.columns)]
         if not has_names:
             table = table[names].set_axis(range(len(names)), axis=1)
@@ -103,15 +104,15 @@ def _chunks_of_file(options: Namespace, estimator: Predictor, folder: Path) -> I
         yield _Chunk(copied, table)
 
 
-def _require(names: list[str], table: pd.DataFrame, layout: _tables.Layout) -> None:
+def _require(names: list[str], table: pd.DataFrame, guessed_skip: int | None) -> None:
     absent = _tables.absent(names, table.columns.tolist())
     if not absent:
         return
     more = f", and {len(absent) - 1} more" if len(absent) > 1 else ""
     message = f"The table lacks the column {absent[0]!r}{more}."
-    if layout.skip_rows:
+    if guessed_skip:
         message += (
-            f" It seemed to start in {table.index.name} {layout.skip_rows + 1}; --skip-rows "
+            f" It seemed to start in {table.index.name} {guessed_skip + 1}; --skip-rows "
             "overrules that. In CSV, a cell with a comma needs quotes."
         )
     raise ValueError(message)

@@ -122,7 +122,8 @@ def _weighted_prediction(vote: Vote, task: Task) -> steps.Chain:
     weights = vote.inverse_temperature * vote.model.weights
     bias = vote.inverse_temperature * vote.model.bias + vote.shift
     share = steps.Rescaling(vote.weight * task.spread, vote.weight * task.center)
-    if np.array_equal(vote.model.weights, np.eye(len(bias))):  # a forest's, whose product is slow
+    # A forest's weights are the identity, and with many classes a product with it is slow.
+    if np.array_equal(vote.model.weights, np.eye(len(bias))):
         return [steps.Rescaling(np.array(vote.inverse_temperature), bias), *task.activation, share]
     return [steps.Affine(weights, bias), *task.activation, share]
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from keras_sae import labeling
+from keras_sae._embedding import _cache
 from tests.helpers import normal
 from tests.tables.people import people
 from tests.tables.test_commands import frame
@@ -119,3 +120,13 @@ def test_a_later_round_on_the_same_texts_finds_no_neighbours_again(monkeypatch):
     assert len(searches) == 3
     np.testing.assert_array_equal(labeling.suggest(texts, labels, 5), expected)
     assert len(searches) == 3
+    with _cache.opened() as cache:
+        cache.put_note("suggest 1", cache.get_note("suggest 1")[:-100])
+    np.testing.assert_array_equal(labeling.suggest(texts, labels, 5), expected)
+
+
+def test_a_huge_mark_for_missing_pixels_is_refused():
+    images = normal(50, 4, 4)
+    images[7, 0, 0] = -3.4e38
+    with pytest.raises(ValueError, match="whose squares overflow"):
+        labeling.suggest(images)

@@ -104,6 +104,8 @@ def test_a_dict_is_a_row_and_threads_get_the_same_answers(saved):
         found = np.concatenate(list(threads.map(classifier.predict_proba, rows)))
     np.testing.assert_allclose(found, classifier.predict_proba(TABLE), atol=1e-7)
     np.testing.assert_allclose(found, classifier.predict_proba(rows), atol=1e-7)
+    with_attributes = type("Row", (dict,), {"__getattr__": dict.__getitem__})(rows[0])
+    np.testing.assert_array_equal(classifier.predict_proba(with_attributes), found[:1])
     with pytest.raises(ValueError, match="A dict is one row"):
         classifier.predict(TABLE.to_dict("list"))
 

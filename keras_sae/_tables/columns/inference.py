@@ -42,6 +42,9 @@ _IF_EMBEDDED = {_FREE_TEXT: _TEXT, _IMAGE_PATHS: _IMAGE}
 # Like the limits in the functions below, these are rules of thumb.
 _MANY_VALUES = 20  # a column with no more distinct values than this holds no ids or names
 _NEARLY_ALL = 0.9  # of the rows, or of the distinct values
+# The shares of its rows, or of its distinct values, from which a column is numbers or dates.
+_ROW_SHARE = 0.5
+_VALUE_SHARE = 0.8
 _SAMPLE_SIZE = 2000  # distinct values, for the tests that are slow
 
 _THINGS = (
@@ -252,7 +255,7 @@ def _share_with(pattern: str, text: pd.Series) -> float:
 def _is_prose(cells: Cells) -> bool:
     """So many values have no digit that they can be neither numbers nor dates. It is quick."""
     has_no_digit = cells.text.str.fullmatch(_NO_DIGIT).to_numpy(bool)
-    return cells.share(has_no_digit) > 0.5 and has_no_digit.mean() > 0.2
+    return cells.share(has_no_digit) > 1 - _ROW_SHARE and has_no_digit.mean() > 1 - _VALUE_SHARE
 
 
 def _is_mostly_numbers(cells: Cells) -> bool:
@@ -260,10 +263,11 @@ def _is_mostly_numbers(cells: Cells) -> bool:
     if _is_prose(cells):
         return False
     is_number = cells.numbers.is_number
-    return cells.share(is_number) >= 0.5 or is_number.sum() >= max(5, 0.8 * len(is_number))
+    enough_values = max(5, _VALUE_SHARE * len(is_number))
+    return cells.share(is_number) >= _ROW_SHARE or is_number.sum() >= enough_values
 
 
 def _is_mostly_dates(cells: Cells) -> bool:
     sample = slice(None, None, max(1, len(cells.text) // _SAMPLE_SIZE))
     is_date = dates.looks_like(dates.tidied(cells.text[sample]))
-    return bool(np.average(is_date, weights=cells.counts[sample]) >= 0.5)
+    return bool(np.average(is_date, weights=cells.counts[sample]) >= _ROW_SHARE)
