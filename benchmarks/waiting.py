@@ -78,12 +78,19 @@ def peer_fit() -> float:
     return _warm(lambda: fitted_pipeline(x, y), repeats=1)
 
 
-def our_epoch() -> float:
+def our_epoch(epochs: str) -> float:
+    """The first of so many."""
+    import keras
+
     from keras_sae import models
 
     x, y = _rows_for_an_epoch()
+    few = np.where(np.arange(len(y)) < _LABELS, y, -1)
     model = models.semi_supervised_sae(64, num_classes=10)
-    return _once(lambda: model.fit(x, np.where(np.arange(len(y)) < _LABELS, y, -1), verbose=0))
+    stop = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: setattr(model, "stop_training", True)
+    )
+    return _once(lambda: model.fit(x, few, epochs=int(epochs), callbacks=[stop], verbose=0))
 
 
 def peer_epoch() -> float:

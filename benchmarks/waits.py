@@ -51,7 +51,11 @@ def waits(rounds: int) -> Result:
         "row": {"ours": _part("our_row"), "peer": _part("peer_row")},
         "command": {"ours": _command("model.keras"), "peer": _Run(["-c", _PEER_PREDICT])},
         "fit": {"ours": _part("our_fit"), "peer": _part("peer_fit")},
-        "first_epoch": {"ours": _part("our_epoch"), "peer": _part("peer_epoch")},
+        "first_epoch": {
+            "ours, of one": _part("our_epoch", "1"),
+            "ours, of 100": _part("our_epoch", "100"),
+            "peer": _part("peer_epoch"),
+        },
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_sae._numerics.geometry import unit_length
+from keras_sae._numerics.neighbors import nearest_others
+
 # These sizes and rates are rules of thumb.
 _NEIGHBORS = 7  # of each row, from which its partner in a pair is drawn
 _LEAST_NEIGHBOR_AXES = 8  # neighbours are found on half of the axes, but on no fewer than this
@@ -49,9 +52,6 @@ class _Pairs:
     """Draws pairs of neighbouring rows, and explains their differences by given flows."""
 
     def __init__(self, z: np.ndarray, rng: np.random.Generator) -> None:
-        from keras_sae._numerics.geometry import unit_length  # these need scikit-learn
-        from keras_sae._numerics.neighbors import nearest_others
-
         # By angle on the leading axes, which lets a faint row neighbour a bold one.
         axes = max(z.shape[1] // 2, _LEAST_NEIGHBOR_AXES)
         self._neighbors = nearest_others(unit_length(z[:, :axes]), _NEIGHBORS).indices
