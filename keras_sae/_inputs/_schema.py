@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_sae._inputs._fields import Field, numeric, numeric_labels
 from keras_sae._inputs._rows import CENTERED, Batch, Inputs, Rows, UserData
+from keras_sae._numerics.geometry import unit_length
 from keras_sae._utils import arrays
 from keras_sae._utils.arrays import PerInput
 from keras_sae.objective import Classification, Multilabel, Task, by_output, has_classes, known_keys
@@ -177,7 +178,6 @@ def _check_lengths(rows: Rows) -> None:
 def _embedded(embedder: "Embedder", x: UserData) -> np.ndarray:
     """The vectors of raw texts or images, at length 1."""
     from keras_sae._embedding import warn_of_unread
-    from keras_sae._numerics.geometry import unit_length  # needs scikit-learn
 
     vectors = embedder.embed(x)
     if embedder.kind == "text":

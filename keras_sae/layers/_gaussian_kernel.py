@@ -10,6 +10,7 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from keras_sae._backend.tensors import to_numpy
+from keras_sae._numerics.neighbors import nearest_others
 from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 
 _RIDGE = 1e-2  # it bounds what whitening can magnify, rounding errors too, at tenfold
@@ -151,8 +152,6 @@ def _whitening(centers: np.ndarray) -> np.ndarray:
 
 def _neighbor_distances(centers: np.ndarray, neighbors: int) -> np.ndarray:
     """From each centre to its `neighbors`-th nearest other one."""
-    from keras_sae._numerics.neighbors import nearest_others  # needs scikit-learn
-
     centers = centers - centers.mean(0)
     spread = np.sqrt(np.square(centers).sum(1).mean())
     if not spread:

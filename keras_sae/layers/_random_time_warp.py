@@ -9,6 +9,7 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from keras_sae._backend.tensors import to_numpy
+from keras_sae._numerics.mirrors import find_signs
 from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative
 
 
@@ -79,8 +80,6 @@ class RandomTimeWarp(keras.layers.Layer):
             x: Raw sequences. A few thousand are enough.
             y: Their class ids, with -1 where there is none.
         """
-        from keras_sae._numerics.mirrors import find_signs  # needs scikit-learn
-
         values = to_numpy(x).astype("float32")
         if not self.built:
             self.build(values.shape)

@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_sae._backend import structure
 from keras_sae._inputs import Data, TrainingFeed
+from keras_sae._numerics.neighbors import nearest_others
 from keras_sae._training import Callbacks
 from keras_sae._utils.arguments import Config, non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents, RandomTimeWarp
@@ -220,8 +221,6 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
 
 def _spacing(x: np.ndarray) -> float:
     """The median distance from a row to the nearest other one."""
-    from keras_sae._numerics.neighbors import nearest_others  # needs scikit-learn
-
     distinct = np.array(list({row.tobytes(): row.ravel() for row in x}.values()))
     if len(distinct) < 2:
         return 1.0

@@ -133,6 +133,7 @@ def test_errors_say_what_to_install_or_give(monkeypatch, tmp_path):
     def fail_to_download(*args, **kwargs):
         raise OSError("no connection")
 
+    _weights._require_extra.cache_clear()  # an earlier test may have found the extra
     with monkeypatch.context() as patch:
         patch.setattr("importlib.util.find_spec", lambda name: None)
         with pytest.raises(ImportError, match=r'pip install ".\[pretrained\]"'):
