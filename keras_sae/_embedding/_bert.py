@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_sae._embedding import _cache, _vocabulary
 from keras_sae._embedding._weights import Setup, modules, read_json
+from keras_sae._numerics.geometry import unit_length
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -91,9 +92,7 @@ class Bert:
         if self._recipe.pooling == "mean":
             shares = np.divide(is_piece, is_piece.sum(1, keepdims=True), dtype="float32")
             vectors = np.einsum("tp,tpw->tw", shares, states)
-        if self._recipe.normalizes:
-            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        return unit_length(vectors) if self._recipe.normalizes else vectors
 
 
 def _pooling(config: dict[str, Any]) -> str | None:

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.linear_model import Ridge
 
 from keras_sae._numerics import graph
+from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.geometry import principal_directions, unit_length, within_class_whitening
 
 
@@ -89,13 +89,13 @@ class Propagation:
         by_ridge = mix.ridge * self._ridge(rows, one_hot) if mix.ridge else 0
 
         logits = mix.first_graph * by_graph + _FIRST_MEAN_WEIGHT * by_mean + by_ridge
-        p = balanced(special.softmax(logits, axis=1), class_shares)
+        p = balanced(softmax(logits), class_shares)
 
         by_labels = mix.graph * by_graph + mix.mean * by_mean + by_ridge
         for _ in range(_ROUNDS):
             p[rows] = one_hot
             logits = by_labels + _DISCRIMINANT_WEIGHT * self._discriminant(p)
-            p = special.softmax(logits, axis=1)
+            p = softmax(logits)
             p[rows] = _LABEL_WEIGHT * one_hot
             smoothed = graph.diffuse(self._graph, p, mix.smoothing_alpha, _SMOOTHING_STEPS)
             p = balanced(np.square(smoothed), class_shares)

@@ -11,7 +11,7 @@ from keras_sae import _tables
 from keras_sae._prediction.blocks import rows_at_once
 from keras_sae._prediction.fitted import Fitted
 from keras_sae._prediction.json_values import decoded
-from keras_sae._prediction.outputs import Output, Outputs
+from keras_sae._prediction.outputs import Output, outputs_of
 from keras_sae._prediction.record import Record
 from keras_sae._utils.warnings import warn
 
@@ -49,7 +49,7 @@ class Predictor:
             size = rows_at_once(self._record.outputs)
             for start in range(0, max(len(index), 1), size):  # an empty chunk gives the header
                 rows = np.arange(start, min(start + size, len(index)))
-                outputs = Outputs(self._fitted).of(typed, rows, wanted)
+                outputs = outputs_of(self._fitted, typed, rows, wanted)
                 yield self._as_frame(outputs).set_axis(index[rows])
 
     @property
@@ -114,7 +114,7 @@ class Predictor:
 
     def _outputs(self, X: Table, wanted: Sequence[Output]) -> dict[Output, np.ndarray]:
         [(index, typed)] = self._read([X], least_rows=1)
-        return Outputs(self._fitted).of(typed, np.arange(len(index)), wanted)
+        return outputs_of(self._fitted, typed, np.arange(len(index)), wanted)
 
     def _read(
         self, frames: Iterable[Table], least_rows: int
@@ -134,7 +134,7 @@ class Predictor:
     def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
         """By name where both tables have names, and otherwise by position."""
         preparation = self._record.preparation
-        if self._record.has_column_names and all(isinstance(name, str) for name in table.columns):
+        if self._record.has_column_names and _tables.has_column_names(table):
             table = _with_optional_columns(table, preparation.optional)
             names = [column.name for column in preparation.used]
             if table.columns.tolist() == names:

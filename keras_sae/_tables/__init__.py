@@ -12,7 +12,7 @@ from keras_sae._tables.columns.inference import is_named_id
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count
-from keras_sae._tables.frames import as_table
+from keras_sae._tables.frames import as_table, has_column_names
 from keras_sae._tables.io.files import chunks, read_whole
 from keras_sae._tables.io.folders import photos
 from keras_sae._tables.io.grid import Layout
@@ -54,6 +54,7 @@ __all__ = [
     "exact",
     "find_typos",
     "folded",
+    "has_column_names",
     "is_named_id",
     "learn",
     "listed",

@@ -83,25 +83,22 @@ def read_training(
 
 
 def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:
+    from sklearn.utils import check_consistent_length
+
     targets = as_columns(y, is_single=task == "classification")
-    _check_length(len(targets), table)
+    check_consistent_length(table, targets)
     return targets.set_axis(table.index)
 
 
 def _tags(
     y: ArrayLike | None, table: pd.DataFrame, classes: ClassNames | None, reading: Reading | None
 ) -> Labels:
+    from sklearn.utils import check_consistent_length
+
     keeps_case = Notation.of(reading).keeps_case(getattr(y, "name", None))
     tags = read_training_tags(y, classes=classes, keeps_case=keeps_case)
-    _check_length(len(tags.known), table)
+    check_consistent_length(table, tags.known)
     return tags
-
-
-def _check_length(labels: int, table: pd.DataFrame) -> None:
-    if labels != len(table):
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {len(table):,} and {labels:,}."
-        )
 
 
 def _require_something_to_learn(labels: Labels, names: NameRows, task: TaskName) -> None:

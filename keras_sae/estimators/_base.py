@@ -19,7 +19,7 @@ from keras_sae._prediction import Predictor, Table
 from keras_sae._prediction.fitted import Fitted
 from keras_sae._prediction.json_values import decoded, encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
-from keras_sae._prediction.outputs import Outputs
+from keras_sae._prediction.outputs import outputs_of
 from keras_sae._prediction.record import Record
 from keras_sae._tables import Encoders, Labels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
@@ -360,7 +360,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         held_out[training.label_numbers] = ensemble.held_out
         unseen = np.setdiff1d(np.arange(len(held_out)), training.label_numbers)
         if len(unseen):
-            outputs = Outputs(self._fitted).of(table.typed, labels.rows[unseen], ["prediction"])
+            outputs = outputs_of(self._fitted, table.typed, labels.rows[unseen], ["prediction"])
             held_out[unseen] = outputs["prediction"]
         return held_out[labels.of_label]
 

@@ -131,8 +131,9 @@ def _by_values(cells: Cells, is_named: bool) -> _Guess:
         return _ID
     if _are_codes(cells.text, name):
         return _ID if is_varied else _CATEGORY
-    if not _is_mostly_numbers(cells):
-        return _of_text(cells)
+    is_prose = _is_prose(cells)
+    if is_prose or not _is_mostly_numbers(cells):
+        return _of_text(cells, is_prose)
     if is_varied and is_named:
         return _of_varied_numbers(cells)
     return _NUMBER
@@ -161,7 +162,7 @@ def _of_varied_numbers(cells: Cells) -> _Guess:
     return _NUMBER
 
 
-def _of_text(cells: Cells) -> _Guess:
+def _of_text(cells: Cells, is_prose: bool) -> _Guess:
     """Most of its values are not numbers."""
     text = cells.text
     distinct = len(text)
@@ -169,7 +170,7 @@ def _of_text(cells: Cells) -> _Guess:
     seldom_repeats = distinct > rows / 2
     if text.str.lower().str.endswith(SUFFIXES).mean() >= _NEARLY_ALL:
         return _IMAGE_PATHS if seldom_repeats else _CATEGORY
-    if not _is_prose(cells) and _is_mostly_dates(cells):
+    if not is_prose and _is_mostly_dates(cells):
         return _DATE
     if distinct > 10 and _share_with(_WITH_UNIT, text) >= _NEARLY_ALL:
         raise ValueError(
@@ -260,8 +261,6 @@ def _is_prose(cells: Cells) -> bool:
 
 def _is_mostly_numbers(cells: Cells) -> bool:
     """By rows; or by distinct values, since an unknown mark for missing may fill most rows."""
-    if _is_prose(cells):
-        return False
     is_number = cells.numbers.is_number
     enough_values = max(5, _VALUE_SHARE * len(is_number))
     return cells.share(is_number) >= _ROW_SHARE or is_number.sum() >= enough_values
