@@ -24,7 +24,7 @@ _WANTED_STEPS = 40  # in an epoch
 _LEAST_BATCH_SIZE = 32
 _MOST_BATCH_SIZE = 256
 
-# XLA takes seconds over these terms, and saves a millisecond or two a step. The limit is far below
+# XLA takes seconds over these terms, and saves a few milliseconds a step. The limit is below
 # where that evens out, since a user may call `fit` again and again.
 _LEAST_XLA_STEPS = 200
 
