@@ -7,7 +7,7 @@ import re
 import statistics
 from collections import Counter
 
-import pandas as pd
+import numpy as np
 
 from keras_sae._tables.parsing.cells import MISSING, folded, known_and_typed
 
@@ -65,7 +65,7 @@ def chance_of_data(cells: list[str], below: list[list[str]]) -> float:
 
 def names_of(header: list[list[str]], width: int) -> list[str]:
     """The first row's. Where it leaves one blank or repeats it, the rows below add to it."""
-    top, *lower = [cells[:width] + [""] * (width - len(cells)) for cells in header]
+    top, *lower = [_at_width(cells, width) for cells in header]
     counts = Counter(top)
     names = []
     heading = ""  # which holds for the blank cells to its right
@@ -76,6 +76,11 @@ def names_of(header: list[list[str]], width: int) -> list[str]:
             name = " ".join([heading, *details]).strip()
         names.append(name or f"Unnamed: {column}")  # as in pandas, so that its tables match
     return names
+
+
+def _at_width(cells: list[str], width: int) -> list[str]:
+    """Cut off, or filled up with empty cells."""
+    return cells[:width] + [""] * (width - len(cells))
 
 
 def _kind(cell: str) -> str:
@@ -91,8 +96,9 @@ def _has_any(cells: list[str], names: set[str]) -> bool:
 
 def _starts_with_names(rows: list[list[str]]) -> bool | None:
     """A word above a column of numbers or dates is a name. None if there is no such column."""
-    cells = pd.DataFrame(rows, dtype=object).iloc[:, :_MOST_COLUMNS].fillna("")
-    is_known, is_typed = known_and_typed(cells.to_numpy())
+    width = min(max(map(len, rows)), _MOST_COLUMNS)
+    cells = np.array([_at_width(row, width) for row in rows], object)
+    is_known, is_typed = known_and_typed(cells)
     is_typed_column = is_typed[1:].any(0) & (is_typed[1:] == is_known[1:]).all(0)
     if not is_typed_column.any():
         return None

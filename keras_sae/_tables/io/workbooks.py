@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from keras_sae._tables.io import sheet_scans
 from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
@@ -16,6 +16,8 @@ from keras_sae._utils.warnings import warn
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
+
+_Range: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # its first and its last cell
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Both bound memory: a sheet is read whole, the empty cells within its range too.
@@ -39,7 +41,7 @@ def rows(path: Path, layout: Layout, expected: set[str]) -> Iterator[Row]:
             layout.sheet = _sheet_named(layout.sheet, book.sheet_names)
             if layout.sheet in too_large:
                 raise _size_error(layout.sheet, scans)
-            all_rows = _rows_of(book.get_sheet_by_name(layout.sheet))
+            all_rows = _rows_of(book, layout.sheet)
         except (CalamineError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(
                 f"{path} is damaged, has a password, or is not a workbook ({error})."
@@ -84,7 +86,7 @@ def _likeliest_sheet(book: "CalamineWorkbook", expected: set[str], too_large: li
     names = [name for name in book.sheet_names if name not in too_large]
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
-    words = {name: _first_words(book.get_sheet_by_name(name)) for name in names}
+    words = {name: _first_words(book, name) for name in names}
     filled = [name for name in names if words[name]]
     with_names = [name for name in filled if expected <= words[name]]
     candidates = with_names or (filled + too_large) or names[:1]
@@ -95,27 +97,41 @@ def _likeliest_sheet(book: "CalamineWorkbook", expected: set[str], too_large: li
     return candidates[0]
 
 
-def _first_words(sheet: "CalamineSheet") -> set[str]:
+def _first_words(book: "CalamineWorkbook", name: str) -> set[str]:
     """The filled cells of the first rows, folded."""
-    head = itertools.islice(_rows_of(sheet), HEAD_ROWS)
+    head = itertools.islice(_rows_of(book, name), HEAD_ROWS)
     return {folded(cell) for _, cells in head for cell in cells if cell}
 
 
-def _rows_of(sheet: "CalamineSheet") -> Iterator[Row]:
+def _sheet_and_merges(book: "CalamineWorkbook", name: str) -> tuple["CalamineSheet", list[_Range]]:
+    """The sheet, and its ranges of merged cells. Calamine cannot tell those of an `.ods` file."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
+
+
+def _rows_of(book: "CalamineWorkbook", name: str) -> Iterator[Row]:
     """Numbered as a spreadsheet shows them, from the first one on."""
+    sheet, merges = _sheet_and_merges(book, name)
     if sheet.start is None:
         return iter([])
     top, left = sheet.start
     empty_rows: Iterator[Row] = ((number, []) for number in range(1, top + 1))
-    numbered = enumerate(_unmerged_values(sheet, top, left), top + 1)
+    numbered = enumerate(_unmerged_values(sheet, merges, top, left), top + 1)
     filled_rows = ((number, list(map(_cell, values))) for number, values in numbered)
     return itertools.chain(empty_rows, filled_rows)
 
 
-def _unmerged_values(sheet: "CalamineSheet", top: int, left: int) -> Sequence[Sequence[object]]:
+def _unmerged_values(
+    sheet: "CalamineSheet", merges: list[_Range], top: int, left: int
+) -> Sequence[Sequence[object]]:
     """The values from `top` and `left` on. A cell merged downwards holds for each of its rows."""
     values = sheet.to_python()
-    for (first_row, first_column), (last_row, _) in sheet.merged_cell_ranges or ():
+    for (first_row, first_column), (last_row, _) in merges:
         if not top <= first_row <= last_row:
             continue
         merged = values[first_row - top : last_row - top + 1]
