@@ -4,10 +4,12 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 from matplotlib import image
+from packaging.requirements import Requirement
 
 from keras_sae import zoo
 from tests.helpers import ROOT, run_python
@@ -55,3 +57,12 @@ def test_the_demo_prints_both_accuracies_draws_and_keeps_tensorflow_quiet(tmp_pa
     progress = [line for line in result.stderr.splitlines() if line.strip()]
     assert progress and all("epoch" in line for line in progress)
     assert image.imread(tmp_path / "keras_sae_demo.png").std() > 0.05
+
+
+def test_each_dependency_has_a_tested_version_within_its_bounds():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    versions = {pin.name: next(iter(pin.specifier)).version for pin in pins}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["dependencies"]):
+        assert wanted.name == "h5py" or versions[wanted.name] in wanted.specifier

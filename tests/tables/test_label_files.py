@@ -333,7 +333,8 @@ def test_a_workbook_has_the_photos_a_list_of_classes_and_wrapped_text(run, photo
     Path("classes.txt").write_text("red\n=dark, or black\n")
     run("", "suggest", "photos", "--audit", "--classes", "classes.txt", "--out", "sheet.xlsx")
     book = CalamineWorkbook.from_path("sheet.xlsx")
-    assert book.get_sheet_by_name("classes").to_python() == [["red"], ["=dark, or black"]]
+    classes = book.get_sheet_by_name("classes", load_merged_cells=False)
+    assert classes.to_python() == [["red"], ["=dark, or black"]]
     with zipfile.ZipFile("sheet.xlsx") as archive:
         assert sum(name.startswith("xl/media/") for name in archive.namelist()) == 4
         cells = archive.read("xl/worksheets/sheet1.xml").decode()
