@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -12,23 +13,32 @@ import numpy as np
 from keras_sae._utils.warnings import warn
 
 _DEFAULT_FOLDER = "~/.keras/keras_sae"
+_OFF = "off"  # in place of a folder
 _STORED_DTYPE = "<f4"  # float32, in one byte order on every machine
 _KEYS_A_QUERY = 900  # within the limit of any SQLite
-_LOCK_TIMEOUT = 60  # seconds to wait for another process that is writing
+_LOCK_TIMEOUT = 0.5  # seconds; another process's write takes milliseconds
 
 
 class Cache:
-    """A table of vectors in an SQLite database. If that fails, it warns, and holds nothing more."""
+    """A table of vectors in an SQLite database. If that fails, it warns, and holds nothing more.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        path: Of the database. With None, nothing is kept.
+    """
+
+    def __init__(self, path: Path | None) -> None:
         self._path = path
         self._database: sqlite3.Connection | None = None
+        self._is_writable = True
+        if path is None:
+            return
         with self._giving_up_on_failure():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_private(path)
             self._database = sqlite3.connect(path, timeout=_LOCK_TIMEOUT)
             self._database.execute("PRAGMA synchronous = OFF")  # a cache need not wait for the disk
+            self._database.execute("DROP TABLE IF EXISTS vectors")  # its entries have no checksum
             self._database.execute(
-                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+                "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, crc INT)"
             )
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
@@ -58,38 +68,60 @@ class Cache:
         self._database = None
 
     def _read(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        """A damaged entry is left out, and so is worked out again and replaced."""
         if self._database is None:
             return {}
         found: dict[bytes, bytes] = {}
         remaining = iter(keys)
         while batch := list(itertools.islice(remaining, _KEYS_A_QUERY)):
-            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(batch))})"
-            found |= dict(self._database.execute(query, batch).fetchall())
+            query = f"SELECT * FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+            for key, value, checksum in self._database.execute(query, batch):
+                if checksum == _checksum(key, value):
+                    found[key] = value
         return found
 
     def _write(self, values: Mapping[bytes, bytes]) -> None:
-        if self._database is None:
+        if self._database is None or not self._is_writable:
             return
-        # A full or read-only disk only means that the next run is slow too.
-        is_unwritable = contextlib.suppress(sqlite3.OperationalError)
-        with self._giving_up_on_failure(), is_unwritable, self._database:
-            self._database.executemany(
-                "INSERT OR REPLACE INTO vectors VALUES (?, ?)", values.items()
-            )
+        entries = [(key, value, _checksum(key, value)) for key, value in values.items()]
+        with self._giving_up_on_failure():
+            try:
+                with self._database:
+                    self._database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", entries)
+            except sqlite3.OperationalError:  # a lock or a full disk only makes the next run slow
+                self._is_writable = False
 
     @contextlib.contextmanager
     def _giving_up_on_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.DatabaseError, TypeError, ValueError) as error:
-            warn(
-                f"Vectors will not be kept, since {self._path} cannot be used ({error}). Delete "
-                "it, or set KERAS_SAE_CACHE to another folder."
-            )
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                warn(f"Another process has locked {self._path}, so this run goes without it.")
+            else:
+                warn(
+                    f"Vectors will not be kept, since {self._path} cannot be used ({error}). "
+                    f"Delete it, or set KERAS_SAE_CACHE to another folder or to {_OFF}."
+                )
             self.close()
 
 
 def opened() -> contextlib.closing[Cache]:
     """The user's cache."""
-    folder = Path(os.environ.get("KERAS_SAE_CACHE") or _DEFAULT_FOLDER).expanduser()
-    return contextlib.closing(Cache(folder / "vectors.sqlite"))
+    folder = os.environ.get("KERAS_SAE_CACHE") or _DEFAULT_FOLDER
+    if folder.lower() == _OFF:
+        return contextlib.closing(Cache(None))
+    return contextlib.closing(Cache(Path(folder).expanduser() / "vectors.sqlite"))
+
+
+def _make_private(path: Path) -> None:
+    """Vectors tell much of their texts and photos. SQLite's journal gets the file's rights."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    elif path.stat().st_mode & 0o077:
+        path.chmod(0o600)
+
+
+def _checksum(key: bytes, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key))

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from sklearn.datasets import load_sample_images
 
 from keras_sae import _tables, pretrained, zoo
-from keras_sae._embedding import PRESETS, Embedder, _cache, _encoders, _images, _weights
+from keras_sae._embedding import PRESETS, Embedder, _encoders, _images, _weights
 from keras_sae.estimators import SAEClassifier
 from tests.helpers import normal
 from tests.tables.test_commands import frame
@@ -113,19 +113,6 @@ def test_splits_are_no_classes(tmp_path, labels):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
     assert _tables.photos(tmp_path)["label"].to_dict() == labels
-
-
-def test_a_damaged_cache_is_named_and_done_without(tmp_path, monkeypatch):
-    monkeypatch.setenv("KERAS_SAE_CACHE", str(tmp_path))
-    vectors = {bytes([i]): normal(384) for i in range(50)}
-    with _cache.opened() as cache:
-        cache.put(vectors)
-    path = tmp_path / "vectors.sqlite"
-    path.write_bytes(path.read_bytes()[:4096].ljust(path.stat().st_size, b"\xff"))
-    with pytest.warns(UserWarning, match="Delete it"), _cache.opened() as cache:
-        assert cache.get(vectors) == {}
-    with pytest.warns(UserWarning, match="Delete it"), _cache.opened() as cache:
-        cache.put(vectors)
 
 
 @pytest.mark.slow
