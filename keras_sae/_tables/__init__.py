@@ -8,8 +8,8 @@ from keras_sae._tables import class_names
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
 from keras_sae._tables.columns.embedded import presets_for
-from keras_sae._tables.columns.inference import is_named_id
-from keras_sae._tables.columns.learning import ColumnTypes, learn
+from keras_sae._tables.columns.inference import is_named_id, names_photos
+from keras_sae._tables.columns.learning import ColumnTypes, kinds_of, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count
 from keras_sae._tables.frames import as_table, has_column_names
@@ -56,8 +56,10 @@ __all__ = [
     "folded",
     "has_column_names",
     "is_named_id",
+    "kinds_of",
     "learn",
     "listed",
+    "names_photos",
     "photos",
     "place",
     "places_among",

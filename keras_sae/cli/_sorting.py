@@ -28,12 +28,13 @@ class Sorter:
         if folder.resolve().is_relative_to(data.resolve()):
             raise ValueError(f"--sort-into must lie outside {data}, or each photo is there twice.")
         self._root = folder
+        self._kinds = estimator.columns_
         self._has_tags = _saved_model.task_of(estimator) == "multilabel"
         self._folders: dict[str, Path] = {}
 
     def copy(self, x: pd.DataFrame, results: pd.DataFrame) -> None:
         self._root.mkdir(parents=True, exist_ok=True)
-        photos = _thumbnails.paths_in(x)
+        photos = _thumbnails.paths_in(x, self._kinds)
         if photos is None:
             return
         predictions = results["prediction"].astype(str)

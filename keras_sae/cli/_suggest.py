@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import sys
+import warnings
 from argparse import Namespace
 from pathlib import Path
 
@@ -87,8 +88,17 @@ def _sheet(data: Training, rows: np.ndarray, kind: str) -> Sheet:
         task=data.task,
         choices=_choices(data),
         are_choices_all=bool(data.classes),
-        photos=_thumbnails.paths_in(x.iloc[rows]),
+        photos=_thumbnails.paths_in(x.iloc[rows], _photo_kinds(data, rows)),
     )
+
+
+def _photo_kinds(data: Training, rows: np.ndarray) -> dict[str, str]:
+    """The kinds that `fit` will give the columns, or none if it can read no photos in them."""
+    asked = data.arguments["column_types"] or {}
+    if "image" not in asked.values() and not _tables.names_photos(data.x.iloc[rows]):
+        return {}  # inferring the kinds of a large table takes seconds
+    with warnings.catch_warnings(action="ignore"):  # `fit` says what there is to say
+        return _tables.kinds_of(data.x, asked, data.arguments["reading"])
 
 
 def _choices(data: Training) -> list[str]:

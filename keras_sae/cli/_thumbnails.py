@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -10,16 +11,16 @@ from PIL import ImageOps
 from keras_sae import _embedding, _tables
 
 
-def paths_in(x: pd.DataFrame) -> list[Path] | None:
-    """For each row, from the first column that names photos. None if there is no such column."""
+def paths_in(x: pd.DataFrame, kinds: Mapping[str, str]) -> list[Path] | None:
+    """For each row, from the first column that a model with these `kinds` reads as photos."""
+    names = [name for name, kind in kinds.items() if kind == "image"]
+    columns = [str(name) for name in x.columns]
+    if not names or _tables.absent(names[:1], columns):
+        return None
+    (position,) = _tables.positions(names[:1], pd.Index(columns))
+    cells = _tables.Cells(x.iloc[:, position])
     folder = x.attrs.get("folder", "")
-    for _, values in x.items():
-        cells = _tables.Cells(values)
-        if cells.is_numeric:  # making text of a large table's numbers would be slow
-            continue
-        if cells.share(cells.text.str.lower().str.endswith(_embedding.SUFFIXES)) > 0.5:
-            return [Path(folder, name) for name in cells.by_row(cells.text.to_numpy(object), "")]
-    return None
+    return [Path(folder, name) for name in cells.by_row(cells.text.to_numpy(object), "")]
 
 
 def jpeg(path: Path, side: int) -> bytes | None:
@@ -36,6 +37,6 @@ def jpeg(path: Path, side: int) -> bytes | None:
 
 
 def data_url(path: Path, side: int) -> str:
-    """Likewise, or ""."""
+    """The scaled photo as a `data:` URL, or "" if the file cannot be read."""
     content = jpeg(path, side)
     return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}" if content else ""

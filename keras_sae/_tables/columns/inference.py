@@ -90,6 +90,12 @@ def is_named_id(column: pd.Series) -> bool:
     return text.is_unique and _are_named_ids(text, str(column.name))
 
 
+def names_photos(table: pd.DataFrame) -> bool:
+    """Whether any cell ends as the name of an image file does."""
+    cells = pd.Series(table.select_dtypes(exclude="number").to_numpy(object).ravel(), dtype="str")
+    return bool(cells.str.strip().str.lower().str.endswith(SUFFIXES).any())
+
+
 def _column(name: str, guess: _Guess) -> Column:
     if guess.kind == "ignore":
         return IgnoredColumn(name, guess.reason)

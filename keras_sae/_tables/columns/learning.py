@@ -56,6 +56,15 @@ def learn(
     return LearnedTable(preparation, typed, notation, table)
 
 
+def kinds_of(table: pd.DataFrame, kinds: ColumnTypes, reading: Reading | None) -> dict[str, str]:
+    """The kind that `learn` chooses for each column, before it reads any."""
+    marks = Notation.of(reading).marks
+    cells = [Cells(values.infer_objects(), marks) for _, values in table.items()]
+    asked = _asked_kinds(kinds, table.columns)
+    columns = inference.choose_columns(cells, asked, has_column_names(table))
+    return {column.name: column.kind for column in columns}
+
+
 def _check(table: pd.DataFrame, encoders: Encoders) -> None:
     check_size(table.shape[1])
     if table.columns.has_duplicates:

@@ -26,7 +26,7 @@ def write(
 ) -> None:
     """`name` is that of the data's file, and `notes` are what the command printed."""
     x = _saved_model.inputs(estimator, data.x)
-    rows = Rows(x, estimator.columns_, data.origins, _thumbnails.paths_in(x))
+    rows = Rows(x, estimator.columns_, data.origins, _thumbnails.paths_in(x, estimator.columns_))
     measure = _held_out.MEASURES[data.task]
     page: dict[str, object] = {
         "name": name,

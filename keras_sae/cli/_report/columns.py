@@ -32,10 +32,12 @@ def summaries(estimator: Estimator, x: pd.DataFrame) -> list[Summary]:
     head = x.iloc[:_ROWS_FOR_EXAMPLES].rename(columns=str)
     found = []
     for name, kind in list(estimator.columns_.items())[:_MOST_COLUMNS]:
-        read_as = f"left out: {estimator.left_out_[name]}" if kind == "ignore" else kind
+        if kind == "ignore":  # it may hold names or addresses, so none of its cells is shown
+            found.append(Summary(name, f"left out: {estimator.left_out_[name]}", []))
+            continue
         distinct = _tables.Cells(head[name]).text[:_EXAMPLES_A_COLUMN] if name in head else []
         examples = [shortened(text, _LONGEST_EXAMPLE) for text in distinct]
-        found.append(Summary(name, read_as, examples))
+        found.append(Summary(name, kind, examples))
     return found
 
 
