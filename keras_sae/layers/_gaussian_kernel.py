@@ -10,22 +10,28 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from keras_sae._backend.tensors import to_numpy
+from keras_sae._numerics import summaries
 from keras_sae._numerics.neighbors import nearest_others
 from keras_sae._utils.arguments import Config, Shape, Tensor, non_negative, positive_int
 
 _RIDGE = 1e-2  # it bounds what whitening can magnify, rounding errors too, at tenfold
 # As a fraction of the centres' spread. A narrower width would drown in float32's rounding.
 _LEAST_WIDTH = 1e-2
+_LEAST_GROUPED_ROWS = 2048
+_LARGEST_DRAW = 2  # in deviations, so that no centre gets as far out as a group's odd row
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
 class GaussianKernel(keras.layers.Layer):
-    """The similarity of each row to a fixed set of training rows.
+    """The similarity of each row to a fixed set of centres.
 
         φⱼ(x) = exp(-‖x - cⱼ‖² / (2 wⱼ²))
 
     `adapt` draws the centres c and sets each width w to `bandwidth` times the distance from that
     centre to its `neighbors`-th nearest other centre, so that widths follow the data's density.
+
+    The centres are saved with the model, so they are not training rows. Near rows form groups of
+    ten or more, and each centre is drawn from a Gaussian with one group's mean and covariance.
 
     Near centres give nearly equal features, from which gradient descent learns slowly. With
     `whiten`, the output is Nyström's φ(x) (K + 0.01 I)^(-1/2) instead, where K holds φ of the
@@ -33,10 +39,12 @@ class GaussianKernel(keras.layers.Layer):
     one width for all: `bandwidth` times that of scikit-learn's `gamma="scale"`.
 
     Args:
-        centers: Number of centres, and so of outputs. With fewer distinct rows, centres repeat.
+        centers: Number of centres, and so of outputs.
         bandwidth: A factor on every width.
         neighbors: Which neighbour sets a centre's width.
         whiten: Whether to whiten. It costs a matrix of `centers` × `centers` weights.
+        centers_are_rows: Whether to take training rows as centres, as the paper does. Whoever gets
+            the model then gets those rows. With too few distinct ones, centres repeat.
         seed: Seeds the choice of centres.
 
     Reference:
@@ -50,6 +58,7 @@ class GaussianKernel(keras.layers.Layer):
         bandwidth: float = 1.0,
         neighbors: int = 5,
         whiten: bool = False,
+        centers_are_rows: bool = False,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -62,6 +71,7 @@ class GaussianKernel(keras.layers.Layer):
             raise ValueError("`bandwidth` must be above 0. Received: bandwidth=0")
         self.neighbors = positive_int("neighbors", neighbors)
         self.whiten = bool(whiten)
+        self.centers_are_rows = bool(centers_are_rows)
         self.seed = seed
 
     def build(self, input_shape: Shape) -> None:
@@ -78,12 +88,14 @@ class GaussianKernel(keras.layers.Layer):
         if not self.built:
             self.build(x.shape)
         seed = random.getrandbits(64) if self.seed is None else self.seed
-        centers = _distinct_rows(x, self.units, seed)
-        if centers.shape[1:] != self.centers.shape[1:] or not np.isfinite(centers).all():
+        count = self.units if self.centers_are_rows else max(_LEAST_GROUPED_ROWS, 2 * self.units)
+        rows = _distinct_rows(x, count, seed)
+        if rows.shape[1:] != self.centers.shape[1:] or not np.isfinite(rows).all():
             raise ValueError(
                 f"`adapt` needs rows of {self.centers.shape[1]} finite values. "
                 f"Received: shape={x.shape}"
             )
+        centers = rows if self.centers_are_rows else _drawn_near(rows, self.units, seed)
         repeated = np.arange(self.units) % len(centers)
         self.centers.assign(centers[repeated])
         if self.whiten:
@@ -123,6 +135,7 @@ class GaussianKernel(keras.layers.Layer):
             "bandwidth": self.bandwidth,
             "neighbors": self.neighbors,
             "whiten": self.whiten,
+            "centers_are_rows": self.centers_are_rows,
             "seed": self.seed,
         }
 
@@ -135,6 +148,21 @@ def _distinct_rows(x: np.ndarray, count: int, seed: int) -> np.ndarray:
         if len(distinct) == count:
             break
     return np.array(list(distinct.values()), "float64")
+
+
+def _drawn_near(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """`count` points, spread evenly over the groups of these distinct rows."""
+    rng = np.random.default_rng(seed)
+    groups = summaries.groups(rows)
+    group_of_point = np.resize(rng.permutation(groups.max() + 1), count)
+    points = np.empty((count, rows.shape[1]))
+    for group in np.unique(group_of_point):
+        members = rows[groups == group]
+        mean = members.mean(0)
+        is_own = group_of_point == group
+        draws = rng.normal(size=(is_own.sum(), len(members))).clip(-_LARGEST_DRAW, _LARGEST_DRAW)
+        points[is_own] = mean + draws @ (members - mean) / math.sqrt(len(members))
+    return points
 
 
 def _scale_width(centers: np.ndarray) -> float:

@@ -94,6 +94,7 @@ def kernel_sae(
     bandwidth: float = 1.0,
     neighbors: int = 5,
     whiten: bool = False,
+    centers_are_rows: bool = False,
     units: int | Sequence[int] | None = None,
     **options: Any,
 ) -> SupervisedAutoencoder:
@@ -101,11 +102,13 @@ def kernel_sae(
 
     Args:
         input_shape: The shape of one row.
-        centers: How many training rows become centres.
+        centers: How many centres. They are drawn near the training rows.
         bandwidth: A factor on the widths; see `layers.GaussianKernel`.
         neighbors: Which neighbour sets a centre's width.
         whiten: Whether to whiten the features, as the Nyström method does. False is the paper's
             form. True changes the defaults: `l2` and `learning_rate` are both 0.01.
+        centers_are_rows: Whether the centres are training rows themselves. True is the paper's
+            form, and puts those rows into every saved file.
         units: The code's width. By default a tenth of `centers`, and no fewer than the outputs.
         **options: As in `dense_sae`. `noise` and `contraction` act on the kernel features.
     """
@@ -116,7 +119,12 @@ def kernel_sae(
     if recipe.output_activation():
         raise ValueError("Kernel features are centred, so cross-entropy cannot reconstruct them.")
     kernel = GaussianKernel(
-        centers, bandwidth=bandwidth, neighbors=neighbors, whiten=whiten, name="kernel"
+        centers,
+        bandwidth=bandwidth,
+        neighbors=neighbors,
+        whiten=whiten,
+        centers_are_rows=centers_are_rows,
+        name="kernel",
     )
     if units is None:
         _, output_width = recipe.output()

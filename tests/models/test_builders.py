@@ -118,7 +118,9 @@ def test_contraction_is_divided_by_the_features_and_taken_on_scaled_inputs():
 
 @pytest.mark.slow
 def test_kernel_sae_takes_centres_from_training_rows_and_reconstructs_their_features():
-    model = models.kernel_sae(15, num_classes=3, centers=100, units=16, learning_rate=0.01)
+    model = models.kernel_sae(
+        15, num_classes=3, centers=100, units=16, learning_rate=0.01, centers_are_rows=True
+    )
     model.fit(X, Y, epochs=30, validation_split=0.5, verbose=0)
     scaled = to_numpy(model.scaler(X))
     distances = np.linalg.norm(model.kernel.centers.numpy()[:, None] - scaled, axis=2)

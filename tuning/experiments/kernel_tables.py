@@ -17,6 +17,7 @@ TRIALS = 12  # the whole grid
 FIT: Settings = {"epochs": 5, "steps_per_epoch": 30, "batch_size": 64}
 FIXED: Settings = {
     "whiten": True,
+    "centers_are_rows": True,  # as the SVM's support vectors are
     "units": 32,
     "scaling": None,
     "learning_rate": 0.02,

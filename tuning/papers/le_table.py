@@ -112,7 +112,7 @@ def hypermodel(
 ) -> SAEHyperModel:
     shape: Settings
     if architecture == "kernel":
-        shape = {"kind": "kernel", "centers": protocol.centers}
+        shape = {"kind": "kernel", "centers": protocol.centers, "centers_are_rows": True}
     else:
         shape = {"activation": architecture}
     classes = int(y.max()) + 1

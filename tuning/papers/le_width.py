@@ -41,7 +41,7 @@ BATCH_SIZE = 250
 def hypermodel(architecture: str, size: int) -> SAEHyperModel:
     shape: Settings
     if architecture == "kernel":
-        shape = {"kind": "kernel", "centers": size, "units": size // 10}
+        shape = {"kind": "kernel", "centers": size, "centers_are_rows": True, "units": size // 10}
     else:
         shape = {"activation": architecture, "units": size}
     return SAEHyperModel(

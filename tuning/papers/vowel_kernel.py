@@ -23,6 +23,7 @@ _KERNEL: Settings = {
     "kind": "kernel",
     "num_classes": 11,
     "centers": TRAINING_ROWS,
+    "centers_are_rows": True,
     "units": 64,
     "scaling": "global",  # the ten columns have one unit, so they get one scale, as in the SVM
     "contraction": 0,
