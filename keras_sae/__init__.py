@@ -8,7 +8,7 @@ import importlib.util
 import os
 from typing import Any
 
-from keras_sae import _registration
+from keras_sae import _formats, _registration
 from keras_sae._version import __version__ as __version__
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
 ]
 
 _registration.register_with_keras()
+_formats.keep_former_modules_importable()
 # TensorFlow takes a GPU's whole memory at its first use, and encoders on torch would find none.
 if importlib.util.find_spec("sentence_transformers"):
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")

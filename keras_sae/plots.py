@@ -38,9 +38,6 @@ _LEAST_WIDTH_OF_TILES = 5  # so that the title fits
 class _Estimator(Protocol):
     """What `codes` uses of a fitted estimator."""
 
-    @property
-    def model_(self) -> SupervisedAutoencoder: ...
-
     def transform(self, x: ArrayLike, /) -> ArrayLike: ...
 
 
@@ -84,7 +81,7 @@ def codes(
         is_regression = model.task == "regression"
     else:
         encoded = model.transform(_rows_at(x, shown))
-        is_regression = model.model_.task == "regression"
+        is_regression = not hasattr(model, "classes_")
     points = _in_two_axes(np.asarray(encoded), method)
     labeled = labels.notna()
     if not is_regression and -1 not in list(getattr(model, "classes_", [])):

@@ -66,9 +66,16 @@ def load(
     """
     import keras
 
-    from keras_sae.models import note_pretrained  # importing it registers the classes
+    from keras_sae._estimator_model.model import TableAutoencoder
+    from keras_sae.models import note_pretrained
 
     model = keras.saving.load_model(_verified_model_file(name))
+    if isinstance(model, TableAutoencoder):
+        raise ValueError(
+            f"{os.fspath(name)} holds an estimator's model, which would answer raw rows wrongly. "
+            f"Open its {_MODEL_FILE} with `estimators.load`, or to give it prepared rows with "
+            "`keras.saving.load_model`."
+        )
     own_shape = model.get_build_config()["input_shape"]
     if input_shape is not None and (None, *keras.tree.flatten(input_shape)) != own_shape:
         model = model.with_input_shape(input_shape)
@@ -95,10 +102,16 @@ def save(
         overwrite: Whether to replace an entry, though the codes stored from it then mean nothing.
         **card: Further entries of the card, such as `classes`.
     """
+    from keras_sae._estimator_model.model import TableAutoencoder
     from keras_sae.models import SupervisedAutoencoder
 
     if not isinstance(model, SupervisedAutoencoder) or not model.built:
         raise ValueError(f"`model` must be a built SupervisedAutoencoder. Received: {model!r}")
+    if isinstance(model, TableAutoencoder):
+        raise ValueError(
+            "A zoo entry takes raw rows, but an estimator's `model_` takes prepared ones. Call the "
+            "estimator's `save`, which keeps the preparation too."
+        )
     folder = Path(folder)
     path = folder / _MODEL_FILE
     if path.exists() and not overwrite:

@@ -4,12 +4,14 @@ import gzip
 import json
 import pickle
 import shutil
+import zipfile
 
 import keras
 import numpy as np
 import pytest
 
 from keras_sae import estimators, objective, zoo
+from keras_sae._formats import FORMAT
 from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
@@ -174,10 +176,83 @@ def test_pickled_estimators_open_with_what_they_knew_of_their_training_rows():
     assert_outputs(found, PICKLES, "classifier")
     regressor = unpickled("regressor")
     assert_outputs({"prediction": regressor.predict(make.TABLE[:2])}, PICKLES, "regressor")
-    assert unpickled("estimator_model").record == regressor.model_.record
+    stored = json.loads(unpickled("estimator_model").record)
+    assert stored["columns"] == json.loads(regressor.model_.record)["columns"]
     assert unpickled("splitter").get_n_splits() == 3
 
 
 @pytest.mark.parametrize("name", ["dense", "semi_supervised"])
 def test_pickled_models_open(name):
     assert_outputs(make.outputs(unpickled(name)), PICKLES.parent / "format_2", name)
+
+
+def with_later_format(source, target):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "config.json":
+                config = json.loads(content)
+                config["config"] |= {"format": FORMAT + 1, "encoder": {"class_name": "Unheard"}}
+                content = json.dumps(config)
+            new.writestr(name, content)
+    return target
+
+
+def test_the_latest_fixtures_are_of_today_s_format():
+    assert len(FORMATS) == FORMAT
+    assert keras.saving.load_model(FORMATS[-1] / "dense.keras").get_config()["format"] == FORMAT
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("dense", keras.saving.load_model),
+        ("table", keras.saving.load_model),
+        ("table", estimators.load),
+    ],
+)
+def test_a_newer_file_is_refused(name, load, tmp_path):
+    path = with_later_format(FORMATS[-1] / f"{name}.keras", tmp_path / "m.keras")
+    with pytest.raises(ValueError, match=f"A newer keras-sae .* format {FORMAT + 1}"):
+        load(path)
+
+
+def test_newer_weights_and_a_newer_pickle_are_refused(tmp_path, monkeypatch):
+    model = make.BUILDERS["dense"]()
+    with monkeypatch.context() as patch:
+        patch.setattr("keras_sae._formats.FORMAT", FORMAT + 1)
+        model.save_weights(tmp_path / "m.weights.h5")
+        pickled = pickle.dumps(estimators.load(FORMATS[-1] / "table.keras"))
+    with pytest.raises(ValueError, match="A newer keras-sae"):
+        model.load_weights(tmp_path / "m.weights.h5")
+    with pytest.raises(ValueError, match="A newer keras-sae"):
+        pickle.loads(pickled)
+
+
+@each_format
+def test_an_estimator_answers_the_same_once_it_is_saved_or_pickled_again(folder, tmp_path):
+    estimator = estimators.load(folder / "table.keras")
+    estimator.save(tmp_path / "m.keras")
+    for again in (estimators.load(tmp_path / "m.keras"), pickle.loads(pickle.dumps(estimator))):
+        for method in ("predict_proba", "unfamiliarity", "transform"):
+            expected = getattr(estimator, method)(make.TABLE)
+            np.testing.assert_array_equal(getattr(again, method)(make.TABLE), expected)
+
+
+@since_format(7)
+def test_a_pickled_network_opens(folder):
+    estimator = pickle.loads((folder / "table.pickle").read_bytes())
+    assert_outputs({"prediction": estimator.predict_proba(make.TABLE[:2])}, folder, "table")
+
+
+def test_a_wide_ensemble_and_its_pickle_keep_their_cap_on_confidence():
+    folder = ROOT / "tests" / "fixtures" / "format_6"
+    rows = np.sin(np.arange(40 * 100) ** 2.0).reshape(40, 100)
+    pickled = pickle.loads(gzip.decompress((folder / "wide.pickle.gz").read_bytes()))
+    for estimator in (estimators.load(folder / "wide.keras"), pickled):
+        found = {
+            "prediction": estimator.predict_proba(rows),
+            "unfamiliarity": estimator.unfamiliarity(rows),
+            "was_labeled": estimator.was_labeled(rows),
+        }
+        assert_outputs(found, folder, "wide", "wide.json")

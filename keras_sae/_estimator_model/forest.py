@@ -1,4 +1,4 @@
-"""A scikit-learn forest as a Keras layer, so that it is saved and exported with the rest."""
+"""The forest in a stored ensemble."""
 
 from typing import Any
 

@@ -7,9 +7,10 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from keras_sae._estimator_model import precise
-from keras_sae._utils.arguments import Shape
+from keras_sae import _formats
+from keras_sae._utils.arguments import Activation, Shape
 from keras_sae.models import SupervisedAutoencoder
+from keras_sae.objective import get_task
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
@@ -39,11 +40,11 @@ class Arrays(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="keras_sae")
 class TableAutoencoder(SupervisedAutoencoder):
-    """Takes prepared rows. Its code is the network's, and then the row itself: the shortcut.
+    """Takes the rows that an estimator's `prepare` gives.
 
     Args:
         record: The estimator's JSON, as one string, so that Keras never interprets users' text.
-        familiar: What the estimator keeps of its training rows.
+        familiar: The arrays behind the estimator's `unfamiliarity`.
     """
 
     def __init__(
@@ -53,10 +54,22 @@ class TableAutoencoder(SupervisedAutoencoder):
         self.record = record
         self.familiar = familiar
 
-    def set_temperature(self, temperature: float) -> None:
-        """The one that the estimator's `calibrate` found, so that an export has it too."""
+    def set_record(self, record: str, temperature: float) -> None:
+        """With the temperature that the estimator's `calibrate` found, which an export needs."""
+        self.record = record
         if temperature != self._pipeline.temperature:
             self._set_notes({**self._pipeline.get_notes(), "temperature": temperature})
+
+    def with_head(self, **sizes: Any) -> SupervisedAutoencoder:
+        """With another head it is no longer the estimator, and so it loses the record."""
+        copy = super().with_head(**sizes)
+        copy.record = "{}"
+        return copy
+
+    def _head_layers(self) -> list[keras.Layer]:
+        """A new head blanks `familiar` too, which before format 7 holds training rows."""
+        own = [] if self.familiar is None else [self.familiar]
+        return [*super()._head_layers(), *own]
 
     def get_config(self) -> dict[str, Any]:
         familiar = keras.saving.serialize_keras_object(self.familiar)
@@ -66,16 +79,56 @@ class TableAutoencoder(SupervisedAutoencoder):
     def from_config(
         cls, config: dict[str, Any], custom_objects: dict[str, Any] | None = None
     ) -> Self:
-        if "familiar" not in config:
-            _use_precise_layers(config["head"])
+        config = _formats.model_config(config)
         familiar = keras.saving.deserialize_keras_object(config.get("familiar"))
         return super().from_config({**config, "familiar": familiar}, custom_objects)
 
 
-def _use_precise_layers(head: dict[str, Any]) -> None:
-    """Upgrade the configuration of a head of format 1, which has the plain ones."""
-    for layer in head["config"]["layers"]:
-        name = layer["class_name"]
-        if name in ("Dense", "GaussianKernel"):
-            layer["module"] = precise.__name__
-            layer["registered_name"] = f"keras_sae>Precise{name}"
+def of_weights(
+    task: str,
+    weights: list[np.ndarray],
+    summaries: Mapping[str, np.ndarray],
+    target_units: tuple[list[float], list[float]] | None,
+) -> TableAutoencoder:
+    """An estimator's network, built and compiled.
+
+    Args:
+        task: Its name.
+        weights: The kernel and the bias of each layer: the encoder's, the head and the decoder.
+        summaries: To be stored with it.
+        target_units: In a regression, the targets' means and spreads.
+    """
+    *hidden, head, decoder = zip(weights[::2], weights[1::2], strict=True)
+    model = TableAutoencoder(
+        _stack("encoder", hidden, "silu"),
+        _stack("head", [head], get_task(task).activation),
+        _stack("decoder", [decoder], None),
+        task=task,
+        scaling="columns",
+        familiar=Arrays.of(summaries),
+        dtype="float32",
+    )
+    # These two rows leave the inputs' scale as it is, and set that of the targets.
+    signs = np.array([[-1.0], [1.0]])
+    targets = None
+    if target_units:
+        center, spread = target_units
+        targets = center + signs * spread
+    model.adapt(signs * np.ones(len(weights[0])), targets)
+    model.compile()
+    return model
+
+
+def _stack(
+    name: str, layers: Sequence[tuple[np.ndarray, np.ndarray]], activation: Activation
+) -> keras.Sequential:
+    first_kernel, _ = layers[0]
+    stack = keras.Sequential([keras.Input(first_kernel.shape[:1], dtype="float32")], name=name)
+    for kernel, bias in layers:
+        initializer = keras.initializers.GlorotUniform(seed=0)  # so it draws none of the user's
+        dense = keras.layers.Dense(
+            len(bias), activation, kernel_initializer=initializer, dtype="float32"
+        )
+        stack.add(dense)
+        dense.set_weights([kernel, bias])
+    return stack

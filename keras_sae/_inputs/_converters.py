@@ -104,7 +104,7 @@ class Converter:
         }
 
     def set_notes(self, notes: ArrayNotes) -> None:
-        """A file of format 1 has none, and its encoder was trained on scaled values."""
+        """With none, it is as if new, and takes scaled values."""
         origin = notes.get("origin")
         self.field.columns = notes.get("columns")
         self.field.origin = None if origin is None else np.array(origin)

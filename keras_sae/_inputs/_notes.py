@@ -18,9 +18,10 @@ class ArrayNotes(TypedDict, total=False):
     ids: int | None
 
 
-class Notes(TypedDict, total=False):
-    """Any key may be missing: a file of format 1 has no notes."""
+class Notes(TypedDict):
+    """They are stored in a model's configuration, and among its weights."""
 
+    format: int
     input_shape: Shapes
     inner_shape: Shape | None  # that of the network's images, if the inputs are resized to it
     inputs: list[ArrayNotes]  # in the order of the inputs' names

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 import keras
 import numpy as np
 
+from keras_sae import _formats
 from keras_sae._backend.tensors import to_numpy
 from keras_sae._inputs import _augmentation
 from keras_sae._inputs import _streams as streams
 from keras_sae._inputs._converters import Converter, Converters, decoded_shape
 from keras_sae._inputs._fields import Field
-from keras_sae._inputs._notes import ArrayNotes, Notes
+from keras_sae._inputs._notes import Notes
 from keras_sae._inputs._range import check_range
 from keras_sae._inputs._reservoir import Reservoir
 from keras_sae._inputs._resizing import is_image_shape
@@ -289,6 +290,7 @@ class InputPipeline:
         target = self.target.get_notes() if self.target else {}
         embedder = self._embedder.to_json() if self._embedder else None
         return {
+            "format": _formats.FORMAT,
             "input_shape": self.batch_shape(),
             "inner_shape": self._inner_shape,
             "inputs": [converter.get_notes() for converter in self.inputs],
@@ -300,19 +302,18 @@ class InputPipeline:
 
     def set_notes(self, notes: Notes) -> None:
         """After `build`, which takes the two shapes."""
-        inputs = notes.get("inputs", [ArrayNotes() for _ in self.inputs])
-        for converter, own in zip(self.inputs, inputs, strict=True):
+        for converter, own in zip(self.inputs, notes["inputs"], strict=True):
             converter.set_notes(own)
         if self.target:
-            self.target.set_notes(notes.get("target", {}))
+            self.target.set_notes(notes["target"])
         if self.task:
-            self.task.gives_logits = notes.get("gives_logits", False)
-        embedder = notes.get("embedder")
+            self.task.gives_logits = notes["gives_logits"]
+        embedder = notes["embedder"]
         if embedder:
             from keras_sae._embedding import Embedder
 
             self._embedder = Embedder.from_json(embedder)
-        self.temperature = notes.get("temperature", 1.0)
+        self.temperature = notes["temperature"]
 
     def notes_for_new_head(self) -> Notes:
         return {**self.get_notes(), "target": {}, "temperature": 1.0, "gives_logits": False}

@@ -1,7 +1,7 @@
 """How unlike any known class a row is: a soft maximum of two signals, in deviations of the rows.
 
-- It lies far from the training rows, and from every class's mean by the Mahalanobis distance (Lee
-  et al. 2018).
+- It lies far from every group of training rows, and from every class's mean by the Mahalanobis
+  distance (Lee et al. 2018).
 - No class's labels reach it along the neighbour graph. This alone finds a class that occurs among
   the unlabeled rows, which the first takes for ordinary.
 
@@ -16,10 +16,12 @@ from typing import Self
 import numpy as np
 
 from keras_sae._numerics import geometry
+from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.neighbors import nearest
+from keras_sae._numerics.summaries import LEAST_ROWS
 
-_NEAREST_NODES = 4
-_SAME_ROW_DISTANCE = 1e-2  # as a fraction of the row's length
+_NEAREST_NODES = 5
+_NODE_DECAY = 10  # of a node's weight, as its distance grows to twice the nearest one's
 _MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
 
 
@@ -30,8 +32,8 @@ class Reference:
     Attributes:
         metric: A factor for each feature.
         is_wide: Whether rows are then scaled to length 1.
-        nodes: A sample of the training rows, in those coordinates.
-        reach: How well the labels reach each node.
+        nodes: The means of groups of training rows, in those coordinates.
+        reach: How well the labels reach each group.
         means: Of the classes, after `whitening`. Both are None where there are no classes.
     """
 
@@ -42,18 +44,26 @@ class Reference:
     whitening: np.ndarray | None = None
     means: np.ndarray | None = None
 
-    def signals(self, x: np.ndarray) -> np.ndarray:
-        """Three columns: the distance to the rows, that to a class, and how little reaches it."""
+    def signals(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+        """Three columns: the distance to the nodes, that to a class, and how little reaches it.
+
+        For training rows, `own` has each one's node.
+        """
         z = coordinates(x, self.metric, self.is_wide)
-        indices, distances = nearest(z, self.nodes, _NEAREST_NODES + 1)
-        # A training row is not made familiar by itself.
-        is_node = distances[:, :1] < _SAME_ROW_DISTANCE * np.linalg.norm(z, axis=1, keepdims=True)
-        indices = np.where(is_node, indices[:, 1:], indices[:, :-1])
-        distances = np.where(is_node, distances[:, 1:], distances[:, :-1])
+        to_nodes, reach = self.surroundings(z, own)
         to_class = np.zeros(len(z))
         if self.means is not None:
             to_class = nearest(z @ self.whitening, self.means, 1).distances[:, 0]
-        return np.c_[distances.mean(1), to_class, -self.reach[indices].mean(1)]
+        return np.c_[to_nodes, to_class, -reach]
+
+    def surroundings(self, z: np.ndarray, own: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to the nearest node, and the reach of the nodes around."""
+        indices, distances = nearest(z, self.nodes, _NEAREST_NODES)
+        if own is not None:  # a row drew its own node a tenth of the way towards itself
+            distances[indices == own[:, None]] /= 1 - 1 / LEAST_ROWS
+        least = distances.min(1, keepdims=True)
+        weights = softmax(-_NODE_DECAY * distances / (least + 1e-12))
+        return least[:, 0], (weights * self.reach[indices]).sum(1)
 
 
 @dataclass(frozen=True)
@@ -74,8 +84,10 @@ class Familiarity:
     spread: float = 1.0
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        reference = Reference(
+    def from_arrays(
+        cls, arrays: Mapping[str, np.ndarray], kind: type[Reference] = Reference
+    ) -> Self:
+        reference = kind(
             arrays["metric"],
             bool(arrays["is_wide"]),
             arrays["nodes"],

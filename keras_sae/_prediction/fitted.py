@@ -1,118 +1,139 @@
-"""What a fitted estimator computes with: its arrays, and a Keras model that is made on demand."""
+"""What a fitted estimator computes with: its record, its network, and summaries of its rows."""
 
-import io
-import json
-import os
-import tempfile
 import threading
-import zipfile
-from collections.abc import Callable
-from functools import cached_property, partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keras_sae._prediction.formula import Formula
+from keras_sae._prediction.blocks import padded
+from keras_sae._prediction.familiarity import Familiarity
+from keras_sae._prediction.labeled_rows import LabeledRows
+from keras_sae._prediction.network import Network
 from keras_sae._prediction.record import Record
 
 if TYPE_CHECKING:
     from keras_sae._estimator_model.model import TableAutoencoder
 
-_NO_ESTIMATOR = "This Keras model was not written by `keras-sae fit` or an estimator."
+# What a row costs in memory, beside its own width: a float64 for each summary, or for each centre
+# of an ensemble's member, and several such arrays at once.
+_LEAST_VALUES_A_ROW = 4000
+_VALUES_AN_OUTPUT = 4
 
 
-class Fitted:
-    """Predicting needs only the record and the arrays, so it starts no Keras backend.
+class Fitted(ABC):
+    """Its methods take a block of prepared rows, and return float32."""
 
-    Args:
-        arrays: What the estimator keeps of its training rows, and its formula's.
-        make_model: Opens the model, or trains a network that had no vote and assembles it.
-    """
-
-    def __init__(
-        self,
-        record: Record,
-        arrays: dict[str, np.ndarray],
-        make_model: Callable[[], "TableAutoencoder"],
-    ) -> None:
+    def __init__(self, record: Record) -> None:
         self.record = record
-        self.arrays = arrays
-        self._make_model: Callable[[], TableAutoencoder] | None = make_model
         self._model: TableAutoencoder | None = None
         self._lock = threading.Lock()
 
-    @classmethod
-    def of_model(cls, model: "TableAutoencoder") -> Self:
-        if getattr(model, "record", "{}") == "{}":
-            raise ValueError(_NO_ESTIMATOR)
-        arrays = {} if model.familiar is None else model.familiar.read()
-        fitted = cls(Record.from_json(model.record), arrays, lambda: model)
-        fitted._model = model
-        return fitted
+    @abstractmethod
+    def prediction(self, x: np.ndarray) -> np.ndarray:
+        """Probabilities before `calibrate`'s temperature, or targets less their mean."""
 
-    @classmethod
-    def of_file(cls, path: str | os.PathLike[str]) -> Self:
-        """The content is held, since the file may be gone by the time that Keras needs it."""
-        content = Path(path).read_bytes()
-        open_model = partial(_keras_model, content, path)
-        try:
-            record, arrays = _without_keras(content)
-        except Exception as error:  # each layer of the file has a library with errors of its own
-            raise _damage(path) from error
-        if arrays is None:
-            return cls.of_model(open_model())
-        return cls(Record.from_json(record), arrays, open_model)
+    @abstractmethod
+    def codes(self, x: np.ndarray) -> np.ndarray: ...
 
-    @cached_property
-    def formula(self) -> Formula | None:
-        """None before format 6, and where only Keras can run the network."""
-        outline = self.record.formula
-        return Formula.from_stored(outline, self.arrays) if outline else None
+    @abstractmethod
+    def reconstruction(self, x: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def unfamiliarity(self, x: np.ndarray) -> np.ndarray: ...
+
+    @property
+    @abstractmethod
+    def labeled_rows(self) -> LabeledRows | None:
+        """None if the file did not store them."""
+
+    @abstractmethod
+    def model_to_save(self) -> "TableAutoencoder": ...
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """For a pickle, and `opening.of_state`. It names none of our private classes."""
+
+    @abstractmethod
+    def _make_model(self) -> "TableAutoencoder": ...
+
+    @property
+    def values_a_row(self) -> int:
+        """How many a row takes up while it is worked on."""
+        for_outputs = _VALUES_AN_OUTPUT * self.record.outputs
+        return max(self.record.preparation.width, for_outputs, _LEAST_VALUES_A_ROW)
+
+    def reconstruction_error(self, x: np.ndarray) -> np.ndarray:
+        return np.square(self.reconstruction(x) - x).mean(1)
 
     def get_model(self) -> "TableAutoencoder":
+        """It is made on first use, since that starts a Keras backend."""
         with self._lock:
             if self._model is None:
-                assert self._make_model is not None
-                self._model = self._make_model()
-                self._make_model = None  # which holds the training rows, or the file
-                self.update_model()
+                self._model = self._with_record(self._make_model())
         return self._model
 
     def update_model(self) -> None:
-        """Write the record into the model, if there is one yet: that is what a file holds."""
+        """After a change of the record."""
         if self._model is not None:
-            self._model.record = self.record.to_json()
-            self._model.set_temperature(self.record.temperature)
+            self._with_record(self._model)
+
+    def _with_record(self, model: "TableAutoencoder") -> "TableAutoencoder":
+        model.set_record(self.record.to_json(), self.record.temperature)
+        return model
 
 
-def _without_keras(content: bytes) -> tuple[str, dict[str, np.ndarray] | None]:
-    """The record, and if it has a formula the weights of the model's layer `familiar`."""
-    import h5py
+class FittedNetwork(Fitted):
+    """One supervised autoencoder, which runs in NumPy.
 
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        config = json.loads(archive.read("config.json"))["config"]
-        record = config.get("record", "{}")
-        if not json.loads(record).get("formula"):
-            return record, None
-        weights = io.BytesIO(archive.read("model.weights.h5"))
-    names = [name for name, _ in config["familiar"]["config"]["shapes"]]
-    with h5py.File(weights) as file:
-        stored = file["familiar/vars"]
-        return record, {name: np.asarray(stored[str(place)]) for place, name in enumerate(names)}
+    Args:
+        weights: As `Network.weights` lists them.
+        summaries: The arrays of a `Familiarity`.
+    """
 
+    def __init__(
+        self, record: Record, weights: list[np.ndarray], summaries: Mapping[str, np.ndarray]
+    ) -> None:
+        super().__init__(record)
+        self._weights = [weight.astype("float32") for weight in weights]
+        self._summaries = dict(summaries)
+        # In float64, a row gets the same answer whichever rows stand beside it.
+        precise = [weight.astype(float) for weight in self._weights]
+        self._network = Network.of_weights(record.task, precise)
 
-def _keras_model(content: bytes, path: str | os.PathLike[str]) -> "TableAutoencoder":
-    import keras
+    def prediction(self, x: np.ndarray) -> np.ndarray:
+        prediction = self._network.prediction(x)
+        if self.record.task == "regression":
+            prediction *= self.record.target["spread"]
+        return prediction.astype("float32")
 
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "model.keras"  # Keras minds the ending
-        copy.write_bytes(content)
-        try:
-            return keras.saving.load_model(copy)
-        except Exception as error:
-            raise _damage(path) from error
+    def codes(self, x: np.ndarray) -> np.ndarray:
+        return self._network.codes(x).astype("float32")
 
+    def reconstruction(self, x: np.ndarray) -> np.ndarray:
+        return self._network.reconstruction(x).astype("float32")
 
-def _damage(path: str | os.PathLike[str]) -> ValueError:
-    return ValueError(f"{path} is damaged, or is not a model that keras-sae wrote.")
+    def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
+        return Familiarity.from_arrays(self._summaries).unfamiliarity(padded(x))[: len(x)]
+
+    @cached_property
+    def labeled_rows(self) -> LabeledRows:
+        return LabeledRows.from_json(self.record.labeled_rows, self.record.preparation.width)
+
+    def model_to_save(self) -> "TableAutoencoder":
+        """A fresh one, since the user may have trained the one that `get_model` gave."""
+        return self._with_record(self._make_model())
+
+    def state(self) -> dict[str, Any]:
+        record = self.record.to_json()
+        return {"record": record, "weights": self._weights, "summaries": self._summaries}
+
+    def _make_model(self) -> "TableAutoencoder":
+        from keras_sae._estimator_model.model import of_weights
+
+        task = self.record.task
+        target = self.record.target
+        units = (target["center"], target["spread"]) if task == "regression" else None
+        return of_weights(task, self._weights, self._summaries, units)

@@ -4,8 +4,15 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from keras_sae import _formats
 from keras_sae._prediction.json_values import Json, decoded, encoded
-from keras_sae._tables import Preparation
+from keras_sae._tables import Preparation, TaskName
+
+_TASKS: dict[str, TaskName] = {
+    "SAEClassifier": "classification",
+    "SAEMultiLabelClassifier": "multilabel",
+    "SAERegressor": "regression",
+}
 
 
 @dataclass
@@ -15,9 +22,11 @@ class Record:
     Attributes:
         estimator: The class's name.
         arguments: The estimator's, still encoded: decoding may need the user's own classes.
-        target: The classes and their type, or the mean of the regression targets.
-        formula: The outline of its `Formula`, if it has one. Files before format 6 have none.
-        evidence: As the module `evidence` stores it. Files before format 5 have none.
+        target: The classes and their type, or the mean and the spread of the regression targets.
+        labeled_rows: As `LabeledRows` stores them.
+        evidence: As the module `evidence` stores it, or None if the file has none.
+        is_ensemble: Whether it was fitted before format 7, and so is no single network.
+        formula: The outline of an ensemble's `Formula`, if it has one.
         temperature: What `calibrate` found.
         metadata: Whatever `save` was given.
     """
@@ -29,42 +38,51 @@ class Record:
     target: dict[str, Any]
     member_weights: dict[str, float]
     held_out_scores: dict[str, float]
-    formula: list[list[str]] | None = None
+    labeled_rows: dict[str, Any] | None
     evidence: dict[str, Any] | None = None
+    is_ensemble: bool = False
+    formula: list[list[str]] | None = None
     temperature: float = 1.0
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def task(self) -> TaskName:
+        return _TASKS[self.estimator]
+
+    @property
     def outputs(self) -> int:
         """The number of classes, tags or targets."""
-        return len(self.target["center" if "center" in self.target else "classes"])
+        return len(self.target["center" if self.task == "regression" else "classes"])
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        stored = json.loads(text)
-        if "arguments" not in stored:
-            _upgrade_format_1(stored)
+        stored = _formats.estimator_record(json.loads(text))
         return cls(
             estimator=stored["estimator"],
             arguments=stored["arguments"],
             has_column_names=stored["named"],
             preparation=Preparation.from_json(stored["columns"], stored["writing"]),
-            target=stored["target"] | {"mark": decoded(stored["target"].get("mark"))},
+            target=stored["target"] | {"mark": decoded(stored["target"]["mark"])},
             member_weights=stored["shares"],
             held_out_scores=stored["scores"],
-            formula=stored.get("formula"),
-            evidence=stored.get("evidence"),
-            temperature=stored.get("temperature", 1.0),
-            metadata=stored.get("file", {}),
+            labeled_rows=stored["labeled_rows"],
+            evidence=stored["evidence"],
+            is_ensemble=stored["is_ensemble"],
+            formula=stored["formula"],
+            temperature=stored["temperature"],
+            metadata=stored["file"],
         )
 
     def to_json(self) -> str:
         stored = {
+            _formats.KEY: _formats.FORMAT,
             "estimator": self.estimator,
             "named": self.has_column_names,
             "target": self.target | {"mark": encoded(self.target.get("mark"))},
             "shares": self.member_weights,
             "scores": self.held_out_scores,
+            "labeled_rows": self.labeled_rows,
+            "is_ensemble": self.is_ensemble,
             "formula": self.formula,
             "evidence": self.evidence,
             "temperature": self.temperature,
@@ -73,13 +91,3 @@ class Record:
             **self.preparation.to_json(),
         }
         return json.dumps(stored, default=lambda array: array.tolist())
-
-
-def _upgrade_format_1(stored: dict[str, Json]) -> None:
-    """It held the arguments and the mark as plain JSON, and the delimiter among the metadata."""
-    parameters = stored.pop("parameters")
-    column_types = parameters["column_types"]
-    parameters["column_types"] = dict(column_types) if column_types else None
-    stored["arguments"] = encoded(parameters)
-    stored["target"]["mark"] = encoded(stored["target"].get("mark"))
-    stored["writing"]["delimiter"] = stored.get("file", {}).get("delimiter")

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from keras_sae._prediction import opening
 from keras_sae._prediction.evidence import Errors, Verdicts
 from keras_sae._prediction.fitted import Fitted
 from keras_sae._prediction.predictor import Predictor, Table
@@ -34,8 +35,7 @@ class ClassPredictor(Predictor):
 
     @property
     def class_shares_(self) -> np.ndarray:
-        """Even, for a file from before they were stored."""
-        shares = np.array(self._record.target.get("shares", np.ones(len(self.classes_))))
+        shares = np.array(self._record.target["shares"])
         return shares / shares.sum()
 
     def _set_fitted(self, fitted: Fitted) -> None:
@@ -112,10 +112,7 @@ class TargetPredictor(Predictor):
     @property
     def target_names_(self) -> list[str]:
         """As the columns of `y` were named, or numbered."""
-        target = self._record.target
-        # A file of format 1 has its targets' names among the metadata, or not at all.
-        names = target.get("names") or self.metadata_.get("targets") or range(len(target["center"]))
-        return [str(name) for name in names]
+        return [str(name) for name in self._record.target["names"]]
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = ["prediction"]
@@ -137,7 +134,7 @@ Classifier: TypeAlias = ClassPredictor | TagPredictor
 
 def load(path: str | os.PathLike[str]) -> Predictor:
     """The bare predictor of a saved estimator."""
-    fitted = Fitted.of_file(path)
+    fitted = opening.of_file(path)
     kinds = {kind._stored_name: kind for kind in (ClassPredictor, TagPredictor, TargetPredictor)}
     return kinds[fitted.record.estimator]._of(fitted)
 

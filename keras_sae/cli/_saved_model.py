@@ -1,6 +1,9 @@
 """A model that `fit` saved: what it notes of its table and labels, and opening it for another."""
 
+import hashlib
+import secrets
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +32,8 @@ def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[
     """`data` has only the labels that the model trained on."""
     is_labeled = data.is_labeled
     ids = keys.id_hashes(data.table[data.id_column][is_labeled]) if data.id_column else []
+    row_keys = [str(key) for row, key in data.origins.keys.items() if is_labeled[row]]
+    salt = secrets.token_hex(16)
     return {
         # With these, `predict` finds its way in a file with no header, or with the targets.
         "names": list(data.table.columns),
@@ -37,8 +42,9 @@ def metadata(data: Training, options: Namespace, rests_on_chosen: bool) -> dict[
         "id": data.id_column,
         "unlabeled": options.unlabeled,
         # These tell a training row that has been edited since.
-        "trained_keys": [str(key) for row, key in data.origins.keys.items() if is_labeled[row]],
-        "trained_ids": [hashed for hashed in ids if hashed],
+        "salt": salt,
+        "trained_keys": sorted(_salted(row_keys, salt)),
+        "trained_ids": sorted(_salted(filter(None, ids), salt)),
         _EVIDENCE: _CHOSEN_LABELS if rests_on_chosen else None,
     }
 
@@ -112,12 +118,21 @@ def were_named_in_training(estimator: Predictor, data: Training) -> np.ndarray:
     """A mask of the rows whose key or id is a training row's, though they may have been edited."""
     stored = estimator.metadata_
     is_named = np.zeros(len(data.table), bool)
+    salt = stored.get("salt")
     if stored.get("id") in data.table:
-        ids = pd.Series(keys.id_hashes(data.table[stored["id"]]))
-        is_named |= ids.isin(stored["trained_ids"]).to_numpy()
-    trained_keys = set(stored.get("trained_keys", []))
-    is_named[[row for row, key in data.origins.keys.items() if str(key) in trained_keys]] = True
+        ids = map(str, keys.id_hashes(data.table[stored["id"]]))
+        is_named |= pd.Series(_salted(ids, salt)).isin(stored["trained_ids"]).to_numpy()
+    row_keys = pd.Series(_salted(map(str, data.origins.keys.values()), salt), data.origins.keys)
+    is_named[row_keys.index[row_keys.isin(stored.get("trained_keys", []))].tolist()] = True
     return is_named
+
+
+def _salted(names: Iterable[str], salt: str | None) -> list[str]:
+    """So that no sheet or other model can be matched with them. Before format 7 there is none."""
+    if salt is None:
+        return list(names)
+    key = salt.encode()
+    return [hashlib.blake2b(name.encode(), digest_size=8, key=key).hexdigest() for name in names]
 
 
 def inputs(estimator: Predictor, x: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,11 @@
 """What the estimators have in common, and add to a predictor: fitting, calibrating and saving."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,24 +15,23 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from keras_sae import _tables
-from keras_sae._prediction import Predictor, Table
-from keras_sae._prediction.fitted import Fitted
+from keras_sae import _formats, _tables
+from keras_sae._prediction import Predictor, Table, opening
+from keras_sae._prediction.fitted import Fitted, FittedNetwork
 from keras_sae._prediction.json_values import decoded, encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
 from keras_sae._prediction.outputs import outputs_of
 from keras_sae._prediction.record import Record
 from keras_sae._tables import Encoders, Labels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
-from keras_sae._utils.pickles import Superseded, keep_importable
 from keras_sae._utils.warnings import warn
-from keras_sae.estimators import _choice, _ensemble, _training_set
+from keras_sae.estimators import _choice, _distillation, _familiarity, _teaching, _training_set
 from keras_sae.estimators._class_weights import Factors
 from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
-from keras_sae.estimators._ensemble import Ensemble
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
 from keras_sae.estimators._strategies import NETWORK, Strategy
 from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Task
+from keras_sae.estimators._teaching import Taught
 from keras_sae.estimators._training_set import TrainingSet
 
 if TYPE_CHECKING:
@@ -39,14 +39,28 @@ if TYPE_CHECKING:
 
 Seed: TypeAlias = int | np.random.RandomState | None
 
-# An older pickle holds its record as objects. The estimator reads its model's JSON instead.
-keep_importable("keras_sae.tables._preparation", Preparation=Superseded)
-keep_importable("keras_sae.tables._columns", Column=Superseded, Part=Superseded)
-keep_importable("keras_sae.estimators._record", Record=Superseded)
+# They describe single training rows, so neither a file nor a pickle holds them.
+_OF_TRAINING_ROWS = (
+    "labeled_rows_",
+    "labels_",
+    "label_weights_",
+    "held_out_predictions_",
+    "held_out_proba_",
+    "doubtful_labels_",
+)
+
+
+class _Training(NamedTuple):
+    """What a fit trained on, what it gave, and the options of its neural member."""
+
+    rows: TrainingSet
+    taught: Taught
+    summaries: dict[str, np.ndarray]
+    network_options: dict[str, Any]
 
 
 class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Reads tables, fits the ensemble, and saves it. A subclass adds what depends on the task."""
+    """Reads tables, trains the network, and saves it. A subclass adds what depends on the task."""
 
     def __init__(
         self,
@@ -82,21 +96,18 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         table = self._read_training(X, y, sample_weight)
         labels = distinct_labels(table, self._task)
         self._note_copies(labels)
-        training, ensemble, network_options = self._fit_ensemble(table, labels)
+        training, taught, summaries, network_options = self._train(table, labels)
         self._warn_of_few_labels(training)
 
-        record = self._new_record(table, training, ensemble, network_options)
-        self._set_fitted(Fitted(record, ensemble.arrays, ensemble.make_model))
+        record = self._new_record(table, training, taught, network_options)
+        self._set_fitted(FittedNetwork(record, taught.network.weights, summaries))
         self.network_ = network_options
 
         self.labeled_rows_ = np.flatnonzero(table.labels.known)
         self.label_weights_ = _label_weights(labels, training)
-        held_out = self._held_out_predictions(table, labels, training, ensemble)
+        held_out = self._held_out_predictions(table, labels, training, taught)
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
         self._record.evidence = self._held_out_evidence(training.task.can_be_scored)
-        self._update_record()
-        if self.network:  # a mistake in it is raised now, and not at `save`
-            self._fitted.get_model()
         return self
 
     def calibrate(self, X: Table, y: Table) -> Self:
@@ -145,16 +156,8 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     ) -> None:
         """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole.
 
-        The file holds training data, so pass it on only as you would the table (docs/tables.md):
-
-        - up to 6,000 prepared rows, labeled or not, for `unfamiliarity`. Their numbers, dates and
-          categories can be read back. Texts and photos are there as their vectors;
-        - in each kernel member that votes, up to 1,000 labeled rows, with weights that give their
-          labels away; in the graph member, up to 1,500 rows; in the forest, thresholds and leaves;
-        - four numbers for each labeled row, and how the held-out predictions fared;
-        - for a wide table, four numbers and a confidence for each pseudo-labeled row;
-        - the columns' names, categories, means, spreads and ranges, the classes, the estimator's
-          arguments and `metadata`.
+        It holds the network, the preparation and summaries of the rows, but no training row. See
+        "What a saved file holds" in docs/tables.md.
 
         Args:
             path: Of the file.
@@ -165,7 +168,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             self._record.metadata = dict(metadata)
         self._update_record()
         with whole_or_absent(Path(path), ".keras") as partial:
-            self.model_.save(partial)
+            self._fitted.model_to_save().save(partial)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -174,25 +177,38 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     @property
     def model_(self) -> "TableAutoencoder":
-        """The Keras model, which takes prepared rows. It is made, or opened, on first use."""
+        """The network as a Keras model, which takes prepared rows. It is made on first use."""
         return self._fitted.get_model()
 
     @property
     def _n_features_out(self) -> int:
-        return self.model_.head.input_shape[1] - self._record.preparation.width
+        no_rows = np.zeros((0, self._record.preparation.width), "float32")
+        return self._fitted.codes(no_rows).shape[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        """With the model for all that is fitted, whose other classes may move."""
+        """A pickle holds what a saved file does."""
         state = dict(super().__getstate__())
-        if state.pop("_fitted", None):
-            state["model_"] = self.model_
-        return state
+        for name in _OF_TRAINING_ROWS:
+            state.pop(name, None)
+        if "_fitted" in state:
+            state["_fitted"] = self._fitted.state()
+        return state | {_formats.KEY: _formats.FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        left_out = ("model_", "_record", "_n_features_out")  # which are properties
-        super().__setstate__({name: state[name] for name in state if name not in left_out})
-        if "model_" in state:
-            self._fitted = Fitted.of_model(state["model_"])
+        state = _formats.estimator_state(state, self._task)
+        if "_fitted" in state:
+            state["_fitted"] = opening.of_state(state["_fitted"])
+        super().__setstate__(state)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy stays in this process, and so it keeps every attribute."""
+        of_rows = {name: value for name, value in vars(self).items() if name in _OF_TRAINING_ROWS}
+        duplicate = type(self).__new__(type(self))
+        duplicate.__setstate__(copy.deepcopy(self.__getstate__() | of_rows, memo))
+        return duplicate
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -272,25 +288,35 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         asks_for_network = bool(self.network or self.search or self.steps != STEPS)
         return _choice.default_voters(table, self._task, self.steps, asks_for_network)
 
-    def _fit_ensemble(
-        self, table: TrainingTable, labels: DistinctLabels
-    ) -> tuple[TrainingSet, Ensemble, dict[str, Any]]:
-        """Return the rows that it trained on, the ensemble, and its network's options."""
+    def _train(self, table: TrainingTable, labels: DistinctLabels) -> _Training:
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
         voters = self._voters(table)
+        self._warn_of_idle_options(voters)
         strategy = _choice.strategy_for(table, self._task, voters)
         factors = self._class_factors(table.labels)
         training = _training_set.draw(
             table, labels, self._task, factors, strategy.most_rows, seed, rng
         )
+        units = _distillation.units_for(training, self.network or {})
         threads = strategy.blas_threads(len(training.labeled))
-        with _ensemble.seeded(seed), threadpool_limits(threads, "blas"):
+        with _teaching.seeded(seed), threadpool_limits(threads, "blas"):
             training = strategy.with_class_shares(training)
             options = self._network_options(strategy, training, seed)
             setup = strategy(training, voters, NetworkSettings(self.steps, options))
-            ensemble = _ensemble.fit(setup, seed, rng, bool(self.verbose))
-        return training, ensemble, options
+            taught = _teaching.teach(setup, units, seed, rng, bool(self.verbose))
+            familiarity = _familiarity.learn(training, strategy.compares_angles, rng)
+        return _Training(training, taught, familiarity.to_arrays(), options)
+
+    def _warn_of_idle_options(self, voters: list[str]) -> None:
+        idle = [f"`network[{name!r}]`" for name in self.network or {} if name != "units"]
+        if self.search:
+            idle.append("`search`")
+        if idle and NETWORK not in voters:
+            warn(
+                f"The member {NETWORK!r} is ruled out by `members` or `steps=0`, so these have no "
+                f"effect: {', '.join(idle)}."
+            )
 
     def _network_options(
         self, strategy: type[Strategy], training: TrainingSet, seed: int
@@ -323,15 +349,16 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self,
         table: TrainingTable,
         training: TrainingSet,
-        ensemble: Ensemble,
+        taught: Taught,
         network_options: dict[str, Any],
     ) -> Record:
         arguments = self.get_params(deep=False)
         if self.search:
             arguments["network"] = network_options
-        member_weights = dict(ensemble.member_weights)
-        if not self.steps:
-            del member_weights[NETWORK]
+        member_weights = dict(taught.member_weights)
+        if self.steps:
+            member_weights.setdefault(NETWORK, 0.0)
+        labeled = training.x[training.labeled]
         return Record(
             estimator=self._stored_name,
             arguments=encoded(arguments),
@@ -339,8 +366,8 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             preparation=table.preparation,
             target=self._stored_target(table.labels, training.task),
             member_weights=member_weights,
-            held_out_scores=ensemble.held_out_scores,
-            formula=ensemble.outline,
+            held_out_scores=taught.held_out_scores,
+            labeled_rows=LabeledRows.of(labeled, training.copies, training.has_vectors).to_json(),
         )
 
     def _set_fitted(self, fitted: Fitted) -> None:
@@ -353,11 +380,11 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         table: TrainingTable,
         labels: DistinctLabels,
         training: TrainingSet,
-        ensemble: Ensemble,
+        taught: Taught,
     ) -> np.ndarray:
         """For every label of the table: by cross-validation, unless the model never saw it."""
         held_out = np.empty(labels.values.shape, "float32")
-        held_out[training.label_numbers] = ensemble.held_out
+        held_out[training.label_numbers] = taught.held_out
         unseen = np.setdiff1d(np.arange(len(held_out)), training.label_numbers)
         if len(unseen):
             outputs = outputs_of(self._fitted, table.typed, labels.rows[unseen], ["prediction"])
@@ -367,7 +394,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     # The steps of a prediction.
 
     def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
-        labeled_rows = LabeledRows.from_arrays(self._fitted.arrays)
+        labeled_rows = self._fitted.labeled_rows
         if labeled_rows is None:
             warn(
                 "An earlier release wrote this model, which cannot tell the rows it trained on. "
@@ -404,7 +431,7 @@ Estimator = TypeVar("Estimator", bound=SAEEstimator)
 
 def load_as(path: str | os.PathLike[str], kinds: Sequence[type[Estimator]]) -> Estimator:
     """The estimator in this file, as the one of `kinds` that wrote it."""
-    fitted = Fitted.of_file(path)
+    fitted = opening.of_file(path)
     record = fitted.record
     for kind in kinds:
         if kind._stored_name == record.estimator:

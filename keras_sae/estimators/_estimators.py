@@ -32,9 +32,10 @@ _LEAST_DEVIATION = 1e-3  # of the targets' own, so that rounding makes no label 
 class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
     """A classifier for tables, texts and photos with few labels. Its probabilities are calibrated.
 
-    It joins a semi-supervised SAE, a linear shortcut, kernel models and a forest, weighted by
-    cross-validation on the labeled rows. X may hold numbers, categories, booleans, dates, text,
-    paths of images and missing values. See docs/tables.md.
+    It is one supervised autoencoder. Its teachers, which live only during `fit`, are linear and
+    kernel models, a forest and a semi-supervised SAE, weighted by cross-validation. X may hold
+    numbers, categories, booleans, dates, text, paths of images and missing values. See
+    docs/tables.md.
 
     Args:
         unlabeled: The label, or a list of them, that marks a row with no label, beside None, NaN
@@ -51,13 +52,14 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
             `last_year`, `percent`, `missing` and `keep_case`, as the command line's flags.
         encoders: For `"text"` and `"image"`, a pretrained encoder's name or folder, or a list
             of them. Set it on a loaded model to say where its encoder is now.
-        members: The names of those that may join the prediction, as in `member_weights_`. By
-            default all; but a narrow table with under 800 labels goes without `"kernel"`, and
-            without `"network"` unless one of the next three differs from its default.
-        steps: Training steps of the network. With 0 it stays out of the prediction, and the codes
-            are random.
-        network: Arguments for `models.semi_supervised_sae`, such as `units`.
-        search: How many KerasTuner trials first search the network's other settings.
+        members: The names of the teachers to choose among, as in `member_weights_`. By default
+            all; but a narrow table with under 800 labels goes without `"kernel"`, and without
+            `"network"` unless one of the next three differs from its default.
+        steps: Training steps of the member `"network"`. With 0 it is left out, and `fit` starts no
+            Keras backend.
+        network: That member's arguments for `models.semi_supervised_sae`. The last of its `units`
+            is also the width of the estimator's codes.
+        search: How many KerasTuner trials first search that member's other settings.
         random_state: Seeds everything.
         verbose: Whether to say how the table was read, and show progress.
 
@@ -67,9 +69,9 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         held_out_scores_: Cross-validated accuracy (R² in regression) over `"rows"` labeled rows,
             of the `"model"`, and of a `"linear"` and a `"constant"` baseline. NaN where the labels
             are too few.
-        member_weights_: Each member's weight in the prediction.
+        member_weights_: Each member's weight in what the network was taught.
         labeled_rows_: The positions of the training rows that had a label. Like the next five, it
-            describes the training rows, and `save` leaves it out.
+            describes the training rows, so `save` and a pickle leave it out.
         labels_: Their labels, as they were read.
         label_weights_: How much each counts in the held-out scores: less for a row's copies, and
             for a class that has more of the labels than of the rows.
@@ -78,10 +80,6 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         doubtful_labels_: A DataFrame of the labels that those contradict, worst first, with the
             training table's index.
     """
-
-    # For a pickle from before these arguments.
-    classes: ClassNames | None = None
-    class_weight: ClassWeight = None
 
     def __init__(
         self,
@@ -124,7 +122,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
     @property
     def _offsets(self) -> np.ndarray:
         """What the weights added to the logits."""
-        return np.array(self._record.target.get("offsets", np.zeros(len(self.classes_))))
+        return np.array(self._record.target["offsets"])
 
     def _class_factors(self, labels: Labels) -> Factors:
         return factors_of(self.class_weight, labels.target["classes"])
@@ -209,6 +207,9 @@ class SAERegressor(RegressorMixin, SAEEstimator, TargetPredictor):
 
     def _describe_task(self, labels: Labels) -> str:
         return "Regression"
+
+    def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
+        return labels.target | {"spread": task.spread.tolist()}
 
     def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
         preparation = self._record.preparation

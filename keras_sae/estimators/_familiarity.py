@@ -1,11 +1,11 @@
-"""Learning a `Familiarity` from the training rows."""
+"""Learning a `Familiarity`, which keeps only means of ten training rows or more."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from keras_sae._numerics import folds, geometry
+from keras_sae._numerics import folds, geometry, summaries
 from keras_sae._numerics.graph import NEIGHBORS, diffuse, neighbor_graph
 from keras_sae._prediction.familiarity import Familiarity, Reference, coordinates
 from keras_sae.estimators._training_set import TrainingSet
@@ -13,8 +13,6 @@ from keras_sae.estimators._training_set import TrainingSet
 # Bounds on the time of a fit, and on the size of the saved model.
 _MOST_GRAPH_ROWS = 12_000
 _MOST_GRAPH_VALUES = 2**23
-_MOST_NODES = 6000
-_MOST_NODE_VALUES = 2**21
 _MOST_WHITENED_COLUMNS = 1000
 _SCALE_ROWS = 2000  # set the score's zero and unit
 
@@ -38,9 +36,27 @@ _PRIOR_LABELS = 20  # imaginary ones, half as common there as elsewhere, for whe
 
 def learn(training: TrainingSet, compares_angles: bool, rng: np.random.Generator) -> Familiarity:
     x, one_hot = _sample(training, rng)
-    reference, reach_weight = _reference(x, one_hot, training.metric, compares_angles, rng)
+    z = coordinates(x, training.metric, compares_angles)
+    points = geometry.principal_directions(z) if compares_angles else z
+    groups = summaries.groups(points)
+    nodes = summaries.means(z, groups)
+    if len(z) < summaries.LEAST_ROWS:
+        nodes = np.zeros_like(nodes)
+    reference = Reference(training.metric, compares_angles, nodes, np.zeros(len(nodes)))
+    reach_weight = 0.0
+    if one_hot is not None and len(one_hot) > 1 and len(z) > 2 * NEIGHBORS:
+        graph = neighbor_graph(points)
+        seeds = np.pad(one_hot, [(0, len(z) - len(one_hot)), (0, 0)])
+        reference = replace(reference, reach=summaries.means(_reach(graph, seeds), groups))
+        reference = _with_classes(reference, z, groups, _guesses(graph, seeds))
+        reach_weight = _reach_weight(graph, seeds, len(one_hot))
 
-    signals = reference.signals(x[rng.permutation(len(x))[:_SCALE_ROWS]])
+    rows = rng.permutation(len(x))[:_SCALE_ROWS]
+    return _scaled(reference, reference.signals(x[rows], groups[rows]), reach_weight)
+
+
+def _scaled(reference: Reference, signals: np.ndarray, reach_weight: float) -> Familiarity:
+    """With the zero and the unit of these training rows' signals."""
     deviations = signals.std(0)
     varies = deviations > 1e-6
     weights = np.array([_ROW_DISTANCE_WEIGHT, _CLASS_DISTANCE_WEIGHT, reach_weight])
@@ -54,38 +70,30 @@ def learn(training: TrainingSet, compares_angles: bool, rng: np.random.Generator
 def _sample(
     training: TrainingSet, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Rows for the graph, the labeled ones first, and the one-hot labels of those if any."""
+    """Distinct rows, the labeled ones first, and the one-hot labels of those if any."""
     most = min(_MOST_GRAPH_ROWS, _MOST_GRAPH_VALUES // training.x.shape[1])
     unlabeled = rng.permutation(np.sort(training.unlabeled))
     labeled, y = training.examples()
     labeled = labeled[: max(most // 2, most - len(unlabeled))]
     x = training.x[np.r_[labeled, unlabeled][:most]]
+    distinct = summaries.distinct(geometry.in_metric(x, training.metric))
     if training.task.class_ids is None:
-        return x, None
-    return x, y[: len(labeled)]
+        return x[distinct], None
+    return x[distinct], y[distinct[distinct < len(labeled)]]
 
 
-def _reference(
-    x: np.ndarray,
-    one_hot: np.ndarray | None,
-    metric: np.ndarray,
-    compares_angles: bool,
-    rng: np.random.Generator,
-) -> tuple[Reference, float]:
-    """What to store of these rows, and the weight that their reach deserves."""
-    z = coordinates(x, metric, compares_angles)
-    kept = rng.permutation(len(z))[: min(_MOST_NODES, _MOST_NODE_VALUES // z.shape[1])]
-    if one_hot is None or len(z) <= 2 * NEIGHBORS:
-        return Reference(metric, compares_angles, z[kept], np.zeros(len(kept))), 0.0
-
-    points = geometry.principal_directions(z) if compares_angles else z
-    graph = neighbor_graph(points)
-    seeds = np.pad(one_hot, [(0, len(z) - len(one_hot)), (0, 0)])
-    reference = Reference(metric, compares_angles, z[kept], _reach(graph, seeds)[kept])
-    if z.shape[1] <= _MOST_WHITENED_COLUMNS:
-        means, whitening = geometry.within_class_whitening(z, _guesses(graph, seeds), _SHRINKAGE)
-        reference = replace(reference, whitening=whitening, means=means @ whitening)
-    return reference, _reach_weight(graph, seeds, len(one_hot))
+def _with_classes(
+    reference: Reference, z: np.ndarray, groups: np.ndarray, guesses: np.ndarray
+) -> Reference:
+    """A class's mean is that of whole groups, so no difference of the two gives a row away."""
+    if z.shape[1] > _MOST_WHITENED_COLUMNS:
+        return reference
+    whitening = geometry.within_class_whitening(z, guesses, _SHRINKAGE).matrix
+    # The same distances, under a matrix whose columns are no odd row's direction.
+    whitening = whitening @ geometry.unit_length(whitening.T)
+    _, classes = np.unique(summaries.means(guesses, groups).argmax(1), return_inverse=True)
+    means = summaries.means(reference.nodes, classes)
+    return replace(reference, whitening=whitening, means=means @ whitening)
 
 
 def _arrivals(graph: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:

@@ -1,27 +1,25 @@
 """The two ways to fit an ensemble. They differ in how the network learns, and in what follows.
 
-`_ensemble.fit` cross-validates, weighs and calibrates the members of either.
+An `Ensemble` cross-validates, weighs and calibrates the members of either.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from keras_sae._numerics import class_shares, folds
 from keras_sae._numerics.geometry import in_metric, unit_length
-from keras_sae._prediction.pseudo_labeled_rows import PseudoLabeledRows
 from keras_sae.estimators import _members
 from keras_sae.estimators._members import (
-    LinearModel,
     Member,
-    Network,
+    NetworkMember,
     NetworkSettings,
-    Student,
-    student,
+    PseudoLabelMember,
+    Scorer,
+    pseudo_labels,
 )
 from keras_sae.estimators._members.network import BATCH_SIZE, DEFAULTS
 from keras_sae.estimators._tasks import Classification
@@ -30,7 +28,7 @@ from keras_sae.estimators._training_set import TrainingSet
 NETWORK = "network"
 MANY_LABELS = 800  # from here on fewer folds will do, and every member earns its time
 BASELINE = "linear"
-# Until the labels show otherwise, the teacher is trusted this far, and the baseline for the rest.
+# Until the labels show otherwise, the network is trusted this far, and the baseline for the rest.
 # Chosen on training rows of SST-2, TREC and Banking77.
 _NETWORK_PRIOR = 0.6
 _FOLDS = 5
@@ -46,17 +44,17 @@ _LEAST_LABELS_FOR_THREADS = 2000
 class Vote(NamedTuple):
     """The ensemble adds up weight · activation(inverse_temperature · scores + shift)."""
 
-    model: LinearModel
+    scorer: Scorer
     inverse_temperature: float
     shift: np.ndarray
     weight: float
 
 
 class Voting(NamedTuple):
-    """The members of the saved model, and the training rows whose confidence it must cap."""
+    """The ensemble's votes, and if need be the most confidence that each training row deserves."""
 
     votes: list[Vote]
-    pseudo_labeled_rows: PseudoLabeledRows | None = None
+    most_confidence: np.ndarray | None = None
 
 
 class SearchProblem(NamedTuple):
@@ -93,13 +91,8 @@ class Strategy(ABC):
         if not self.voters:
             raise ValueError(f"None of `members` suits this table. These do: {names}")
         self.fold_count = self._fold_count()
-        self._settings = settings
         if NETWORK in self.voters:
-            self.members[NETWORK] = self.network
-
-    @cached_property
-    def network(self) -> Network | Student:
-        return self._new_network(self._settings)
+            self.members[NETWORK] = self._new_network(settings)
 
     @staticmethod
     def blas_threads(labels: int) -> int | None:
@@ -121,14 +114,12 @@ class Strategy(ABC):
     def prior_weights(self) -> np.ndarray:
         """Of the voters, until the labels show otherwise."""
 
-    @abstractmethod
-    def finish(
-        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> Voting:
+    def finish(self, votes: dict[str, Vote], scores: dict[str, np.ndarray]) -> Voting:
         """From the votes that cross-validation gave, and each member's held-out scores."""
+        return Voting(list(votes.values()))
 
     @abstractmethod
-    def _new_network(self, settings: NetworkSettings) -> Network | Student: ...
+    def _new_network(self, settings: NetworkSettings) -> Member: ...
 
     def _fold_count(self) -> int:
         labels = len(self.training.labeled)
@@ -154,8 +145,8 @@ class Strategy(ABC):
             plain_sample = sample[:, : training.plain_width]
             members["relevance"] = _members.RelevanceMember(x, plain_sample, weights)
             members["forest"] = _members.ForestMember(x, plain_sample, weights)
-        has_vectors = training.plain_width < x.shape[1]
-        if classifies and not has_vectors and x.shape[1] <= _members.WhitenedMember.MOST_COLUMNS:
+        is_narrow = not training.has_vectors and x.shape[1] <= _members.WhitenedMember.MOST_COLUMNS
+        if classifies and is_narrow:
             members["whitened"] = _members.WhitenedMember(x, sample, weights)
         if classifies and len(sample) >= _members.GraphMember.LEAST_ROWS:
             members["graph"] = _members.GraphMember(x, sample, weights)
@@ -175,17 +166,10 @@ class Stacking(Strategy):
     def prior_weights(self) -> np.ndarray:
         return np.full(len(self.voters), 1 / len(self.voters))
 
-    def finish(
-        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> Voting:
-        return Voting(list(votes.values()))
-
-    def _new_network(self, settings: NetworkSettings) -> Network:
-        fits = 1
-        if NETWORK in self.voters:
-            fits += self.fold_count
+    def _new_network(self, settings: NetworkSettings) -> Member:
         training = self.training
-        return Network(training.x, training.task, settings, training.row_weights, fits=fits)
+        fits = self.fold_count + 1
+        return NetworkMember(training.x, training.task, settings, training.row_weights, fits=fits)
 
 
 class PseudoLabeling(Strategy):
@@ -193,7 +177,6 @@ class PseudoLabeling(Strategy):
 
     most_rows = 20_000  # the graph's time grows with their square
     compares_angles = True
-    network: Student
 
     @classmethod
     def with_class_shares(cls, training: TrainingSet) -> TrainingSet:
@@ -205,18 +188,18 @@ class PseudoLabeling(Strategy):
 
     @classmethod
     def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:
-        """The network learns pseudo-labels, and is scored on labels that its teacher never saw."""
+        """The network learns pseudo-labels, and is scored on labels that those do not rest on."""
         task = _classification(training)
         all_labels = np.ones(len(task.y), bool)
         splits = folds.over_labeled_rows(all_labels, task.class_ids, _SEARCH_FOLDS, seed)
         train, held_out = splits[0]
-        teacher = student.Teacher(training)
-        lesson = teacher.confident(teacher.probabilities(*training.examples(train)))
+        labeler = pseudo_labels.PseudoLabeler(training)
+        lesson = labeler.confident(labeler.probabilities(*training.examples(train)))
         return SearchProblem(
-            x=training.x[teacher.seen],
-            labels=task.keras_labels(len(teacher.seen), *lesson),
-            defaults=DEFAULTS | teacher.network_options,
-            batch_size=student.BATCH_SIZE,
+            x=training.x[labeler.seen],
+            labels=task.keras_labels(len(labeler.seen), *lesson),
+            defaults=DEFAULTS | labeler.network_options,
+            batch_size=pseudo_labels.BATCH_SIZE,
             validation=(training.x[training.labeled[held_out]], task.class_ids[held_out]),
         )
 
@@ -228,27 +211,27 @@ class PseudoLabeling(Strategy):
             weights[self.voters.index(BASELINE)] = 1 - _NETWORK_PRIOR
         return weights
 
-    def finish(
-        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> Voting:
+    def finish(self, votes: dict[str, Vote], scores: dict[str, np.ndarray]) -> Voting:
         if NETWORK not in votes:
             return Voting(list(votes.values()))
-        # The network's held-out scores were its teacher's, so it needs a temperature of its own.
+        network = self.members[NETWORK]
+        assert isinstance(network, PseudoLabelMember)
+        # Its held-out scores were the pseudo-labels', so it needs a temperature of its own.
         accuracy = _classification(self.training).expected_accuracy(scores[NETWORK])
         vote = votes[NETWORK]
-        factor = self.network.inverse_temperature(vote.model, accuracy)
-        own = vote._replace(inverse_temperature=factor)
+        own = vote._replace(inverse_temperature=network.inverse_temperature(vote.scorer, accuracy))
         final = list((votes | {NETWORK: own}).values())
 
         leads = all(vote.weight >= other.weight for other in final)
         if not (leads and len(self.training.unlabeled)):
             return Voting(final)
-        rows = self.training.x[self.network.pseudo_labeled]
-        confidence = self.network.teacher_confidence(accuracy)
-        return Voting(final, PseudoLabeledRows.of(rows, confidence, rng))
+        # It is confident of every pseudo-label that it trained on, right or wrong.
+        most_confidence = np.ones(len(self.training.x))
+        most_confidence[network.pseudo_labeled] = network.confidence_of_pseudo_labels(accuracy)
+        return Voting(final, most_confidence)
 
-    def _new_network(self, settings: NetworkSettings) -> Student:
-        return Student(self.training, settings)
+    def _new_network(self, settings: NetworkSettings) -> Member:
+        return PseudoLabelMember(self.training, settings)
 
     def _fold_count(self) -> int:
         most = super()._fold_count()
@@ -258,7 +241,7 @@ class PseudoLabeling(Strategy):
 
     def _shallow_members(self) -> dict[str, Member]:
         members = super()._shallow_members()
-        members.pop("graph", None)  # the teacher does its work
+        members.pop("graph", None)  # the pseudo-labels do its work
         return members
 
 

@@ -1,24 +1,31 @@
-"""What the ensemble does differently for classes, for tags and for regression targets."""
+"""What a fit does differently for classes, for tags and for regression targets."""
 
 import copy
 from abc import ABC, abstractmethod
-from typing import Self
+from collections.abc import Callable
+from functools import partial
+from typing import Self, TypeAlias
 
 import numpy as np
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
 from keras_sae._numerics import calibration, class_shares, thresholds
-from keras_sae._prediction.steps import Chain, Logistic, Softmax, Tempered, apply
 from keras_sae._tables import TaskName
 from keras_sae.estimators._class_weights import Factors
+
+Calibration: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 # With fewer labels that can be held out, or under half of them, a score would be mostly chance.
 LEAST_SCORABLE_LABELS = 10
 # Platt's scaling is fitted to at most so many cells, with next to no penalty on its slope.
 _MOST_TAG_CELLS = 200_000
 _PLATT_INVERSE_PENALTY = 100.0
-_DEFAULT_PLATT = Logistic(slope=8.0, intercept=-4.0)  # a half at 0.5, where labels tell nothing
+_DEFAULT_PLATT = (8.0, -4.0)  # slope and intercept: a half at 0.5, where labels tell nothing
+# How far the network may fall behind the ensemble, whose held-out results stand for its own.
+_MOST_LOST_SCORE = 0.02  # of accuracy or micro-F1
+_MOST_ADDED_ERROR = 0.2  # as a share of the ensemble's held-out squared error
 
 
 class Task(ABC):
@@ -32,15 +39,13 @@ class Task(ABC):
         sample_weights: How much each label counts in a member's fit, with a mean of 1.
         label_weights: How many of the table's rows each label stands for, with a mean of 1.
         shift: What moves logits from the labels' class shares to the table's.
-        center: With `spread`, what brings a prediction back to the labels' units.
-        activation: The steps from a member's scores to its predictions.
+        spread: The factor that brings a prediction back to the labels' units.
         head_size: The builders' argument for the network's head.
         search_objective: A metric of the network, and whether its "min" or its "max" is best.
     """
 
     name: TaskName
     class_ids: np.ndarray | None = None
-    activation: Chain = ()
     search_objective = ("val_prediction_loss", "min")
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
@@ -49,7 +54,6 @@ class Task(ABC):
         self.sample_weights = _with_mean_of_one(weights)
         self.label_weights = self.sample_weights
         self.shift = np.zeros(y.shape[1], "float32")
-        self.center = np.array(0.0)
         self.spread = np.array(1.0)
         self.head_size = {"num_targets": y.shape[1]}
 
@@ -57,21 +61,41 @@ class Task(ABC):
     def can_be_scored(self) -> bool:
         return bool(self.scorable.sum() >= max(LEAST_SCORABLE_LABELS, len(self.y) / 2))
 
+    @property
+    def _most_lost_score(self) -> float:
+        """Few labels give a rough score anyway, and then it is half its standard error."""
+        return max(_MOST_LOST_SCORE, 0.25 / len(self.y) ** 0.5)
+
     @abstractmethod
     def score(self, predictions: np.ndarray) -> float:
         """Of a prediction for each label. Higher is better."""
 
+    @abstractmethod
+    def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
+        """Whether predictions are so far from the ensemble's `answers` as to score lower.
+
+        `held_out` has the ensemble's predictions for the labels.
+        """
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """What is added to the scores of the network's head, once it is trained."""
+        return np.zeros(self.y.shape[1])
+
+    def with_offsets(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions
+
     def activate(self, scores: np.ndarray) -> np.ndarray:
         """From a member's scores to its predictions."""
-        return apply(self.activation, scores)
+        return scores
 
     def inverse_temperature(self, scores: np.ndarray, shift: np.ndarray, rows: np.ndarray) -> float:
         """The factor on a member's held-out scores that suits the labels at `rows` best."""
         return 1.0
 
-    def calibrate(self, held_out: np.ndarray) -> Chain:
-        """The ensemble's last steps, from its held-out predictions."""
-        return []
+    def calibration(self, held_out: np.ndarray) -> Calibration:
+        """The ensemble's last step, from its held-out predictions."""
+        return lambda predictions: predictions
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """What a Keras model's `fit` takes for `size` rows, of which `rows` have the labels `y`."""
@@ -93,7 +117,6 @@ class Classification(Task):
     """
 
     name = "classification"
-    activation = (Softmax(),)
     search_objective = ("val_accuracy", "max")
     class_ids: np.ndarray
 
@@ -143,6 +166,17 @@ class Classification(Task):
         is_right = predictions.argmax(1) == self.class_ids
         return float(np.average(is_right, weights=self.label_weights))
 
+    def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
+        """The answers say how likely each predicted class is to be right."""
+        chances = answers[np.arange(len(found)), found.argmax(1)]
+        return bool(np.mean(answers.max(1) - chances) > self._most_lost_score)
+
+    def with_offsets(self, predictions: np.ndarray) -> np.ndarray:
+        return self.activate(calibration.logits_of(predictions) + self.offsets)
+
+    def activate(self, scores: np.ndarray) -> np.ndarray:
+        return calibration.softmax(scores)
+
     def expected_accuracy(self, held_out: np.ndarray) -> float | None:
         """Of the model that saw every label, from these scores or probabilities."""
         if not self.can_be_scored:
@@ -156,13 +190,13 @@ class Classification(Task):
         weights = self.label_weights[rows]
         return 1 / calibration.likeliest_temperature(scores, ids, weights, calibration.VAGUE, shift)
 
-    def calibrate(self, held_out: np.ndarray) -> Chain:
+    def calibration(self, held_out: np.ndarray) -> Calibration:
         if not self.can_be_scored:
-            return [Tempered(1.0, self.offsets)] if np.ptp(self.offsets) else []
+            return super().calibration(held_out)
         logits = calibration.logits_of(held_out)
         weights = self._calibration_weights(held_out)
         temperature = calibration.likeliest_temperature(logits, self.class_ids, weights)
-        return [Tempered(temperature, self.offsets)]
+        return partial(calibration.tempered, temperature=temperature)
 
     def keras_labels(self, size: int, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         labels = np.full(size, -1)
@@ -192,31 +226,43 @@ class Tagging(Task):
         is_predicted = predictions >= thresholds.best_common(predictions, self.y)
         return thresholds.micro_f1(is_predicted, self.y)
 
-    def calibrate(self, held_out: np.ndarray) -> Chain:
+    def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
+        """The answers say how likely each predicted tag is to be right."""
+        threshold = thresholds.best_common(answers, answers)
+        own = thresholds.micro_f1(answers >= threshold, answers)
+        return own - thresholds.micro_f1(found >= threshold, answers) > self._most_lost_score
+
+    def calibration(self, held_out: np.ndarray) -> Calibration:
+        """Platt's scaling, from scores of about 0 or 1."""
         rows = slice(_MOST_TAG_CELLS // self.y.shape[1])
         cells = self.y[rows].ravel()
-        if not self.can_be_scored or cells.min() == cells.max():
-            return [_DEFAULT_PLATT]
-        fit = LogisticRegression(C=_PLATT_INVERSE_PENALTY).fit(held_out[rows].reshape(-1, 1), cells)
-        return [Logistic(float(fit.coef_[0, 0]), float(fit.intercept_[0]))]
+        slope, intercept = _DEFAULT_PLATT
+        if self.can_be_scored and cells.min() < cells.max():
+            fit = LogisticRegression(C=_PLATT_INVERSE_PENALTY)
+            fit.fit(held_out[rows].reshape(-1, 1), cells)
+            slope, intercept = fit.coef_[0, 0], fit.intercept_[0]
+        return lambda scores: expit(slope * scores + intercept)
 
 
 class Regression(Task):
-    """One or more targets a row, which the members learn standardised."""
+    """One or more targets a row. They come centred, and the members learn them standardised."""
 
     name = "regression"
 
     def __init__(self, targets: np.ndarray, weights: np.ndarray) -> None:
         targets = targets.astype(float)
         deviations = targets.std(0)
-        center = targets.mean(0)
         spread = np.where(deviations > 0, deviations, 1)
-        super().__init__((targets - center) / spread, weights)
-        self.center = center
+        super().__init__(targets / spread, weights)
         self.spread = spread
 
     def score(self, predictions: np.ndarray) -> float:
         return float(r2_score(self.y, predictions, sample_weight=self.label_weights))
+
+    def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
+        """By each target's own error, on which the width of its intervals rests."""
+        added = np.square(found - answers).mean(0)
+        return bool(np.any(added > _MOST_ADDED_ERROR * np.square(held_out - self.y).mean(0)))
 
 
 def _with_mean_of_one(weights: np.ndarray) -> np.ndarray:

@@ -30,7 +30,8 @@ class TrainingSet:
         copies: For each of `labeled`, how many of the table's labels went into it.
         names: The positions of the classes' names, which are labels that are never held out.
         name_labels: Their one-hot classes.
-        plain_width: How many features come before the pretrained encoders' vectors.
+        cells: For each feature before the pretrained encoders' vectors, its column's number.
+        is_wide: Whether the rows are vectors, or have as many numbers as vectors do.
         metric: A factor for each feature, under which near rows are alike.
     """
 
@@ -42,8 +43,18 @@ class TrainingSet:
     names: np.ndarray
     name_labels: np.ndarray
     task: Task
-    plain_width: int
+    cells: np.ndarray
+    is_wide: bool
     metric: np.ndarray
+
+    @property
+    def plain_width(self) -> int:
+        """How many features come before the vectors."""
+        return len(self.cells)
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.plain_width < self.x.shape[1]
 
     @property
     def row_weights(self) -> np.ndarray | None:
@@ -94,7 +105,8 @@ def draw(
         names=len(rows) + np.arange(len(named)),
         name_labels=np.eye(task.y.shape[1], dtype=task.y.dtype)[named],
         task=task,
-        plain_width=preparation.plain_width,
+        cells=preparation.columns_of_features(),
+        is_wide=preparation.is_wide,
         metric=preparation.metric(),
     )
 

@@ -11,7 +11,7 @@ from keras_sae._numerics.folds import Fold
 from keras_sae.estimators._tasks import Task
 
 _PRIOR_LABELS = 15  # the pull towards the prior weights is worth about so many labeled rows
-_LEAST_WEIGHT = 0.01  # a lighter member is not worth its place in the saved model
+_LEAST_WEIGHT = 0.01  # a lighter member is not worth its fit
 _MOST_VALUES = 2**21  # of one member's scores, to bound the memory
 
 

@@ -58,8 +58,8 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         entropy: float,
         balance: float,
         anneal: bool,
-        class_shares: str = "labels",  # as in the files of format 1
-        linear: float = 0.0,  # as in those before format 4
+        class_shares: str,
+        linear: float,
         **kwargs: Any,
     ) -> None:
         super().__init__(*parts, **kwargs)

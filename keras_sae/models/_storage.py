@@ -5,6 +5,7 @@ import json
 import keras
 import numpy as np
 
+from keras_sae import _formats
 from keras_sae._backend import structure
 from keras_sae._inputs import Notes
 from keras_sae._utils.arguments import Config
@@ -40,6 +41,7 @@ def config_of(model: Autoencoder, task: Task | None, notes: Notes | None) -> Con
         NOTES: json.dumps(notes) if notes else None,
     }
     return {
+        _formats.KEY: _formats.FORMAT,
         "name": model.name,
         "trainable": model.trainable,
         "dtype": keras.dtype_policies.serialize(model.dtype_policy),
@@ -61,16 +63,17 @@ def read_config(
     config: Config, custom_objects: dict[str, object] | None
 ) -> tuple[Config, Notes | None]:
     """The inverse of `config_of`: the constructor's arguments, and the notes."""
-    arguments = dict(config)
+    arguments = _formats.model_config(config)
     for name in _SERIALIZED:
-        if isinstance(config.get(name), dict | list):
-            arguments[name] = keras.saving.deserialize_keras_object(config[name], custom_objects)
+        stored = arguments.get(name)
+        if isinstance(stored, dict | list):
+            arguments[name] = keras.saving.deserialize_keras_object(stored, custom_objects)
     shared = arguments.pop("shared_layers")
     if shared:
         encoder = arguments["encoder"]
         arguments["decoder"] = structure.with_layers_of(encoder, arguments["decoder"], shared)
     text = arguments.pop(NOTES, None)
-    notes = json.loads(text) if text else None
+    notes = _formats.model_notes(json.loads(text)) if text else None
     return arguments, notes
 
 
@@ -80,10 +83,8 @@ def notes_as_array(notes: Notes) -> np.ndarray:
 
 
 def notes_from_array(array: np.typing.ArrayLike | None) -> Notes:
-    """A file of format 1 has no such array, and its notes are empty."""
-    if array is None:
-        return {}
-    return json.loads(np.asarray(array).tobytes())
+    stored = None if array is None else json.loads(np.asarray(array).tobytes())
+    return _formats.model_notes(stored)
 
 
 def _serialized_task(task: Task | None) -> str | Config | None:

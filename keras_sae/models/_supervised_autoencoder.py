@@ -626,10 +626,10 @@ class SupervisedAutoencoder(keras.Model):
 
     def load_own_variables(self, store: MutableMapping[str, Any]) -> None:
         stored = {key: store[key] for key in store.keys()}  # noqa: SIM118 (it may be no dict)
-        notes = stored.pop(_storage.NOTES, None)
+        notes = _storage.notes_from_array(stored.pop(_storage.NOTES, None))
         super().load_own_variables(stored)
         if self._pipeline.is_built:
-            self._set_notes(_storage.notes_from_array(notes))
+            self._set_notes(notes)
 
     # A recipe may override these seven.
 
@@ -697,9 +697,9 @@ class SupervisedAutoencoder(keras.Model):
         self._pipeline.adapt_target_once(rows, is_whole=is_whole)
 
     def _set_notes(self, notes: Notes) -> None:
-        temperature = self._pipeline.temperature
+        before = self._pipeline.get_notes()
         self._pipeline.set_notes(notes)
-        if not notes or self._pipeline.temperature != temperature:
+        if self._pipeline.get_notes() != before:
             self._trainer.forget_traces()
 
     # Copying.

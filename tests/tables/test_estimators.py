@@ -1,3 +1,4 @@
+import copy
 import pickle
 import warnings
 import zipfile
@@ -79,11 +80,18 @@ def test_the_file_holds_everything_and_no_pickle(fitted, tmp_path):
     fitted.save(tmp_path / "model.keras")
     with zipfile.ZipFile(tmp_path / "model.keras") as archive:
         assert set(archive.namelist()) == {"config.json", "metadata.json", "model.weights.h5"}
-    for copy in (SAEClassifier.load(tmp_path / "model.keras"), pickle.loads(pickle.dumps(fitted))):
-        np.testing.assert_array_equal(copy.predict_proba(TABLE), fitted.predict_proba(TABLE))
-        assert copy.get_params() == fitted.get_params()
+    for again in (SAEClassifier.load(tmp_path / "model.keras"), pickle.loads(pickle.dumps(fitted))):
+        np.testing.assert_array_equal(again.predict_proba(TABLE), fitted.predict_proba(TABLE))
+        assert again.get_params() == fitted.get_params()
     with pytest.raises(ValueError, match="holds an SAEClassifier"):
         SAERegressor.load(tmp_path / "model.keras")
+
+
+def test_a_copy_keeps_what_describes_single_rows_and_a_pickle_does_not(fitted):
+    duplicate = copy.deepcopy(fitted)
+    np.testing.assert_array_equal(duplicate.held_out_proba_, fitted.held_out_proba_)
+    np.testing.assert_array_equal(duplicate.predict_proba(TABLE), fitted.predict_proba(TABLE))
+    assert not hasattr(pickle.loads(pickle.dumps(fitted)), "labels_")
 
 
 @pytest.mark.slow
@@ -187,9 +195,9 @@ def test_every_argument_survives_a_file(tmp_path, small_forest):
         "steps": 0,
     }
     network = {"units": (4, 2), "learning_rate": schedule}
-    SAEClassifier(**given, network=network, random_state=np.random.RandomState(3)).fit(X, Y).save(
-        tmp_path / "m.keras"
-    )
+    classifier = SAEClassifier(**given, network=network, random_state=np.random.RandomState(3))
+    with pytest.warns(UserWarning, match=r"no effect: `network\['learning_rate'\]`\.$"):
+        classifier.fit(X, Y).save(tmp_path / "m.keras")
     found = SAEClassifier.load(tmp_path / "m.keras").get_params()
     assert {name: found[name] for name in given} == given and found["network"]["units"] == (4, 2)
     assert found["network"]["learning_rate"].get_config() == schedule.get_config()
@@ -222,8 +230,7 @@ def test_products_rounded_as_on_a_gpu_cost_nothing(monkeypatch, small_forest):
         return ((bits + 0x1000) & 0xFFFFE000).view("float32")
 
     monkeypatch.setattr(keras.ops, "matmul", lambda a, b: matmul(tf32(a), tf32(b)))
-    assert max(np.abs(w).max() for w in model.model_.head.get_weights() if w.ndim == 2) > 100
-    rounded = to_numpy(model.model_(model.prepare(x[300:]))["prediction"])[:, 0] + y[:300].mean()
+    rounded = to_numpy(model.model_(model.prepare(x[300:]))["prediction"])[:, 0]
     assert exact > 0.95 and r2_score(y[300:], rounded) == pytest.approx(exact, abs=0.002)
 
 
@@ -329,9 +336,8 @@ def test_a_wide_model_is_no_more_confident_of_its_unlabeled_rows_than_right(tmp_
     x = normal(5, 128, seed=1)[y] * 0.23 + normal(500, 128)
     model = SAEClassifier(steps=200, random_state=0).fit(x, np.where(np.arange(500) < 60, y, -1))
     p, raw = model.predict_proba(x[60:]), model.model_.predict_on_batch(model.prepare(x[60:]))
-    gaps = [q.max(1).mean() - np.mean(q.argmax(1) == y[60:]) for q in (p, raw["prediction"])]
-    assert abs(gaps[0]) < 0.1 and abs(gaps[0]) < gaps[1]
-    np.testing.assert_array_equal(p.argmax(1), raw["prediction"].argmax(1))
+    assert abs(p.max(1).mean() - np.mean(p.argmax(1) == y[60:])) < 0.1
+    np.testing.assert_allclose(raw["prediction"], p, atol=1e-5)
     model.save(tmp_path / "model.keras")
     again = SAEClassifier.load(tmp_path / "model.keras").predict_proba(x[60:] + 1e-6)
     np.testing.assert_allclose(again, p, atol=0.01)
@@ -358,8 +364,8 @@ def test_members_choose_who_votes(small_forest):
 
 
 @pytest.mark.slow
-def test_a_network_that_diverges_is_no_silent_source_of_codes(small_forest):
-    model = SAERegressor(members=["linear"], steps=20, network={"learning_rate": 1e30, "units": 4})
+def test_a_member_that_diverges_is_no_silent_teacher():
+    model = SAERegressor(members=["network"], steps=20, network={"learning_rate": 1e30, "units": 4})
     with pytest.raises(ValueError, match="diverged"), warnings.catch_warnings(action="ignore"):
         model.fit(*load_digits(n_class=2, return_X_y=True))
 

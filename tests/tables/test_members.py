@@ -1,15 +1,14 @@
-import keras
 import numpy as np
 import pytest
 from scipy import optimize, sparse, stats
 from sklearn.linear_model import RidgeCV
 
-from keras_sae._prediction import steps
-from keras_sae.estimators import _assembly, _members
+from keras_sae._prediction.ensembles import steps
+from keras_sae.estimators import _members
 from keras_sae.estimators._members import relevance, ridge
 from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._weighting import HeldOutScores, convex_weights
-from tests.helpers import normal, to_numpy
+from tests.helpers import normal
 
 X = normal(40, 4).astype(float)
 ALL_ROWS = np.arange(40)
@@ -36,7 +35,7 @@ def test_the_leave_one_out_error_is_that_of_refitting():
 def test_the_linear_member_is_ridge_regression():
     y = X @ [[1.0], [2], [0], [0]] + normal(40, 1, seed=1)
     expected = RidgeCV(ridge.STRENGTHS).fit(X, y).predict(X).ravel()
-    found = _members.RidgeMember(X, X).fit(ALL_ROWS, y).scores(X).ravel()
+    found = _members.RidgeMember(X, X).fit(ALL_ROWS, y)(X).ravel()
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -77,12 +76,10 @@ def test_gelu_is_x_times_the_normal_distribution(values):
         _members.GraphMember,
     ],
 )
-def test_each_member_s_layers_compute_its_features(kind, columns):
-    features = kind(X, X[:, :columns]).fit(ALL_ROWS, ONE_HOT).features
-    inputs = keras.Input((4,))
-    outputs = _assembly.through_layers(features, inputs)
-    model = keras.Model(inputs, keras.layers.Identity()(outputs))
-    np.testing.assert_allclose(to_numpy(model(X)), steps.apply(features, X), atol=1e-4)
+def test_each_member_learns_its_labels_from_the_columns_that_it_is_given(kind, columns):
+    scorer = kind(X, X[:, :columns]).fit(ALL_ROWS, ONE_HOT)
+    assert np.mean(scorer(X).argmax(1) == ONE_HOT.argmax(1)) > 0.8
+    assert np.allclose(scorer(X), scorer(X * [1, 1, 1, -1])) == (columns == 3)
 
 
 def test_independent_errors_are_weighed_by_their_precision():

@@ -3,7 +3,6 @@
 import http.client
 import io
 import json
-import pickle
 import runpy
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +13,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_sae import estimators, models
+from keras_sae import estimators
 from keras_sae._embedding import Embedder, _bert, _encoders
 from keras_sae._embedding._defaults import SECOND
 from keras_sae._tables.io.digits import joined_rows
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
-from tests.helpers import ROOT, normal, run_python, to_numpy
+from tests.helpers import ROOT, normal, run_python
 from tests.tables.people import people
 
 TABLE, LABELS, TRUTH = people()
@@ -40,7 +39,7 @@ def saved(tmp_path_factory):
     ("estimator", "y"),
     [
         (SAEClassifier(steps=0, class_weight="balanced"), np.digitize(X[:, 0], [0, 1])),
-        (SAERegressor(steps=0), X[:, :2] ** 2 * [1, 100]),
+        (SAERegressor(steps=0), X[:, :2] ** 2 * [1, 100] + np.array([1e9, 1000])),
         (SAEMultiLabelClassifier(steps=0), (X[:, :3] > 0).astype(int)),
         (SAERegressor(steps=5, members=["network"], network={"components": 3}), X[:, 0]),
         (SAERegressor(steps=5, members=["network"], network={"encoder": OWN_ENCODER}), X[:, 0]),
@@ -50,30 +49,30 @@ def saved(tmp_path_factory):
 def test_the_arrays_and_the_keras_model_give_the_same_answers(estimator, y, tmp_path, small_forest):
     estimator.fit(X, y).save(tmp_path / "m.keras")
     rows = normal(50, 5, seed=1)
-    in_keras = keras.saving.load_model(tmp_path / "m.keras")(estimator.prepare(rows))["prediction"]
+    model = keras.saving.load_model(tmp_path / "m.keras")
+    x = estimator.prepare(rows)
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
     found = getattr(estimator, method)(rows)
-    expected = to_numpy(in_keras).reshape(found.shape) + (y.mean(0) if method == "predict" else 0)
-    np.testing.assert_allclose(found / found.std(0), expected / found.std(0), atol=2e-3)
+    expected = model.predict_on_batch(x)["prediction"].reshape(found.shape)
+    np.testing.assert_allclose((found - expected) / found.std(0), 0, atol=1e-4)
+    np.testing.assert_allclose(estimator.transform(rows), model.encode(x), atol=1e-4)
+    errors = model.reconstruction_error(x)
+    np.testing.assert_allclose(-estimator.score_samples(rows), errors, atol=1e-4)
     reopened = estimators.load(tmp_path / "m.keras")
     np.testing.assert_array_equal(getattr(reopened, method)(rows), found)
 
 
 @pytest.mark.slow
-def test_a_network_with_no_vote_trains_once_when_its_codes_are_needed(monkeypatch, tmp_path):
-    fits = []
-    fit = models.SupervisedAutoencoder.fit
-    monkeypatch.setattr(
-        models.SupervisedAutoencoder, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k)
+def test_a_small_fit_its_codes_and_its_pickle_start_no_backend():
+    program = (
+        "import pickle, sys; from sklearn.datasets import load_wine; "
+        "from keras_sae.estimators import SAEClassifier; x, y = load_wine(return_X_y=True); "
+        "model = pickle.loads(pickle.dumps(SAEClassifier(random_state=0).fit(x[::3], y[::3]))); "
+        "print(model.score(x, y), -model.score_samples(x).mean(), model.transform(x).shape[1]); "
+        f"{NO_BACKEND}"
     )
-    classifier = SAEClassifier(random_state=0).fit(TABLE, LABELS)
-    assert classifier.score(TABLE, TRUTH) > 0.9 and not fits
-    classifier.save(tmp_path / "m.keras")
-    loaded = estimators.load(tmp_path / "m.keras")
-    (tmp_path / "m.keras").unlink()
-    for other in (loaded, pickle.loads(pickle.dumps(classifier))):
-        np.testing.assert_allclose(other.transform(TABLE), classifier.transform(TABLE), atol=1e-6)
-    assert len(fits) == 1 and -classifier.score_samples(TABLE).mean() < 0.2
+    accuracy, error, width = map(float, run_python("-c", program).split())
+    assert accuracy > 0.9 and error < 0.1 and width == 64
 
 
 @pytest.mark.slow
@@ -82,7 +81,7 @@ def test_a_command_predicts_with_no_backend_and_keras_finds_the_classes_later(sa
     program = (
         "import sys; from keras_sae import cli; "
         f"assert not cli.main(['predict', 'm.keras', 'row.csv', '--accept=.8']); {NO_SKLEARN}; "
-        "assert not cli.main(['predict', 'm.keras', 'row.csv', '--unfamiliarity']); "
+        "assert not cli.main(['predict', 'm.keras', 'row.csv', '--unfamiliarity', '--codes']); "
         f"{NO_BACKEND}; import tensorflow, keras; keras.saving.load_model('m.keras')"
     )
     assert run_python("-c", program, cwd=saved.parent).splitlines()[1].startswith("low,")
@@ -153,7 +152,7 @@ def test_onnx_runtime_gives_torch_s_vectors(preset):
 @pytest.mark.slow
 @pytest.mark.pretrained
 def test_new_tickets_in_many_threads_start_neither_keras_nor_torch(tmp_path):
-    path = ROOT / "tests" / "fixtures" / "format_6" / "texts.keras"
+    path = ROOT / "tests" / "fixtures" / "format_7" / "texts.keras"
     rows = [{"message": f"where is pizza {number}", "day": "2020-02-02"} for number in range(8)]
     program = (
         "import sys; from concurrent.futures import ThreadPoolExecutor as Threads; "
@@ -168,7 +167,7 @@ def test_new_tickets_in_many_threads_start_neither_keras_nor_torch(tmp_path):
 @pytest.mark.slow
 @pytest.mark.pretrained
 def test_commands_on_tickets_import_neither_scikit_learn_nor_the_hub_s_client(tmp_path):
-    path = ROOT / "tests" / "fixtures" / "format_6" / "texts.keras"
+    path = ROOT / "tests" / "fixtures" / "format_7" / "texts.keras"
     messages = [f"where is my pizza of {number} days ago" for number in range(40)]
     table = pd.DataFrame({"message": messages}).assign(y=pd.Series(["food", "money"]))
     table.to_csv(tmp_path / "data.csv", index=False)

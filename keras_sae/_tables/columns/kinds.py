@@ -16,7 +16,7 @@ CLASSES: dict[str, type[Column]] = {
 }
 
 # After "name" and "kind", each stored key and the field that it holds. A field at its default is
-# not stored. Format 1 has only the first three.
+# not stored.
 _FIELDS = {
     "reason": "reason",
     "parts": "parts",
@@ -52,8 +52,6 @@ def to_json(column: Column) -> dict[str, Any]:
 
 
 def from_json(stored: dict[str, Any]) -> Column:
-    if "embedder" in stored:  # an older file's column has just one
-        stored = {**stored, "embedders": [stored["embedder"]], "widths": [len(stored["center"])]}
     cls = CLASSES[stored["kind"]]
     own = {field.name for field in fields(cls)}
     values = {

@@ -1,5 +1,6 @@
 """Columns of numbers and of dates. Both are read as floats, with NaN for a gap."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from keras_sae._utils.warnings import warn
 UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
 _PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
 _WHOLE_PERIOD = 0.8  # dates from Monday to Sunday, or January to December, span about so much
+_SPAN_STEPS = 8  # at least so many steps of rounding fit into a column's range
 
 # Rules of thumb for how far beyond the training range a new value is still usual.
 _USUAL_RANGES = 1.5  # in lengths of that range
@@ -37,7 +39,8 @@ class NumericColumn(UsedColumn):
 
     Attributes:
         parts: The features that varied in training.
-        span: The least and the greatest value, outliers aside.
+        span: The least and the greatest value, outliers aside. Like the next two it is rounded,
+            since one odd row may have the extremes of every column.
         usual: Values beyond these two are far outside the training range.
         outliers_from: Values from these two outwards were outliers in training, and are clipped
             to `span`.
@@ -96,13 +99,11 @@ class NumericColumn(UsedColumn):
             f"{found}, far beyond its other values. That does not set the column's scale. If it "
             "marks a missing value, name it with --missing."
         )
-        low = float(np.nanmin(values[~is_outlier]))
-        high = float(np.nanmax(values[~is_outlier]))
+        low, high = _rounded_span(values[~is_outlier])
         self.span = [low, high]
-        self.outliers_from = [
-            float(np.max(known, initial=-UNBOUNDED, where=known < low)),
-            float(np.min(known, initial=UNBOUNDED, where=known > high)),
-        ]
+        below = float(np.max(known, initial=-UNBOUNDED, where=known < low))
+        above = float(np.min(known, initial=UNBOUNDED, where=known > high))
+        self.outliers_from = [low - _power_of_two(low - below), high + _power_of_two(above - high)]
 
     def _learn_parts(self, values: np.ndarray) -> None:
         """A constant feature is kept only beside gaps, whose flag may still tell rows apart."""
@@ -116,14 +117,17 @@ class NumericColumn(UsedColumn):
 
     def _learn_range(self, clipped: np.ndarray, known: np.ndarray) -> None:
         """`known` still has its outliers: what training saw is never far outside its range."""
-        low, near_low, near_high, high = np.nanquantile(clipped, [0, 0.05, 0.95, 1]).tolist()
+        low, high = self.span or _rounded_span(clipped)
+        near_low, near_high = np.nanquantile(clipped, [0.05, 0.95]).tolist()
         is_sparse = near_low == near_high and np.sum(known != near_low) < outliers.FEW_OTHERS
         ranges = outliers.BEYOND_DOUBT if is_sparse else _USUAL_RANGES
         reach = ranges * (high - low)
         below = max(reach, _USUAL_TAILS * (near_low - low))
         above = max(reach, _USUAL_TAILS * (high - near_high))
         self.span = [low, high]
-        self.usual = [min(low - below, float(known.min())), max(high + above, float(known.max()))]
+        below = max(below, 2 * _power_of_two(low - known.min()))
+        above = max(above, 2 * _power_of_two(known.max() - high))
+        self.usual = [low - below, high + above]
 
     def _clipped(self, values: np.ndarray) -> np.ndarray:
         """The values, with outliers moved to the edge of the others' range."""
@@ -135,6 +139,23 @@ class NumericColumn(UsedColumn):
     def _is_far(self, values: np.ndarray, margin: float = 0) -> np.ndarray:
         low, high = self.usual or (-np.inf, np.inf)
         return (values < low - margin) | (values > high + margin)
+
+
+def _rounded_span(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest, each moved outwards by up to an eighth of their distance."""
+    low = float(np.nanmin(values))
+    high = float(np.nanmax(values))
+    step = _power_of_two((high - low) / _SPAN_STEPS)
+    if not step:
+        return low, high
+    return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
+def _power_of_two(distance: float) -> float:
+    """The greatest that is at most `distance`, or 0 if there is none."""
+    if not 0 < distance < math.inf:
+        return 0.0
+    return 2.0 ** math.floor(math.log2(distance))
 
 
 class NumberColumn(NumericColumn):

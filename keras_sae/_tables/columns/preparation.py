@@ -137,6 +137,14 @@ class Preparation:
             start += column.width
         return x
 
+    def columns_of_features(self) -> np.ndarray:
+        """For each feature before the vectors, its column's place among `used`."""
+        numeric = self._numeric.items()
+        scaled = [place for place, column in numeric for _ in column.parts]
+        flags = [place for place, column in numeric for part in column.parts if part.has_gaps]
+        one_hot = [place for place, column in self._categorical.items() for _ in column.categories]
+        return np.array([*scaled, *flags, *one_hot], int)
+
     def metric(self) -> np.ndarray:
         """A factor for each feature, under which near rows are alike."""
         metric = np.ones(self.width, "float32")
@@ -173,13 +181,13 @@ class Preparation:
         given = Notation.of(reading)
         delimiter = table.attrs.get("delimiter")
         shown = {"delimiter": delimiter}
-        if delimiter is None or delimiter == self.writing.get("delimiter"):
+        if delimiter is None or delimiter == self.writing["delimiter"]:
             shown |= {name: value for name, value in self.writing["notation"].items() if value}
         return replace(
             given,
             shown=shown,
             missing=[*self.writing["missing"], *given.missing],
-            percent=given.percent or self.writing.get("percent"),
+            percent=given.percent or self.writing["percent"],
         )
 
     def read(

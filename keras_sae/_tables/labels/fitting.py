@@ -74,10 +74,10 @@ def read_test_classes(
     """A mask of the labeled rows, and their labels' places among `classes`, or -1."""
     given = as_columns(y, is_single=True).iloc[:, 0]
     training_marks = marks.as_list(target["mark"])
-    if target.get("has_text_marks", False):
+    if target["has_text_marks"]:
         training_marks += clear_marks_beside(classes)
     labels, known, _ = class_labels(given, training_marks, keeps_case=True)
-    return known, names.places_among(labels, classes, target.get("keeps_case", True))
+    return known, names.places_among(labels, classes, target["keeps_case"])
 
 
 def read_test_targets(

@@ -51,7 +51,7 @@ def read_test_tags(
     """A mask of the labeled rows, their matrix, and how often they have a tag of no class."""
     named = np.asarray(classes).tolist()
     given = read_tags(y, named)
-    places = names.places_among(given.tags, named, target.get("keeps_case", True))
+    places = names.places_among(given.tags, named, target["keeps_case"])
     has_no_names = named == list(range(len(named)))
     if given.form == "matrix" or (given.form == "frame" and has_no_names and (places < 0).all()):
         given = _with_column_names(given, named)

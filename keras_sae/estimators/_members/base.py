@@ -1,28 +1,19 @@
 """What a member is, before and after it is fitted."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
-from keras_sae._prediction import steps
 from keras_sae._utils import arrays
+
+# A fitted member: from prepared rows to logits, or to standardised targets.
+Scorer: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 # Bounds on the time and memory of one fit of a shallow member.
 _MOST_LABELS = 10_000
 _MOST_VALUES = 2**24
-
-
-class LinearModel(NamedTuple):
-    """A fitted member: scores(x) = features(x) · weights + bias."""
-
-    features: steps.Chain
-    weights: np.ndarray
-    bias: np.ndarray
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        """Logits, or standardised targets."""
-        return steps.apply(self.features, x) @ self.weights + self.bias
 
 
 class Member(ABC):
@@ -44,13 +35,13 @@ class Member(ABC):
         self._row_weights = row_weights
 
     @abstractmethod
-    def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
         """`rows` are positions, in random order, and `y` has their one-hot labels or targets."""
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """The scores of the rows at `held_out`, after a fit on `rows`."""
-        model = self.fit(rows, y)
-        return np.concatenate([model.scores(part) for part in arrays.slices(self._x[held_out])])
+        scorer = self.fit(rows, y)
+        return np.concatenate([scorer(part) for part in arrays.slices(self._x[held_out])])
 
 
 class ShallowMember(Member):
@@ -67,16 +58,14 @@ class ShallowMember(Member):
         super().__init__(x, row_weights)
         self._sample = sample
 
-    def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
         most = min(_MOST_LABELS, _MOST_VALUES // self._x.shape[1])
         columns = self._sample.shape[1]
         rows = rows[:most]
         row_weights = None if self._row_weights is None else self._row_weights[rows]
-        model = self._solve(self._x[rows, :columns].astype(float), y[:most], row_weights)
-        if columns == self._x.shape[1]:
-            return model
-        return model._replace(features=[steps.FirstColumns(columns), *model.features])
+        scorer = self._solve(self._x[rows, :columns].astype(float), y[:most], row_weights)
+        return lambda x: scorer(x[:, :columns])
 
     @abstractmethod
-    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> Scorer:
         """Fit to these labeled rows."""

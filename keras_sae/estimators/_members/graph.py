@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 from sklearn.metrics.pairwise import euclidean_distances
 
+from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._numerics.graph import gaussian_graph
-from keras_sae._prediction import steps
 from keras_sae.estimators._members import ridge
-from keras_sae.estimators._members.base import LinearModel, ShallowMember
+from keras_sae.estimators._members.base import Scorer, ShallowMember
 
 _MOST_NODES = 1500  # their matrix is inverted
 # Rules of thumb. The member as a whole was measured on the tables' development splits.
@@ -25,8 +25,15 @@ _LEAST_SQUARED_RADIUS = 1e-3  # of the mean squared distance, for a row with man
 class _Nodes(NamedTuple):
     """How a row is placed among the nodes, and what each node stands for."""
 
-    assignment: steps.Chain  # a softmax over -‖x - node‖², which does not depend on ‖x‖²
+    rows: np.ndarray
+    sharpness: float
     embedding: np.ndarray  # for each node, where walks from it arrive
+
+    def assignment(self, x: np.ndarray) -> np.ndarray:
+        """A softmax over -‖x - node‖², which does not depend on ‖x‖²."""
+        closeness = x @ (2 * self.sharpness * self.rows.T)
+        closeness -= self.sharpness * np.square(self.rows).sum(1)
+        return softmax(closeness)
 
 
 class GraphMember(ShallowMember):
@@ -34,10 +41,11 @@ class GraphMember(ShallowMember):
 
     LEAST_ROWS = 2 * _NEIGHBORS + 1
 
-    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
-        assignment, embedding = self._nodes
-        fit = ridge.on_features(steps.apply(assignment, x) @ embedding, y, row_weights)
-        return LinearModel(assignment, embedding @ fit.weights, fit.bias)
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> Scorer:
+        nodes = self._nodes
+        fit = ridge.on_features(nodes.assignment(x) @ nodes.embedding, y, row_weights)
+        by_node = fit.scores(nodes.embedding)
+        return lambda rows: nodes.assignment(rows) @ by_node
 
     @cached_property
     def _nodes(self) -> _Nodes:
@@ -46,9 +54,8 @@ class GraphMember(ShallowMember):
         squared = euclidean_distances(nodes, squared=True)
         squared_radii = np.partition(squared, _NEIGHBORS, axis=1)[:, _NEIGHBORS]
         squared_radii = np.maximum(squared_radii, _LEAST_SQUARED_RADIUS * squared.mean() + 1e-9)
-        scale = _ASSIGNMENT_DECAY / np.median(squared_radii)
-        closeness = steps.Affine(2 * scale * nodes.T, -scale * np.square(nodes).sum(1))
-        return _Nodes([closeness, steps.Softmax()], _walks(squared, squared_radii))
+        sharpness = _ASSIGNMENT_DECAY / float(np.median(squared_radii))
+        return _Nodes(nodes, sharpness, _walks(squared, squared_radii))
 
 
 def _walks(squared: np.ndarray, squared_radii: np.ndarray) -> np.ndarray:

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_sae._numerics.geometry import within_class_whitening
-from keras_sae._prediction import steps
 from keras_sae.estimators._members import relevance, ridge
-from keras_sae.estimators._members.base import LinearModel, ShallowMember
+from keras_sae.estimators._members.base import Scorer, ShallowMember
 
 _BANDWIDTHS = (0.35, 0.7, 1.4, 2.8)  # octaves about the usual distance between two rows
-_MOST_CENTERS = 1000  # bounds the time of a fit, and the size of the saved model
+_MOST_CENTERS = 1000  # bounds the time of a fit
 _SEARCH_ROWS = 400  # with more labels, only the best bandwidth on these and its half are tried
 _SHRINKAGE = 0.3  # a rule of thumb, for a covariance from few labels
 
@@ -26,7 +25,7 @@ class KernelMember(ShallowMember):
     def _metric(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self._rescaled(np.ones(x.shape[1]))
 
-    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> Scorer:
         metric = self._metric(x, y)
         z = _under(metric, x)
         if row_weights is None:
@@ -38,11 +37,8 @@ class KernelMember(ShallowMember):
             if len(self._bandwidths) > 1:
                 finalists.append(bandwidth / 2)
             bandwidth, fit = _best_fit(z, y, row_weights, finalists)
-        features = [
-            _as_step(metric / bandwidth),
-            steps.Similarities(z[:_MOST_CENTERS] / bandwidth),
-        ]
-        return LinearModel(features, fit.weights, fit.bias)
+        centers = z[:_MOST_CENTERS] / bandwidth
+        return lambda rows: fit.scores(ridge.gaussian(_under(metric, rows) / bandwidth, centers))
 
     def _rescaled(self, metric: np.ndarray) -> np.ndarray:
         """So that two rows are, on average, 1 apart."""
@@ -69,14 +65,8 @@ class WhitenedMember(KernelMember):
         return self._rescaled(within_class_whitening(x, y.astype(float), _SHRINKAGE).matrix)
 
 
-def _as_step(metric: np.ndarray) -> steps.Step:
-    if metric.ndim == 1:
-        return steps.Rescaling(metric, np.zeros(()))
-    return steps.Affine(metric, np.zeros(metric.shape[1]))
-
-
 def _under(metric: np.ndarray, x: np.ndarray) -> np.ndarray:
-    return _as_step(metric).apply(x)
+    return x * metric if metric.ndim == 1 else x @ metric
 
 
 def _best_fit(

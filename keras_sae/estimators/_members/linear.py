@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from keras_sae.estimators._members import ridge
-from keras_sae.estimators._members.base import LinearModel, ShallowMember
+from keras_sae.estimators._members.base import Scorer, ShallowMember
 
 _ABSENT_CLASS_SCORE = -10.0  # far below the others, for a class that a fold lacks
 
@@ -15,15 +15,14 @@ _ABSENT_CLASS_SCORE = -10.0  # far below the others, for a class that a fold lac
 class RidgeMember(ShallowMember):
     """Ridge regression, at the strength with the least leave-one-out error."""
 
-    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
-        fit = ridge.on_features(x, y, row_weights)
-        return LinearModel([], fit.weights, fit.bias)
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> Scorer:
+        return ridge.on_features(x, y, row_weights).scores
 
 
 class LogisticMember(ShallowMember):
     """scikit-learn's logistic regression."""
 
-    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> LinearModel:
+    def _solve(self, x: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None) -> Scorer:
         has_label = y.any(0)
         weights = np.zeros((x.shape[1], y.shape[1]))
         bias = np.where(has_label, 0.0, _ABSENT_CLASS_SCORE)
@@ -35,4 +34,4 @@ class LogisticMember(ShallowMember):
             scored = fit.classes_[-len(fit.coef_) :]  # of two classes, only the second has weights
             weights[:, scored] = fit.coef_.T
             bias[scored] = fit.intercept_
-        return LinearModel([], weights, bias)
+        return lambda rows: rows @ weights + bias

@@ -1,19 +1,16 @@
-"""The ensemble's neural member, which also gives the codes and the reconstruction.
+"""The ensemble's neural member, a `semi_supervised_sae`.
 
-Keras is imported only once a network is built, which a small table's fit never does.
+Keras is imported only once one is built, which by default a small table's fit never does.
 """
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_sae.estimators._members.base import LinearModel, Member
+from keras_sae.estimators._members.base import Member, Scorer
 from keras_sae.estimators._tasks import Task
-
-if TYPE_CHECKING:
-    from keras_sae.models import SupervisedAutoencoder
 
 # A far smaller and shorter run than the builder's own, so that a fit takes seconds.
 STEPS = 500
@@ -39,16 +36,7 @@ class NetworkSettings(NamedTuple):
     options: Mapping[str, Any]
 
 
-class Codes(NamedTuple):
-    """The step from rows to the network's codes, while it is a Keras model."""
-
-    model: "SupervisedAutoencoder"
-
-    def apply(self, x: np.ndarray) -> np.ndarray:
-        return self.model.encode(x)
-
-
-class Network(Member):
+class NetworkMember(Member):
     """One compiled `semi_supervised_sae`, which every fit starts afresh.
 
     So a fit undoes the one before, whose result must not be used again.
@@ -78,28 +66,27 @@ class Network(Member):
         self._batch_size = batch_size
         options: dict[str, Any] = DEFAULTS | _with_layers_copied(settings.options) | task.head_size
         options["scaling"] = None  # the rows are prepared
-        self.model = models.semi_supervised_sae(x.shape[1], **options)
+        self._model = models.semi_supervised_sae(x.shape[1], **options)
         if keras.backend.backend() == "tensorflow" and fits * settings.steps < _XLA_STEPS:
-            self.model.jit_compile = False
-        self.model.adapt(x)
-        self.model.optimizer.build(self.model.trainable_variables)
-        self._reset = restart.remember(restart.training_state(self.model))
+            self._model.jit_compile = False
+        self._model.adapt(x)
+        self._model.optimizer.build(self._model.trainable_variables)
+        self._reset = restart.remember(restart.training_state(self._model))
 
-    def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
         """Train on all rows, of which `rows` have the labels `y`."""
         self._reset()
-        if self._steps_per_epoch:
-            self._train(self._task.keras_labels(len(self._x), rows, y))
-        for weight in self.model.get_weights():
+        self._train(self._task.keras_labels(len(self._x), rows, y))
+        for weight in self._model.get_weights():
             require_finite(weight)
-        weights, bias = self.model.head.get_weights()
-        return LinearModel([Codes(self.model)], weights, bias)
+        weights, bias = self._model.head.get_weights()
+        return lambda x: self._model.encode(x) @ weights + bias
 
     def _train(self, labels: np.ndarray) -> None:
         rows: np.ndarray | slice = slice(None)
         if len(self._x) < _LEAST_ROWS:
             rows = np.tile(np.arange(len(self._x)), math.ceil(_LEAST_ROWS / len(self._x)))
-        self.model.fit(
+        self._model.fit(
             self._x[rows],
             labels[rows],
             sample_weight=None if self._row_weights is None else self._row_weights[rows],

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-
-from keras_sae._prediction.steps import Similarities
+from sklearn.metrics.pairwise import rbf_kernel
 
 STRENGTHS = np.logspace(-4, 1, 11)
 # Eigenvalues below these fractions of the largest are rounding error, or would magnify it.
@@ -23,10 +22,13 @@ class Ridge(NamedTuple):
     weights: np.ndarray
     bias: np.ndarray
 
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weights + self.bias
+
 
 def gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """exp(-‖aᵢ - bⱼ‖²)."""
-    return Similarities(b).apply(a)
+    return rbf_kernel(a, b, gamma=1)
 
 
 def on_gram(gram: np.ndarray, y: np.ndarray, row_weights: np.ndarray | None = None) -> Ridge:

@@ -1,12 +1,12 @@
-"""A fitted ensemble as plain arrays, which predicts without Keras."""
+"""An ensemble of format 6 as plain arrays, which predicts without Keras."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_sae._prediction import steps
-from keras_sae._prediction.steps import Chain
+from keras_sae._prediction.ensembles import steps
+from keras_sae._prediction.ensembles.steps import Chain
 
 
 class Formula(NamedTuple):
@@ -26,16 +26,6 @@ class Formula(NamedTuple):
         total = sum(steps.apply(chain, x) for chain in chains)
         return steps.apply(self.ending, np.asarray(total)).astype("float32")
 
-    def stored(self) -> tuple[list[list[str]], dict[str, np.ndarray]]:
-        """The names of each chain's steps, and their fields."""
-        chains: list[Any] = [*self.of_rows, self.encoder, self.of_codes, self.ending]
-        arrays = {}
-        for number, chain in enumerate(chains):
-            for place, step in enumerate(chain):
-                for field, value in step._asdict().items():
-                    arrays[_name(number, place, field)] = np.asarray(value, "float32")
-        return [[type(step).__name__ for step in chain] for chain in chains], arrays
-
     @classmethod
     def from_stored(cls, outline: list[list[str]], arrays: Mapping[str, np.ndarray]) -> Self:
         chains: list[Chain] = []
@@ -47,8 +37,4 @@ class Formula(NamedTuple):
 
 def _step(kind: str, chain: int, place: int, arrays: Mapping[str, np.ndarray]) -> steps.Step:
     cls: Any = steps.BY_NAME[kind]
-    return cls(*(arrays[_name(chain, place, field)].astype(float) for field in cls._fields))
-
-
-def _name(chain: int, place: int, field: str) -> str:
-    return f"formula_{chain}_{place}_{field}"
+    return cls(*(arrays[f"formula_{chain}_{place}_{field}"].astype(float) for field in cls._fields))

@@ -1,8 +1,4 @@
-"""The steps from a prepared row to a prediction, in NumPy. A fitted member is a chain of them.
-
-`estimators._assembly` has the same as Keras layers, and a test holds both to the same answers. The
-classes' names and fields are stored format.
-"""
+"""The steps of a stored `Formula`. The classes' names and fields are stored format."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The network of a wide table, which learns from the pseudo-labels of label propagation."""
+"""The neural member of a wide table, which learns from the pseudo-labels of label propagation."""
 
 from typing import Any
 
@@ -8,8 +8,8 @@ import pandas as pd
 from keras_sae._numerics import calibration
 from keras_sae._numerics.geometry import in_metric
 from keras_sae._numerics.propagation import Propagation
-from keras_sae.estimators._members.base import LinearModel, Member
-from keras_sae.estimators._members.network import Network, NetworkSettings
+from keras_sae.estimators._members.base import Member, Scorer
+from keras_sae.estimators._members.network import NetworkMember, NetworkSettings
 from keras_sae.estimators._tasks import Classification
 from keras_sae.estimators._training_set import TrainingSet
 
@@ -26,7 +26,7 @@ _LEAST_UNSEEN_ROWS = 20
 _ROWS_AN_UNSEEN_ROW = 10
 
 
-class Teacher:
+class PseudoLabeler:
     """Label propagation over a training set, and what a network needs to learn from it.
 
     Attributes:
@@ -43,6 +43,8 @@ class Teacher:
         self._weights[training.names] = _NAME_WEIGHT
         self._propagation = Propagation(in_metric(training.x, training.metric))
         unseen_count = min(_MOST_UNSEEN_ROWS, len(training.unlabeled) // _ROWS_AN_UNSEEN_ROW)
+        if unseen_count < _LEAST_UNSEEN_ROWS:
+            unseen_count = 0
         self.unseen = training.unlabeled[:unseen_count]
         self.seen = np.setdiff1d(np.arange(len(training.x)), self.unseen)
 
@@ -51,7 +53,7 @@ class Teacher:
         if len(self.seen) < training.x.shape[1]:
             # So few rows leave most directions untrained, where the first weights would be noise.
             self.network_options["components"] = len(self.seen) - 1
-            # They also form no clusters, so the teacher's best guess beats the network's own.
+            # They also form no clusters, so the graph's best guess beats the network's own.
             self._least_confidence = 0
 
     def probabilities(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -75,62 +77,59 @@ class Teacher:
         return places, labels[places]
 
 
-class Student(Member):
-    """A `Network` that learns from a `Teacher`.
+class PseudoLabelMember(Member):
+    """A `NetworkMember` that learns from a `PseudoLabeler`.
 
-    It does about as well on new rows as its teacher does on the unlabeled ones. So the teacher,
-    which is far quicker, stands in for it in cross-validation.
+    It does about as well on new rows as the pseudo-labels do on the unlabeled ones. So those, which
+    are far quicker, stand in for it in cross-validation.
 
     Attributes:
-        pseudo_labeled: The positions of the unlabeled rows that it trains on.
+        unseen: The positions of the unlabeled rows that are kept from it.
+        pseudo_labeled: Those of the other unlabeled rows.
     """
 
     follows_class_shares = True
 
     def __init__(self, training: TrainingSet, settings: NetworkSettings) -> None:
         super().__init__(training.x)
-        self._teacher = Teacher(training)
-        self.pseudo_labeled = np.setdiff1d(training.unlabeled, self._teacher.unseen)
+        self._labeler = PseudoLabeler(training)
+        self.unseen = self._labeler.unseen
+        self.pseudo_labeled = np.setdiff1d(training.unlabeled, self.unseen)
         self._pseudo_labels = np.empty(0)  # of the latest `fit`
-        settings = settings._replace(options={**self._teacher.network_options, **settings.options})
-        x = training.x[self._teacher.seen]
+        settings = settings._replace(options={**self._labeler.network_options, **settings.options})
+        x = training.x[self._labeler.seen]
         weights = training.row_weights
         if weights is not None:
-            weights = weights[self._teacher.seen]
-        self._network = Network(x, training.task, settings, weights, batch_size=BATCH_SIZE)
-        self.model = self._network.model
+            weights = weights[self._labeler.seen]
+        self._network = NetworkMember(x, training.task, settings, weights, batch_size=BATCH_SIZE)
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        return _logits(self._teacher.probabilities(rows, y)[held_out])
+        return _logits(self._labeler.probabilities(rows, y)[held_out])
 
-    def fit(self, rows: np.ndarray, y: np.ndarray) -> LinearModel:
-        self._pseudo_labels = self._teacher.probabilities(rows, y)
-        fitted = self._network.fit(*self._teacher.confident(self._pseudo_labels))
-        unseen = self._teacher.unseen
-        if len(unseen) < _LEAST_UNSEEN_ROWS:
-            return fitted
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
+        self._pseudo_labels = self._labeler.probabilities(rows, y)
+        scorer = self._network.fit(*self._labeler.confident(self._pseudo_labels))
+        if not len(self.unseen):
+            return scorer
         # It memorises a rare class's few rows, and then finds too few of them among new ones.
-        logits = fitted.scores(self._x[unseen])
-        wanted = np.eye(logits.shape[1])[self._pseudo_labels[unseen].argmax(1)]
+        logits = scorer(self._x[self.unseen])
+        wanted = np.eye(logits.shape[1])[self._pseudo_labels[self.unseen].argmax(1)]
         offsets = calibration.matching_offsets(logits, wanted)
-        return fitted._replace(bias=fitted.bias + offsets.astype(fitted.bias.dtype))
+        return lambda x: scorer(x) + offsets
 
-    def inverse_temperature(self, fitted: LinearModel, accuracy: float | None) -> float:
+    def inverse_temperature(self, scorer: Scorer, accuracy: float | None) -> float:
         """The factor on its scores at which its confidence in new rows is `accuracy`."""
-        if len(self._teacher.unseen) >= _LEAST_UNSEEN_ROWS:
-            x = self._x[self._teacher.unseen]
-        else:
-            x = self._x[:_MOST_UNSEEN_ROWS]
-        return 1 / _matching_temperature(fitted.scores(x), accuracy)
+        x = self._x[self.unseen] if len(self.unseen) else self._x[:_MOST_UNSEEN_ROWS]
+        return 1 / _matching_temperature(scorer(x), accuracy)
 
-    def teacher_confidence(self, accuracy: float | None) -> np.ndarray:
+    def confidence_of_pseudo_labels(self, accuracy: float | None) -> np.ndarray:
         """After `fit`: how likely the pseudo-label of each of `pseudo_labeled` is right."""
         logits = _logits(self._pseudo_labels[self.pseudo_labeled])
         return calibration.confidence(logits / _matching_temperature(logits, accuracy))
 
 
 def _logits(probabilities: np.ndarray) -> np.ndarray:
-    """With a floor, so that one label that the teacher rules out does not rule a temperature."""
+    """With a floor, so that one label that the graph rules out does not rule a temperature."""
     return np.log(probabilities + 1e-9)
 
 
