@@ -104,7 +104,7 @@ class Converter:
         }
 
     def set_notes(self, notes: ArrayNotes) -> None:
-        """With none, it is as if new, and takes scaled values."""
+        """A key that is missing, as for a new head's targets, takes its default."""
         origin = notes.get("origin")
         self.field.columns = notes.get("columns")
         self.field.origin = None if origin is None else np.array(origin)

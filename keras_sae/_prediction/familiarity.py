@@ -20,6 +20,7 @@ from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.neighbors import nearest
 from keras_sae._numerics.summaries import LEAST_ROWS
 
+_UNSEEN = 1.5  # the feature of an unseen category, which lies further out than a seen one
 _NEAREST_NODES = 5
 _NODE_DECAY = 10  # of a node's weight, as its distance grows to twice the nearest one's
 _MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
@@ -34,6 +35,7 @@ class Reference:
         is_wide: Whether rows are then scaled to length 1.
         nodes: The means of groups of training rows, in those coordinates.
         reach: How well the labels reach each group.
+        one_hot: Where the features of each category column start and stop, if any count.
         means: Of the classes, after `whitening`. Both are None where there are no classes.
     """
 
@@ -41,6 +43,7 @@ class Reference:
     is_wide: bool
     nodes: np.ndarray
     reach: np.ndarray
+    one_hot: np.ndarray | None = None
     whitening: np.ndarray | None = None
     means: np.ndarray | None = None
 
@@ -49,7 +52,7 @@ class Reference:
 
         For training rows, `own` has each one's node.
         """
-        z = coordinates(x, self.metric, self.is_wide)
+        z = coordinates(x, self.metric, self.is_wide, self.one_hot)
         to_nodes, reach = self.surroundings(z, own)
         to_class = np.zeros(len(z))
         if self.means is not None:
@@ -92,6 +95,7 @@ class Familiarity:
             bool(arrays["is_wide"]),
             arrays["nodes"],
             arrays["reach"],
+            arrays.get("one_hot"),
             arrays.get("whitening"),
             arrays.get("means"),
         )
@@ -122,6 +126,12 @@ class Familiarity:
         return np.logaddexp(hardness * far, hardness * unreached) / hardness
 
 
-def coordinates(x: np.ndarray, metric: np.ndarray, compares_angles: bool) -> np.ndarray:
+def coordinates(
+    x: np.ndarray, metric: np.ndarray, compares_angles: bool, one_hot: np.ndarray | None
+) -> np.ndarray:
+    """An unseen category gets a feature too. As zeros, it would lie near every mean of others."""
     z = geometry.in_metric(x, metric)
+    if one_hot is not None:
+        unseen = [_UNSEEN * (1 - x[:, start:stop].sum(1)) for start, stop in one_hot.astype(int)]
+        z = np.column_stack([z, *unseen])
     return geometry.unit_length(z) if compares_angles else z

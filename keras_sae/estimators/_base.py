@@ -305,7 +305,9 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             options = self._network_options(strategy, training, seed)
             setup = strategy(training, voters, NetworkSettings(self.steps, options))
             taught = _teaching.teach(setup, units, seed, rng, bool(self.verbose))
-            familiarity = _familiarity.learn(training, strategy.compares_angles, rng)
+            familiarity = _familiarity.learn(
+                training, table.preparation, strategy.compares_angles, rng
+            )
         return _Training(training, taught, familiarity.to_arrays(), options)
 
     def _warn_of_idle_options(self, voters: list[str]) -> None:

@@ -23,7 +23,7 @@ def check_members(members: Sequence[str] | None, steps: int) -> None:
     for name in members:
         one_of("each of `members`", name, _NAMES)
     if NETWORK in members and not steps:
-        raise ValueError("`members` names the network, which steps=0 leaves untrained.")
+        raise ValueError('`members` names "network", but steps=0 leaves that member out.')
 
 
 def default_voters(

@@ -46,7 +46,10 @@ class Ensemble:
         return dict.fromkeys(self._strategy.members, 0.0) | dict(of_voters)
 
     def fit(self, labels: np.ndarray) -> Teachers:
-        """The members that have any weight, fitted on these labels. It undoes the fit before."""
+        """Fit the members that have any weight on these labels.
+
+        The neural member is trained anew, so the result of an earlier call is no longer valid.
+        """
         strategy = self._strategy
         blend = self._evidence.blend(labels)
         votes = {}

@@ -8,6 +8,7 @@ from scipy import sparse
 from keras_sae._numerics import folds, geometry, summaries
 from keras_sae._numerics.graph import NEIGHBORS, diffuse, neighbor_graph
 from keras_sae._prediction.familiarity import Familiarity, Reference, coordinates
+from keras_sae._tables import Preparation
 from keras_sae.estimators._training_set import TrainingSet
 
 # Bounds on the time of a fit, and on the size of the saved model.
@@ -15,6 +16,9 @@ _MOST_GRAPH_ROWS = 12_000
 _MOST_GRAPH_VALUES = 2**23
 _MOST_WHITENED_COLUMNS = 1000
 _SCALE_ROWS = 2000  # set the score's zero and unit
+
+# Of each signal, as a share of its mean. A few categories may put all rows equally far out.
+_LEAST_DEVIATIONS = np.array([0.02, 0.02, 0])
 
 _SHRINKAGE = 0.5
 _ROW_DISTANCE_WEIGHT = 0.8
@@ -34,44 +38,55 @@ _LEAST_REACHED = 0.25  # the fraction of the unlabeled rows that counts as such
 _PRIOR_LABELS = 20  # imaginary ones, half as common there as elsewhere, for when labels are few
 
 
-def learn(training: TrainingSet, compares_angles: bool, rng: np.random.Generator) -> Familiarity:
-    x, one_hot = _sample(training, rng)
-    z = coordinates(x, training.metric, compares_angles)
+def learn(
+    training: TrainingSet, preparation: Preparation, compares_angles: bool, rng: np.random.Generator
+) -> Familiarity:
+    x, labels = _sample(training, rng)
+    one_hot = _category_edges(preparation)
+    z = coordinates(x, training.metric, compares_angles, one_hot)
     points = geometry.principal_directions(z) if compares_angles else z
-    groups = summaries.groups(points)
-    nodes = summaries.means(z, groups)
-    if len(z) < summaries.LEAST_ROWS:
-        nodes = np.zeros_like(nodes)
-    reference = Reference(training.metric, compares_angles, nodes, np.zeros(len(nodes)))
+    spans = _spans_among_coordinates(preparation)
+    z = _without_few_values(z, spans)
+    groups = summaries.groups(_with_gaps_apart(points, z, spans))
+    nodes = _nodes(z, groups, spans)
+    reference = Reference(training.metric, compares_angles, nodes, np.zeros(len(nodes)), one_hot)
     reach_weight = 0.0
-    if one_hot is not None and len(one_hot) > 1 and len(z) > 2 * NEIGHBORS:
+    if labels is not None and len(labels) > 1 and len(z) > 2 * NEIGHBORS:
         graph = neighbor_graph(points)
-        seeds = np.pad(one_hot, [(0, len(z) - len(one_hot)), (0, 0)])
+        seeds = np.pad(labels, [(0, len(z) - len(labels)), (0, 0)])
         reference = replace(reference, reach=summaries.means(_reach(graph, seeds), groups))
         reference = _with_classes(reference, z, groups, _guesses(graph, seeds))
-        reach_weight = _reach_weight(graph, seeds, len(one_hot))
+        reach_weight = _reach_weight(graph, seeds, len(labels))
 
     rows = rng.permutation(len(x))[:_SCALE_ROWS]
-    return _scaled(reference, reference.signals(x[rows], groups[rows]), reach_weight)
+    # Where most rows have copies, a new row is likely one too, and has drawn its node as well.
+    own = groups[rows] if 2 * len(x) > _sample_size(training) else None
+    return _scaled(reference, reference.signals(x[rows], own), reach_weight)
 
 
 def _scaled(reference: Reference, signals: np.ndarray, reach_weight: float) -> Familiarity:
     """With the zero and the unit of these training rows' signals."""
-    deviations = signals.std(0)
+    deviations = np.maximum(signals.std(0), _LEAST_DEVIATIONS * signals.mean(0))
     varies = deviations > 1e-6
     weights = np.array([_ROW_DISTANCE_WEIGHT, _CLASS_DISTANCE_WEIGHT, reach_weight])
     weights = np.divide(weights, deviations, out=np.zeros(3), where=varies)
     unscaled = Familiarity(reference, np.median(signals, axis=0), weights)
 
     joined = unscaled.joined(signals)
-    return replace(unscaled, middle=float(np.median(joined)), spread=float(joined.std()) or 1.0)
+    spread = float(joined.std()) if joined.std() > 1e-3 else 1.0
+    return replace(unscaled, middle=float(np.median(joined)), spread=spread)
+
+
+def _sample_size(training: TrainingSet) -> int:
+    rows, width = training.x.shape
+    return min(rows, _MOST_GRAPH_ROWS, _MOST_GRAPH_VALUES // width)
 
 
 def _sample(
     training: TrainingSet, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Distinct rows, the labeled ones first, and the one-hot labels of those if any."""
-    most = min(_MOST_GRAPH_ROWS, _MOST_GRAPH_VALUES // training.x.shape[1])
+    most = _sample_size(training)
     unlabeled = rng.permutation(np.sort(training.unlabeled))
     labeled, y = training.examples()
     labeled = labeled[: max(most // 2, most - len(unlabeled))]
@@ -80,6 +95,44 @@ def _sample(
     if training.task.class_ids is None:
         return x[distinct], None
     return x[distinct], y[distinct[distinct < len(labeled)]]
+
+
+def _category_edges(preparation: Preparation) -> np.ndarray | None:
+    """Beside vectors, other columns do not count."""
+    spans = preparation.category_spans()
+    if preparation.has_vectors or not spans:
+        return None
+    return np.array([(span.start, span.stop) for span in spans])
+
+
+def _spans_among_coordinates(preparation: Preparation) -> list[slice]:
+    """Of each column of vectors; or else one span, of the whole row."""
+    skipped = preparation.plain_width
+    spans = [slice(s.start - skipped, s.stop - skipped) for s in preparation.vector_spans()]
+    return spans or [slice(None)]
+
+
+def _without_few_values(z: np.ndarray, spans: list[slice]) -> np.ndarray:
+    """With zeros in each span that has under ten distinct values, whose mean would show them."""
+    z = z.copy()
+    for span in spans:
+        if len(summaries.distinct(z[:, span])) < summaries.LEAST_ROWS:
+            z[:, span] = 0
+    return z
+
+
+def _with_gaps_apart(points: np.ndarray, z: np.ndarray, spans: list[slice]) -> np.ndarray:
+    """So that the rows which fill a column form groups of their own, and keep their means."""
+    if len(spans) == 1:
+        return points
+    far = 2 * np.linalg.norm(points - points.mean(0), axis=1).max()
+    return np.column_stack([points, *(far * z[:, span].any(1) for span in spans)])
+
+
+def _nodes(z: np.ndarray, groups: np.ndarray, spans: list[slice]) -> np.ndarray:
+    """Each group's mean. Beside nine gaps, one text's vector would be that mean's direction."""
+    members = (z[groups == group] for group in range(groups.max() + 1))
+    return np.array([_without_few_values(rows, spans).mean(0) for rows in members])
 
 
 def _with_classes(

@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, special
 
@@ -89,3 +90,15 @@ def test_training_the_keras_model_changes_neither_the_estimator_nor_its_file(tmp
     regressor.save(tmp_path / "m.keras")
     np.testing.assert_array_equal(regressor.predict(x), before)
     np.testing.assert_array_equal(SAERegressor.load(tmp_path / "m.keras").predict(x), before)
+
+
+@pytest.mark.filterwarnings("ignore:These rows differ")
+@pytest.mark.parametrize(("columns", "categories"), [(2, 2), (2, 4), (2, 6), (4, 5)])
+def test_unseen_categories_are_less_familiar_than_any_row(columns, categories):
+    ids = np.random.default_rng(0).integers(categories, size=(200, columns))
+    table = pd.DataFrame(np.char.add("kind", ids.astype(str))).add_prefix("x")
+    labels = np.where(np.arange(200) < 40, ids[:, 0] % 2, -1)
+    classifier = SAEClassifier(members=["linear"], unlabeled=-1, random_state=0).fit(table, labels)
+    (unseen,) = classifier.unfamiliarity(dict.fromkeys(table, "new"))
+    usual = classifier.unfamiliarity(table)
+    assert unseen > usual.max() + 1 and abs(np.median(usual)) < 1.5

@@ -140,6 +140,32 @@ def test_no_file_holds_the_vector_of_a_text(rows, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.pretrained
+@pytest.mark.parametrize("filled", [5, 13])
+def test_no_summary_shows_a_text_of_a_mostly_empty_column(filled):
+    texts = make.TEXTS["message"]
+    table = pd.DataFrame({"body": [f"{text} {n}" for n in range(3) for text in texts]})
+    table["note"] = pd.Series(texts[:filled].to_numpy(), np.arange(filled) * 5)
+    kinds = dict.fromkeys(table, "text")
+    classifier = SAEClassifier(column_types=kinds, members=["linear"], random_state=0)
+    classifier.fit(table, ["food", "travel"] * 6 + [None] * 60)
+    notes = classifier.prepare(table.dropna())[:, 768:]
+    arrays, _ = content_of_pickle(classifier)
+    of_notes = np.concatenate([a[:, 768:] for a in arrays if a.shape[1:] == (2 * 768,)])
+    assert cdist(of_notes[of_notes.any(1)], notes, "cosine").min() > 0.01
+
+
+@pytest.mark.parametrize("cells", [[123456.78], [123456.78, 234567.89]])
+def test_the_cells_of_an_almost_empty_column_cannot_be_worked_out(cells):
+    table = pd.DataFrame({"a": normal(30)}).assign(bonus=pd.Series(cells))
+    classifier = SAEClassifier(members=["linear"]).fit(table, table["a"] > 0)
+    _, text = content_of_pickle(classifier)
+    mean, spread = map(float, re.findall(r'"mean": ([^,]+), "spread": ([^,]+)', text)[1])
+    assert np.abs(np.subtract.outer([mean - spread, mean, mean + spread], cells)).min() > 100
+    assert "123456" not in text
+
+
+@pytest.mark.slow
 @pytest.mark.tensorflow
 @pytest.mark.filterwarnings("ignore:.*far beyond its other values")
 def test_no_export_holds_a_row(tmp_path, small_forest):

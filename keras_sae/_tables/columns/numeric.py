@@ -15,6 +15,7 @@ from keras_sae._utils.warnings import warn
 UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
 _PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
 _WHOLE_PERIOD = 0.8  # dates from Monday to Sunday, or January to December, span about so much
+_TELLING_CELLS = 2
 _SPAN_STEPS = 8  # at least so many steps of rounding fit into a column's range
 
 # Rules of thumb for how far beyond the training range a new value is still usual.
@@ -112,8 +113,7 @@ class NumericColumn(UsedColumn):
             known = feature[~np.isnan(feature)]
             varies = np.ptp(known) != 0
             if varies or has_gaps:
-                spread = float(known.std()) if varies else 1.0
-                self.parts.append(Part(index, float(known.mean()), spread, has_gaps))
+                self.parts.append(Part(index, *_mean_and_spread(known), has_gaps))
 
     def _learn_range(self, clipped: np.ndarray, known: np.ndarray) -> None:
         """`known` still has its outliers: what training saw is never far outside its range."""
@@ -141,11 +141,21 @@ class NumericColumn(UsedColumn):
         return (values < low - margin) | (values > high + margin)
 
 
+def _mean_and_spread(known: np.ndarray) -> tuple[float, float]:
+    """Those of one or two cells would give the cells, so they are their rounded span's."""
+    if len(known) <= _TELLING_CELLS:
+        low, high = _rounded_span(known)
+        return (low + high) / 2, (high - low) / 2 or 1.0
+    return float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
+
+
 def _rounded_span(values: np.ndarray) -> tuple[float, float]:
     """The least and the greatest, each moved outwards by up to an eighth of their distance."""
-    low = float(np.nanmin(values))
-    high = float(np.nanmax(values))
-    step = _power_of_two((high - low) / _SPAN_STEPS)
+    known = values[~np.isnan(values)]
+    low = float(known.min())
+    high = float(known.max())
+    is_lone = low == high and len(known) <= _TELLING_CELLS
+    step = _power_of_two((abs(low) if is_lone else high - low) / _SPAN_STEPS)
     if not step:
         return low, high
     return math.floor(low / step) * step, math.ceil(high / step) * step

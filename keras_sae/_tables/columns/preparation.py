@@ -1,5 +1,6 @@
 """From a table to typed columns, and from those to the matrix that the model takes."""
 
+import itertools
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -145,6 +146,14 @@ class Preparation:
         one_hot = [place for place, column in self._categorical.items() for _ in column.categories]
         return np.array([*scaled, *flags, *one_hot], int)
 
+    def category_spans(self) -> list[slice]:
+        """Where each category column's one-hot features are."""
+        return _spans(self._categorical.values(), self._scaler.width)
+
+    def vector_spans(self) -> list[slice]:
+        """Where the features of each column of texts or photos are."""
+        return _spans(self._embedded.values(), self.plain_width)
+
     def metric(self) -> np.ndarray:
         """A factor for each feature, under which near rows are alike."""
         metric = np.ones(self.width, "float32")
@@ -237,6 +246,11 @@ def observe(
     numbers = [cells for column, cells in columns if isinstance(column, NumberColumn)]
     dates = [cells for column, cells in columns if isinstance(column, DateColumn)]
     notation.observe([*numbers, *targets], dates)
+
+
+def _spans(columns: Iterable[UsedColumn], start: int) -> list[slice]:
+    edges = itertools.accumulate((column.width for column in columns), initial=start)
+    return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
 def _of_class(columns: Iterable[UsedColumn], cls: type[_Kind]) -> dict[int, _Kind]:

@@ -95,7 +95,7 @@ def _trained_within_span(
 
 
 def _as_confident_as_its_teachers(network: Network, unseen: Lesson) -> Network:
-    """It blurs the lines between many classes, and so comes out less sure than they are.
+    """The network with its logits scaled, since among many classes it comes out too unsure.
 
     Not for wide rows, whose teachers are too sure of anything near a row that they memorised.
     """
