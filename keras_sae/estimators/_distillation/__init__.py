@@ -44,6 +44,8 @@ _FOR_VECTORS = _Recipe(
     passes=6,
 )
 _LEAST_STEPS = 300
+# Over that of the capped answers, which lean low: a cap only ever takes confidence away.
+_MOST_ADDED_CONFIDENCE = 0.04
 
 
 def units_for(training: TrainingSet, options: Mapping[str, Any]) -> Shape:
@@ -59,14 +61,14 @@ def distill(
     training: TrainingSet, teachers: Teachers, units: Shape, rng: np.random.Generator
 ) -> tuple[Network, Lesson]:
     """The network, and a lesson that it has not seen, on which to test it."""
-    taught, unseen = lesson.prepare(training, teachers, _recipe(training).size, rng)
+    taught, unseen, capped = lesson.prepare(training, teachers, _recipe(training).size, rng)
     vectors = training.x[:, training.plain_width :]
     if len(vectors) < vectors.shape[1]:
         network = _trained_within_span(training, taught, units, rng)
     else:
         network = _trained(training, taught, units, rng)
-    if network.task == "classification" and not training.is_wide:
-        network = _as_confident_as_its_teachers(network, unseen)
+    if network.task == "classification":
+        network = _as_confident_as_its_teachers(network, unseen, capped)
     return network, unseen
 
 
@@ -94,15 +96,22 @@ def _trained_within_span(
     )
 
 
-def _as_confident_as_its_teachers(network: Network, unseen: Lesson) -> Network:
+def _as_confident_as_its_teachers(network: Network, unseen: Lesson, capped: Lesson) -> Network:
     """The network with its logits scaled, since among many classes it comes out too unsure.
 
-    Not for wide rows, whose teachers are too sure of anything near a row that they memorised.
+    It is surer of its training rows than of new ones, and must not get much too sure of those.
     """
-    logits = network.head.apply(network.codes(unseen.x))
-    temperature = matching_temperature(logits, float(unseen.answers.max(1).mean()))
+    temperature = _temperature_for(network, unseen)
+    if len(capped.x):
+        temperature = max(temperature, _temperature_for(network, capped, _MOST_ADDED_CONFIDENCE))
     head = Dense(network.head.kernel / temperature, network.head.bias / temperature)
     return network._replace(head=head)
+
+
+def _temperature_for(network: Network, test: Lesson, added_confidence: float = 0) -> float:
+    """The one at which its mean confidence is that of these answers, and so much more."""
+    logits = network.head.apply(network.codes(test.x))
+    return matching_temperature(logits, float(test.answers.max(1).mean()) + added_confidence)
 
 
 def _recipe(training: TrainingSet) -> _Recipe:

@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 1024
 _MADE_UP_FOR_A_LABEL = 20  # many labels draw finer lines, which take more rows to show
 _MOST_MADE_UP = 100_000
 _MOST_MADE_UP_FOR_A_ROW = 100
-_UNSEEN_ROWS = 500
+_TEST_ROWS = 500
 
 _NEIGHBORS = 10
 _FAR_PARTNERS = 0.35  # the share that are any row, and no neighbour
@@ -63,25 +63,38 @@ class Size(NamedTuple):
     real_share: float
 
 
+class Lessons(NamedTuple):
+    """One to learn from, and two small ones on which to test the network.
+
+    Attributes:
+        unseen: Other made-up rows, which stand for new ones.
+        capped: Unlabeled training rows, if their confidence is capped. Otherwise it is empty.
+    """
+
+    taught: Lesson
+    unseen: Lesson
+    capped: Lesson
+
+
 def prepare(
     training: TrainingSet, teachers: Teachers, size: Size, rng: np.random.Generator
-) -> tuple[Lesson, Lesson]:
-    """A lesson to learn from, and a small one of other made-up rows, which stand for new ones."""
+) -> Lessons:
     rows = np.r_[training.names, training.labeled, training.unlabeled][:_MOST_ROWS]
-    real = _answered(training.x[rows], teachers, rows)
+    real = _answered(training.x[rows], teachers, like=rows)
     maker = _RowMaker(real.x, training, rng)
 
-    def made_up(count: int, far_share: float, jittered_share: float) -> Lesson:
-        sources = rng.integers(len(rows), size=count)
-        x = maker.rows(sources, far_share, jittered_share)
-        # With most of a memorised row's cells, a row is as good as memorised too.
-        return _answered(x, teachers, None if training.has_vectors else rows[sources])
-
-    count = _made_up_count(training, size.made_up)
-    repeats = max(1, round(size.real_share * count / len(rows)))
-    parts = [*[real] * repeats, made_up(count, _FAR_PARTNERS, _JITTERED_ROWS)]
+    sources = rng.integers(len(rows), size=_made_up_count(training, size.made_up))
+    x = maker.rows(sources, _FAR_PARTNERS, _JITTERED_ROWS)
+    # With most of a memorised row's cells, a row is as good as memorised too.
+    made_up = _answered(x, teachers, like=None if training.has_vectors else rows[sources])
+    repeats = max(1, round(size.real_share * len(sources) / len(rows)))
+    parts = [*[real] * repeats, made_up]
     taught = Lesson(*map(np.concatenate, zip(*parts, strict=True)))
-    return taught, made_up(_UNSEEN_ROWS, far_share=0, jittered_share=0)
+
+    x = maker.rows(rng.integers(len(rows), size=_TEST_ROWS), far_share=0, jittered_share=0)
+    is_capped = np.isin(rows, training.unlabeled) & (teachers.most_confidence is not None)
+    capped = np.flatnonzero(is_capped)[-_TEST_ROWS:]  # the first were kept from the neural member
+    return Lessons(taught, _answered(x, teachers), Lesson(real.x[capped], real.answers[capped]))
 
 
 def _made_up_count(training: TrainingSet, least: int) -> int:
@@ -90,7 +103,7 @@ def _made_up_count(training: TrainingSet, least: int) -> int:
     return min(wanted, affordable, _MOST_MADE_UP, _MOST_MADE_UP_FOR_A_ROW * len(training.x))
 
 
-def _answered(x: np.ndarray, teachers: Teachers, like: np.ndarray | None) -> Lesson:
+def _answered(x: np.ndarray, teachers: Teachers, like: np.ndarray | None = None) -> Lesson:
     """No row gets more confidence than the training row that it is `like` deserves."""
     starts = range(0, len(x), _ROWS_AT_ONCE)
     parts = [teachers.answer(x[start : start + _ROWS_AT_ONCE]) for start in starts]
