@@ -55,7 +55,7 @@ def fit_memory(rounds: int) -> Result:
     x, y = table(60)
     sizes = []
     for _ in range(100):
-        SAEClassifier().fit_transform(x[:, :5], y % 3)  # only the codes need a trained network
+        SAEClassifier().fit_transform(x[:, :5], y % 3)
         sizes.append(_resident_mb())
     return _at_marks(sizes)
 

@@ -40,6 +40,7 @@ def waits() -> Table:
         "row": "`predict_proba` on one row, warm",
         "command": "`keras-sae predict` on one row",
         "fit": "`SAEClassifier.fit`, warm",
+        "fit_and_save": "`fit` and `save`, with TensorFlow's start",
         "first_epoch": "The first epoch of `semi_supervised_sae`",
         "ticket": "One new ticket with MiniLM, warm",
         "ticket_two_encoders": "One new ticket with both default encoders, warm",

@@ -66,6 +66,22 @@ def peer_row() -> float:
     return _warm(lambda: pipeline.predict_proba(row))
 
 
+def our_fit_and_save() -> float:
+    """From a cold start, since `save` waits for a Keras backend."""
+    from keras_sae.estimators import SAEClassifier
+
+    x, y = table()
+    return _once(lambda: SAEClassifier(random_state=0).fit(x, y).save("again.keras"))
+
+
+def peer_fit_and_save() -> float:
+    import joblib
+    import sklearn.ensemble  # noqa: F401 (ours is timed without its imports too)
+
+    x, y = table()
+    return _once(lambda: joblib.dump(fitted_pipeline(x, y), "again.joblib"))
+
+
 def our_fit() -> float:
     from keras_sae.estimators import SAEClassifier
 

@@ -51,6 +51,7 @@ def waits(rounds: int) -> Result:
         "row": {"ours": _part("our_row"), "peer": _part("peer_row")},
         "command": {"ours": _command("model.keras"), "peer": _Run(["-c", _PEER_PREDICT])},
         "fit": {"ours": _part("our_fit"), "peer": _part("peer_fit")},
+        "fit_and_save": {"ours": _part("our_fit_and_save"), "peer": _part("peer_fit_and_save")},
         "first_epoch": {
             "ours, of one": _part("our_epoch", "1"),
             "ours, of 100": _part("our_epoch", "100"),

@@ -217,13 +217,17 @@ def accuracy(model: SupervisedAutoencoder, x: np.ndarray, y: np.ndarray) -> floa
     return percent_right(np.concatenate(scores).argmax(1), y)
 
 
-def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float:
+def calibration_error(
+    probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """The expected one, in points, over bins of equal width."""
     confidence = probabilities.max(1)
     is_right = probabilities.argmax(1) == y
     bins = np.minimum((_CALIBRATION_BINS * confidence).astype(int), _CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, weights=is_right - confidence)
-    return 100 * float(np.abs(gaps).sum() / len(y))
+    if weights is None:
+        weights = np.ones(len(y))
+    gaps = np.bincount(bins, weights * (is_right - confidence))
+    return 100 * float(np.abs(gaps).sum() / weights.sum())
 
 
 def only_at(y: np.ndarray, rows: ArrayLike) -> np.ndarray:

@@ -50,7 +50,7 @@ def with_suggested_labels(split: Split) -> Split:
 
 
 def classification_scores(method: str, split: Split) -> Scores:
-    """The accuracy in percent, and for ours the calibration error."""
+    """The accuracy in percent, and for ours the calibration error and the held-out score."""
     if method not in OURS:
         return {"score": percent_right(table_peers.classify(method, split), split.y_test)}
     if method == "suggested":
@@ -61,6 +61,7 @@ def classification_scores(method: str, split: Split) -> Scores:
     return {
         "score": percent_right(classifier.predict(split.x_test), split.y_test),
         "calibration_error": calibration_error(classifier.predict_proba(split.x_test), columns),
+        "held_out": 100 * classifier.held_out_scores_["model"],
     }
 
 
@@ -70,7 +71,8 @@ def regression_scores(method: str, split: Split) -> Scores:
         return {"score": 100 * float(r2_score(split.y_test, table_peers.regress(method, split)))}
     regressor = SAERegressor(random_state=0, **OURS[method]).fit(split.x, split.y)
     score = 100 * float(r2_score(split.y_test, regressor.predict(split.x_test)))
-    return {"score": score, "calibration_error": np.nan}  # its file has that column
+    held_out = 100 * regressor.held_out_scores_["model"]
+    return {"score": score, "calibration_error": np.nan, "held_out": held_out}  # as for classes
 
 
 def applies(method: str, name: str, split_index: int) -> bool:

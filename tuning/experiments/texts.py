@@ -16,7 +16,14 @@ from sklearn.preprocessing import normalize
 
 from keras_sae import pretrained
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier
-from tuning.common import Experiment, Scores, a_few_a_class, parser, percent_right
+from tuning.common import (
+    Experiment,
+    Scores,
+    a_few_a_class,
+    calibration_error,
+    parser,
+    percent_right,
+)
 from tuning.experiments import embedded_data, text_data
 
 DRAWS = 5
@@ -37,13 +44,15 @@ def class_scores(data: text_data.Draw) -> Scores:
     x_test = normalize(model.prepare(data.x_test))
     peers = [LogisticRegression(C=strength).fit(x, data.y[known]) for strength in _STRENGTHS]
     theirs = max((peer.predict(x_test) for peer in peers), key=accuracy)
-    ours = model.predict(data.x_test)
+    probabilities = model.predict_proba(data.x_test)
+    ours = probabilities.argmax(1)
     return {
         "ours": accuracy(ours),
         "logistic": accuracy(theirs),
         "ours_recall": 100 * balanced_accuracy_score(data.y_test, ours),
         "logistic_recall": 100 * balanced_accuracy_score(data.y_test, theirs),
         "held_out": 100 * model.held_out_scores_["model"],
+        "calibration_error": calibration_error(probabilities, data.y_test, data.test_weights),
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from tuning.common import Experiment
-from tuning.experiments import embedded_data, embeddings, table_data, table_peers, tables
+from tuning.experiments import embedded_data, embeddings, table_data, table_peers, tables, text_data
 from tuning.report.cells import Table, paired_difference, with_deviation
 
 
@@ -39,6 +39,27 @@ def against_peers(task: str) -> Table:
     table.append(["**Mean**", *(f"{mean:.1f}" for mean in means.mean(0)), f"{lead:+.2f}"])
     table.append(["**Mean rank**", *(f"{rank:.1f}" for rank in ranks), ""])
     return table
+
+
+def held_out() -> Table:
+    """The held-out score less the test score, over all runs of each group of data sets."""
+    groups = {
+        "The ten tables, accuracy": _gaps("tables", ["ours"], "score", table_data.CLASSIFICATION),
+        "The two regressions, R²": _gaps("tables", ["ours"], "score", table_data.REGRESSION),
+        "The five text sets, accuracy": _gaps("texts", list(text_data.TITLES), "ours"),
+    }
+    table = [["Data", "Runs", "Held-out score less test score", "Standard error of that mean"]]
+    for title, gaps in groups.items():
+        table.append([title, str(len(gaps)), with_deviation(gaps, 1), f"{stats.sem(gaps):.1f}"])
+    return table
+
+
+def _gaps(name: str, files: list[str], score: str, data: Sequence[str] = ()) -> np.ndarray:
+    """Of the runs that had labels enough for a held-out score."""
+    rows = [row for file in files for row in Experiment(name).rows(file)]
+    rows = [row for row in rows if not data or row["data"] in data]
+    gaps = np.array([float(row["held_out"]) - float(row[score]) for row in rows])
+    return gaps[~np.isnan(gaps)]
 
 
 def members() -> Table:

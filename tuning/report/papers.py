@@ -1,7 +1,9 @@
 """The tables of docs/results/reproductions.md."""
 
+import itertools
+
 from tuning.common import Experiment
-from tuning.experiments import kernel_tables
+from tuning.experiments import kernel_centers, kernel_tables
 from tuning.papers import le_table, schulz_table
 from tuning.report import cells
 from tuning.report.cells import Table
@@ -58,3 +60,14 @@ def vowel_kernel() -> Table:
         ["Kernel SAE, whitened", on_vowels("whitened", "sae"), on_tables("kernel_tables", "sae")],
         ["RBF SVM", on_vowels("accuracy", "svm"), on_tables("tables", "svm")],
     ]
+
+
+def centers() -> Table:
+    experiment = Experiment("kernel_centers")
+    table = [["Data", "Form", "Training rows as centres", "Drawn centres", "Drawn less rows"]]
+    for name, form in itertools.product(kernel_centers.TITLES, kernel_centers.FORMS):
+        rows, drawn = (experiment.column(f"{name}_{form}", kind) for kind in ("rows", "drawn"))
+        scores = [cells.with_deviation(accuracies, 1) for accuracies in (rows, drawn)]
+        gain = cells.paired_difference(drawn, rows)
+        table.append([kernel_centers.TITLES[name], form, *scores, gain])
+    return table
