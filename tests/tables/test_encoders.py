@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import normalize
 
-from keras_sae import pretrained, zoo
+from keras_sae import _formats, pretrained, zoo
 from keras_sae._embedding import PRESETS, Embedder, _encoders, _fingerprints, _weights
 from keras_sae._embedding._defaults import MULTILINGUAL, SECOND
 from keras_sae._embedding._run import EmbeddingRun
@@ -155,7 +155,9 @@ def test_an_older_column_keeps_its_one_encoder_without_a_prefix():
     folder, revision = _weights.locate(SECOND)
     old = {"kind": "text", "preset": SECOND, "revision": revision}
     old["digest"] = _weights.digest(folder)
-    column = kinds.from_json({"name": "a", "kind": "text", "embedder": old, "center": [0] * 384})
+    stored = {"name": "a", "kind": "text", "embedder": old, "center": [0] * 384}
+    record = {"columns": [stored], "target": {"classes": []}, "writing": {}}
+    column = kinds.from_json(_formats.estimator_record(record)["columns"][0])
     features = np.zeros((3, 384), "float32")
     column.write_features(column.vectors(TEXTS), features)
     np.testing.assert_allclose(features, reference(SECOND).encode(TEXTS), atol=1e-5)
