@@ -88,6 +88,12 @@ def test_a_jax_step_takes_and_gives_the_state_in_this_order(mode):
     assert [[v.shape for v in group] for group in after] == [[v.shape for v in g] for g in state]
 
 
+def test_a_stateless_scope_is_noticed():
+    with keras.StatelessScope():
+        assert compat.is_stateless()
+    assert not compat.is_stateless()
+
+
 @pytest.mark.tensorflow
 def test_a_trials_callbacks_carry_its_tuner_and_its_objective(tmp_path):
     import keras_tuner

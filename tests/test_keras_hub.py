@@ -44,6 +44,17 @@ def test_a_texts_code_is_the_mean_of_its_tokens():
         models.semi_supervised_sae(6, num_classes=2, encoder=backbone)
 
 
+@pytest.mark.parametrize("has_class_token", [True, False])
+def test_a_photo_s_code_is_its_class_token_or_else_the_mean_of_its_patches(has_class_token):
+    backbone = keras_hub.models.ViTBackbone(
+        (8, 8, 3), 4, 1, 2, 8, 8, use_class_token=has_class_token
+    )
+    model = models.semi_supervised_sae((8, 8, 3), num_classes=2, encoder=backbone, scaling=None)
+    tokens = backbone.predict_on_batch(PHOTOS.astype("float32"))
+    expected = tokens[:, 0] if has_class_token else tokens.mean(1)
+    np.testing.assert_allclose(model.encode(PHOTOS), standardized(expected), atol=1e-4)
+
+
 @pytest.mark.parametrize(("make", "is_frozen"), [(for_texts, True), (for_photos, False)])
 def test_a_backbone_trains_or_stays_and_is_saved_and_exported(make, is_frozen, tmp_path):
     import tensorflow as tf

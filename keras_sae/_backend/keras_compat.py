@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import keras
+from keras.src.backend.common.stateless_scope import in_stateless_scope
 from keras.src.trainers.compile_utils import MetricsList
 
 if TYPE_CHECKING:  # only a search may import it
@@ -47,6 +48,11 @@ def unwrap(scorer: keras.Metric | keras.Loss) -> keras.Metric | keras.Loss | Cal
     if type(scorer) is keras.metrics.MeanMetricWrapper:
         return scorer._fn
     return scorer
+
+
+def is_stateless() -> bool:
+    """Whether a `StatelessScope` would keep an assignment from reaching its variable."""
+    return in_stateless_scope()
 
 
 def resumed_epoch(model: keras.Model) -> int | None:

@@ -1,10 +1,12 @@
 """Small operations on tensors, on any backend."""
 
+import contextlib
 import functools
 
 import keras
 import numpy as np
 
+from keras_sae._backend import keras_compat
 from keras_sae._utils.arguments import Tensor
 
 _dtype_name = functools.cache(keras.backend.standardize_dtype)
@@ -15,6 +17,39 @@ def to_numpy(data: object) -> np.ndarray:
     if keras.ops.is_tensor(data):
         return keras.ops.convert_to_numpy(data)
     return np.asarray(data)
+
+
+def is_traced(x: Tensor) -> bool:
+    """Whether it belongs to a function that is being compiled, or that may assign no variable."""
+    if keras_compat.is_stateless():
+        return True
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        return not tf.executing_eagerly()
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return isinstance(x, jax.core.Tracer)
+    return False
+
+
+def stored_value(variable: keras.Variable) -> np.ndarray:
+    """What a variable holds now, also while a function that uses it is being compiled."""
+    outside: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        outside = tf.init_scope()
+    with outside, keras.StatelessScope():
+        return to_numpy(variable.value)
+
+
+def dense_tensor(x: Tensor) -> Tensor:
+    """Of one of TensorFlow's, which may be sparse."""
+    import tensorflow as tf
+
+    return tf.sparse.to_dense(tf.sparse.reorder(x)) if isinstance(x, tf.SparseTensor) else x
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:

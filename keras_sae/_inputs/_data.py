@@ -15,6 +15,11 @@ from keras_sae._inputs._streams import Stream
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import Shape, non_negative
 
+_BATCHES_AHEAD = 100  # a rule of thumb: enough of a stream that may never end to scale its targets
+# Bounds on what is read of a stream to test its labels.
+_SAMPLE_ROWS = 4096
+_SAMPLE_VALUES = 2**23
+
 
 class Unchecked(NamedTuple):
     """What the user gave: all rows and no stream, or a stream's first batch and that stream."""
@@ -30,7 +35,7 @@ class Unchecked(NamedTuple):
             return cls(x, y, sample_weight, None)
         if y is not None or sample_weight is not None:
             raise ValueError("A stream yields its own labels and weights: pass only `x`.")
-        first, stream = streams.peek(x)
+        first, stream = streams.peek(streams.dense(x))
         return cls(*streams.unpack(first), stream)
 
     def batch_shape(self) -> Shapes:
@@ -96,6 +101,41 @@ class Data:
         batches = itertools.islice(streams.iterate(self.stream), steps)
         return map(self._rows_of, batches)
 
+    def looked_ahead(self) -> tuple["Data", Iterator[Rows]]:
+        """The same with no batch used up; and all its rows, or the first if it may never end."""
+        if self.is_whole or streams.can_be_read_through(self.stream):
+            return self, self.parts()
+        batches, stream = streams.first_batches(self.stream, _BATCHES_AHEAD)
+        return replace(self, stream=stream), map(self._rows_of, batches)
+
+    def sampled(self) -> tuple["Data", "Data"]:
+        """The same with no batch used up; and in memory, all rows or a stream's first ones."""
+        if self.is_whole or self.rows.labels is None:
+            return self, self
+        from keras_sae._numerics import copies  # needs pandas
+
+        rows = min(_SAMPLE_ROWS, _SAMPLE_VALUES // arrays.row_size(self.rows.x))
+        batches, stream = streams.first_batches(self.stream, math.ceil(rows / self.rows.size) or 1)
+        parts = [self._rows_of(batch).dense() for batch in batches]
+        x = arrays.map_inputs(_joined, *(part.x for part in parts))
+        sample = Rows(x, _joined(*(part.labels for part in parts if part.labels is not None)))
+        # A stream with few labels repeats them, and a copy would pass for another labeled row.
+        distinct = copies.first_rows(copies.of_rows(x, np.arange(sample.size)))
+        return replace(self, stream=stream), Data(self.schema, sample.take(distinct))
+
+    def whole(self) -> "Data":
+        """With all of a stream's inputs in memory, and nothing else that it yields."""
+        if self.is_whole:
+            return self
+        if not streams.can_be_read_through(self.stream):
+            raise ValueError(
+                "All rows are needed at once, which a generator or an endless stream cannot give. "
+                "Pass an array, or a stream that ends."
+            )
+        batches = map(streams.unpack, streams.iterate(self.stream))
+        parts = [self.schema.rows(x).dense().x for x, _, _ in batches]
+        return Data(self.schema, Rows(arrays.map_inputs(_joined, *parts)))
+
     def may_have_a_label(self, steps: int | None) -> bool:
         """Whether a row of the first `steps` batches has one, or a generator leaves that open."""
         if not self.has_y:
@@ -145,6 +185,10 @@ class Data:
 
     def _subset(self, positions: slice | np.ndarray) -> "Data":
         return Data(self.schema, self.rows.subset(positions))
+
+
+def _joined(*parts: np.ndarray) -> np.ndarray:
+    return np.concatenate(parts)
 
 
 def _batch_shape(array: UserData) -> Shape:

@@ -46,6 +46,13 @@ class TrainingFeed:
         else:
             self.stream = data.checked_stream()
 
+    def labeled_sample(self) -> Data:
+        """Rows in memory, on which the labels can be tested. Call it before training starts."""
+        self.data, sample = self.data.sampled()
+        if self.stream is not None:
+            self.stream = self.data.checked_stream()
+        return sample
+
     def sample(self) -> Iterator[Inputs]:
         """The inputs of the first few batches."""
         if self.batches is None:

@@ -136,6 +136,9 @@ def numeric(name: str, data: UserData) -> Array:
         raise ValueError(f"`{name}` must be one array. Received a dict of {list(data)}.")
     if arrays.is_sparse(data):
         return data.tocsr()
+    if np.ma.is_masked(data):
+        row = np.argwhere(data.mask)[0][0]
+        raise ValueError(f"`{name}` has masked values, first in row {row}. Fill or drop them.")
     array = to_numpy(data)
     if array.dtype.kind in "OUS":  # objects or strings
         try:

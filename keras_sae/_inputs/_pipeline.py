@@ -203,15 +203,21 @@ class InputPipeline:
             return None
         return self.packed_rows(sample.rows)
 
-    def adapt_target_once(self, rows: Rows, *, is_whole: bool) -> None:
-        """For a model that was adapted before it saw any target."""
-        if not self.target or rows.labels is None or self.target.scaler.is_adapted():
-            return
-        if not is_whole:
-            self.target.scaler.mark_adapted()  # the head learns raw targets from now on
-            return
+    def lacks_target_scale(self) -> bool:
+        """As a new head does, and a model that was adapted before it saw any target."""
+        return self.target is not None and not self.target.scaler.is_adapted()
+
+    def adapt_target(self, parts: Iterable[Rows], *, are_all: bool) -> None:
+        """Unless the rows have no label. `are_all` tells that no others will come."""
         moments = Moments()
-        moments.add(rows.labels.reshape(rows.size, -1))
+        for rows in parts:
+            if rows.labels is not None:
+                moments.add(rows.labels.reshape(rows.size, -1))
+        if np.any(moments.count) and not (are_all or np.all(moments.count > 1)):
+            raise ValueError(
+                "The first labels set the scale of the regression targets, which takes two of "
+                "each. Start with a larger batch, or call `model.adapt(x, y)` first."
+            )
         self._adapt_target(moments)
 
     def adapt_kernel(self, scaled: np.ndarray) -> None:

@@ -13,6 +13,8 @@ MODES = ("auto", "columns", "channels", "global", "range", "pooled")
 _UNLIKE = 4  # channels whose deviations differ by more than this factor have different units
 _LEAST_IMAGE_WIDTH = 8  # a shorter last axis is taken for channels
 _FULL_SPAN = 0.9  # of the widest column's range, which most columns of a grey image reach
+_SPARSE = 0.5  # the share of zeros from which wide rows are taken for counts of words, or for ink
+_LEAST_SPARSE_WIDTH = 100
 _TOLERATED_ROUNDING = 1e-3  # of the centre, as a fraction of the scale
 
 PerFeature: TypeAlias = Any  # an array in the shape of a row; one number until a row is seen
@@ -23,6 +25,7 @@ class Moments:
 
     Attributes:
         squares: The sum of squared deviations from the mean.
+        zeros: How many of all values were 0.
         has_extra_digits: Whether the latest rows had digits that the model's floats do not.
     """
 
@@ -30,6 +33,7 @@ class Moments:
         self.count: PerFeature = 0
         self.mean: PerFeature = 0.0
         self.squares: PerFeature = 0.0
+        self.zeros = 0
         self.low: PerFeature = np.inf
         self.high: PerFeature = -np.inf
         self.has_extra_digits = False
@@ -40,6 +44,7 @@ class Moments:
         self.has_extra_digits = not np.can_cast(rows.dtype, keras.config.floatx())
         self.low = np.fmin(self.low, np.fmin.reduce(rows))
         self.high = np.fmax(self.high, np.fmax.reduce(rows))
+        self.zeros += rows.size - int(np.count_nonzero(rows))
         count, mean, squares = _moments_of(rows)
         weight = count / np.maximum(self.count + count, 1)
         shift = mean - self.mean
@@ -100,6 +105,9 @@ def scaling_for(
         scale = high - low
     elif mode == "pooled":
         center, scale = _pooled(moments, axes, seen)
+    elif mode == "auto" and _is_sparse(moments, shape):
+        center = moments.mean
+        scale = _by_range(moments.variance, high - low)
     else:
         center = moments.mean
         scale = _deviations(moments, axes, seen)
@@ -143,6 +151,22 @@ def _shared_axes(moments: Moments, mode: str, seen: np.ndarray) -> tuple[int, ..
     if mode == "channels" or seen.ndim == 1 or _has_unlike_channels(moments, seen):
         return all_but_last
     return every_axis
+
+
+def _is_sparse(moments: Moments, shape: Shape) -> bool:
+    is_wide = len(shape) == 1 and shape[0] >= _LEAST_SPARSE_WIDTH
+    return is_wide and moments.zeros >= _SPARSE * np.sum(moments.count)
+
+
+def _by_range(variance: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Scales in proportion to the spans, under which the mean variance is 1.
+
+    Standardising would magnify the rarest words most. One scale for all would let a column in
+    other units drown the rest.
+    """
+    varies = spans > 0
+    shares = variance[varies] / np.square(spans[varies])
+    return spans * np.sqrt(shares.sum() / max(1, len(shares)))
 
 
 def _pooled(

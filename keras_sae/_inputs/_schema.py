@@ -1,5 +1,6 @@
 """The one place where data is checked: arrays whole, and streams a batch at a time."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import keras
 import numpy as np
 
-from keras_sae._inputs._fields import Field, numeric, numeric_labels
+from keras_sae._inputs._fields import Field, numeric, numeric_labels, same_rows
 from keras_sae._inputs._rows import CENTERED, Batch, Inputs, Rows, UserData
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._utils import arrays
@@ -48,7 +49,7 @@ class Schema:
 
     def rows(self, x: UserData, y: UserData = None, sample_weight: UserData = None) -> Rows:
         """Check the data, as `fit` takes it."""
-        targets = known_keys("y", by_output(y))
+        targets = known_keys("y", self._by_output(y))
         inputs = self.check(x)
         labels = self._labels(targets.get("prediction"))
         clean = self._clean(targets.get("reconstruction"), x)
@@ -116,6 +117,20 @@ class Schema:
         """For each input and for the target, whether batches come with an origin taken off."""
         fields = [*arrays.parts(self.inputs), self.target]
         return tuple(field.origin is not None for field in fields)
+
+    def _by_output(self, y: UserData) -> dict[str, UserData]:
+        """`fit(x, x)` and `fit(noisy, clean)` are how Keras trains an autoencoder."""
+        return {"reconstruction": y} if self._is_like_inputs(y) else by_output(y)
+
+    def _is_like_inputs(self, y: UserData) -> bool:
+        """Where rows could be labels too, they are."""
+        if isinstance(self.inputs, dict):
+            return isinstance(y, dict) and y.keys() == self.inputs.keys()
+        if y is None or isinstance(y, dict):
+            return False
+        shape = np.shape(y)[1:]
+        may_be_labels = self.task and math.prod(shape) in (1, *self.target.shape)
+        return same_rows(shape, self.inputs.shape) and not may_be_labels
 
     def _labels(self, y: UserData) -> np.ndarray | None:
         if y is None:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 
+from keras_sae._backend.tensors import dense_tensor
 from keras_sae._inputs._rows import Batch, UserData
 
 Stream: TypeAlias = Any  # of any of those kinds
@@ -43,13 +44,36 @@ def is_endless(stream: Stream) -> bool:
 
 def peek(stream: Stream) -> tuple[UserData, Stream]:
     """Return the first batch, and a stream that still begins with it."""
-    first = next(iterate(stream), None)
-    if first is None:
+    batches, stream = first_batches(stream, 1)
+    if not batches:
         raise ValueError("The stream has no batches.")
+    return batches[0], stream
+
+
+def first_batches(stream: Stream, count: int) -> tuple[list[UserData], Stream]:
+    """Return so many batches, and a stream that still begins with them."""
+    batches = list(itertools.islice(iterate(stream), count))
     if not is_repeatable(stream):
         # Keras takes a generator, but no other iterator.
-        stream = (batch for batch in itertools.chain([first], stream))
-    return first, stream
+        stream = (batch for batch in itertools.chain(batches, stream))
+    return batches, stream
+
+
+def dense(stream: Stream) -> Stream:
+    """The same, but a `tf.data.Dataset` gives each batch's sparse tensors as dense ones."""
+    if not _is_tf_data(stream):
+        return stream
+    import tensorflow as tf
+
+    specs = tf.nest.flatten(stream.element_spec)
+    if not any(isinstance(spec, tf.SparseTensorSpec) for spec in specs):
+        return stream
+
+    def of_batch(*parts: UserData) -> UserData:
+        found = tf.nest.map_structure(dense_tensor, parts)
+        return found if isinstance(stream.element_spec, tuple) else found[0]
+
+    return stream.map(tf.autograph.experimental.do_not_convert(of_batch))
 
 
 def is_repeatable(stream: Stream) -> bool:

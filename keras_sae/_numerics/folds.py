@@ -4,6 +4,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from keras_sae._numerics.copies import first_rows
@@ -71,3 +72,8 @@ def even_count(classes: np.ndarray, most: int) -> int:
 def has_second_label(classes: np.ndarray) -> np.ndarray:
     """Which labels can be held out: a class's only one cannot be predicted from the others."""
     return np.bincount(classes)[classes] > 1
+
+
+def is_in_second_half(classes: np.ndarray) -> np.ndarray:
+    """Every other label of each class."""
+    return pd.Series(classes).groupby(classes).cumcount().to_numpy() % 2 == 1

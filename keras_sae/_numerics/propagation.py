@@ -14,10 +14,9 @@ Those for a poor graph were chosen on training rows of TREC and SST-2, and on sy
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import Ridge
 
-from keras_sae._numerics import graph
+from keras_sae._numerics import folds, graph
 from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.geometry import principal_directions, unit_length, within_class_whitening
 
@@ -79,6 +78,11 @@ class Propagation:
         probabilities[:, has_label] = self._propagate(rows, one_hot[:, has_label], shares)
         return probabilities
 
+    def agreement_of_neighbors(self, ids: np.ndarray) -> float:
+        """The share of the graph's weight that joins rows of one class."""
+        links = self._graph.tocoo()
+        return float(np.average(ids[links.row] == ids[links.col], weights=links.data))
+
     def _propagate(
         self, rows: np.ndarray, one_hot: np.ndarray, class_shares: np.ndarray
     ) -> np.ndarray:
@@ -107,7 +111,7 @@ class Propagation:
         The labels spread in two halves, each of which is a test for the other.
         """
         ids = one_hot.argmax(1)
-        is_second = pd.Series(ids).groupby(ids).cumcount().to_numpy() % 2 == 1
+        is_second = folds.is_in_second_half(ids)
         first = self._arrivals(rows[~is_second], one_hot[~is_second])
         second = self._arrivals(rows[is_second], one_hot[is_second])
         by_other = np.where(is_second[:, None], _per_class(first)[rows], _per_class(second)[rows])

@@ -17,7 +17,7 @@ _LEAST_LABELS = 8
 _FAR_WORSE = 0.35
 _LARGEST_ERROR = 2  # a regression's has no bound, so beyond this all count alike
 _USELESS_ERROR = 0.9
-_CONSTANT_SPREAD = 1e-3  # of the predictions, as a fraction of the largest
+_CONSTANT_SPREAD = 0.02  # of the predictions: of a probability, or of the targets' range
 
 
 def check_outcome(
@@ -57,10 +57,11 @@ def _check_predictions(
                 f"{_likely_cause(model)}"
             )
             return
-    if error > _USELESS_ERROR and _are_constant(predictions):
+    if error > _USELESS_ERROR and _are_constant(task, labels, predictions):
         warn(
             "The fitted model gives every row the same prediction. Its units may have died: lower "
-            "the learning rate or the penalties, and check that the inputs vary."
+            "the learning rate or the penalties, and check that the inputs vary, and that no "
+            "augmentation hides what tells the labels apart."
         )
 
 
@@ -69,8 +70,12 @@ def _predict(model: TrainableModel, task: Task, x: Inputs, *, training: bool) ->
     return to_numpy(task.probabilities(outputs["prediction"])).astype("float64")
 
 
-def _are_constant(predictions: np.ndarray) -> bool:
-    return np.ptp(predictions, axis=0).max() <= _CONSTANT_SPREAD * np.abs(predictions).max()
+def _are_constant(task: Task, labels: np.ndarray, predictions: np.ndarray) -> bool:
+    spreads = np.ptp(predictions, axis=0)
+    if task.outputs == "regression":
+        spans = np.fmax.reduce(labels) - np.fmin.reduce(labels)
+        return not (spreads > _CONSTANT_SPREAD * spans).any()
+    return bool(spreads.max() <= _CONSTANT_SPREAD)
 
 
 def _likely_cause(model: TrainableModel) -> str:

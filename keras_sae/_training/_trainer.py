@@ -110,7 +110,8 @@ class Trainer:
         """One step, on all the rows."""
         self._refresh_term_weights()
         with self._objective.showing(prediction=data.has_y, training=mode == "train"):
-            return self._in_order(self._keras_loop.on_batch(mode, data.schema.batch(data.rows)))
+            batch = data.schema.batch(data.rows.dense())
+            return self._in_order(self._keras_loop.on_batch(mode, batch))
 
     def predict(self, data: Data, batch_size: int | None, **options: Any) -> dict[str, Inputs]:
         return self._keras_loop.predict(data, batch_size, **options)

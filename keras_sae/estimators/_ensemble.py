@@ -1,10 +1,12 @@
 """The ensemble of teachers: cross-validate its members, weigh them, calibrate, and refit them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from keras_sae._numerics.calibration import tempered
 from keras_sae._numerics.folds import Fold, over_labeled_rows
 from keras_sae.estimators._distillation import Teachers
 from keras_sae.estimators._members import Member
@@ -38,6 +40,9 @@ class Ensemble:
         uncalibrated = self._evidence.cross_validated_predictions(self.folds)
         self._calibration = task.calibration(uncalibrated)
         self.held_out = self._calibration(uncalibrated)
+        self._guess = strategy.guess_accuracy(self.held_out)
+        if self._guess and task.can_be_scored:
+            self.held_out = tempered(self.held_out, self._guess.temperature(self.held_out))
 
     def weights(self) -> dict[str, float]:
         """Each member's, from all labels."""
@@ -59,8 +64,10 @@ class Ensemble:
                 scorer = member.fit(*strategy.training.examples(labels))
                 votes[name] = Vote(scorer, factor, _shift(member, self._task), weight)
             self._progress.update()
-        voting = strategy.finish(votes, self.scores)
-        return Teachers(lambda x: self._answer(voting.votes, x), voting.most_confidence)
+        voting = strategy.finish(votes, self.scores, self._guess)
+        answer = partial(self._answer, voting.votes)
+        temperature = self._guess.temperature(answer(strategy.new_rows())) if self._guess else 1.0
+        return Teachers(lambda x: tempered(answer(x), temperature), voting.most_confidence)
 
     def _answer(self, votes: Sequence[Vote], x: np.ndarray) -> np.ndarray:
         x = x.astype(float)  # a kernel member's weights reach thousands, and cancel

@@ -12,7 +12,8 @@ import numpy as np
 
 from keras_sae._numerics import class_shares, folds
 from keras_sae._numerics.geometry import in_metric, unit_length
-from keras_sae.estimators import _members
+from keras_sae.estimators import _agreement, _members
+from keras_sae.estimators._agreement import Guess
 from keras_sae.estimators._members import (
     Member,
     NetworkMember,
@@ -114,7 +115,17 @@ class Strategy(ABC):
     def prior_weights(self) -> np.ndarray:
         """Of the voters, until the labels show otherwise."""
 
-    def finish(self, votes: dict[str, Vote], scores: dict[str, np.ndarray]) -> Voting:
+    def guess_accuracy(self, held_out: np.ndarray) -> Guess | None:
+        """From the unlabeled rows, if they can add to the ensemble's held-out predictions."""
+        return None
+
+    def new_rows(self) -> np.ndarray:
+        """Rows on which the members are as confident as on new ones."""
+        return self.training.x[self.training.unlabeled]
+
+    def finish(
+        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], guess: Guess | None
+    ) -> Voting:
         """From the votes that cross-validation gave, and each member's held-out scores."""
         return Voting(list(votes.values()))
 
@@ -182,9 +193,11 @@ class PseudoLabeling(Strategy):
     def with_class_shares(cls, training: TrainingSet) -> TrainingSet:
         task = _classification(training)
         rows, y = training.examples()
-        x = unit_length(in_metric(training.x, training.metric))
-        shares = class_shares.estimate(x[rows], y, x[training.unlabeled], task.shares)
-        return replace(training, task=task.with_shares(shares))
+        unlabeled = training.unlabeled[: class_shares.MOST_ROWS]
+        x = unit_length(in_metric(training.x[np.r_[rows, unlabeled]], training.metric))
+        ids = np.r_[y.argmax(1), np.full(len(unlabeled), -1)]
+        shares = class_shares.estimate(class_shares.by_ridge(x), ids, task.shares)
+        return training if shares is None else replace(training, task=task.with_shares(shares))
 
     @classmethod
     def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:
@@ -211,13 +224,23 @@ class PseudoLabeling(Strategy):
             weights[self.voters.index(BASELINE)] = 1 - _NETWORK_PRIOR
         return weights
 
-    def finish(self, votes: dict[str, Vote], scores: dict[str, np.ndarray]) -> Voting:
+    def guess_accuracy(self, held_out: np.ndarray) -> Guess | None:
+        accuracy = _classification(self.training).expected_accuracy(held_out)
+        return _agreement.guess(self.training, self._network.labeler, accuracy)
+
+    def new_rows(self) -> np.ndarray:
+        return self._network.new_rows()
+
+    def finish(
+        self, votes: dict[str, Vote], scores: dict[str, np.ndarray], guess: Guess | None
+    ) -> Voting:
         if NETWORK not in votes:
             return Voting(list(votes.values()))
-        network = self.members[NETWORK]
-        assert isinstance(network, PseudoLabelMember)
+        network = self._network
         # Its held-out scores were the pseudo-labels', so it needs a temperature of its own.
         accuracy = _classification(self.training).expected_accuracy(scores[NETWORK])
+        if guess:
+            accuracy = guess.beside(accuracy or guess.accuracy)
         vote = votes[NETWORK]
         own = vote._replace(inverse_temperature=network.inverse_temperature(vote.scorer, accuracy))
         final = list((votes | {NETWORK: own}).values())
@@ -229,6 +252,12 @@ class PseudoLabeling(Strategy):
         most_confidence = np.ones(len(self.training.x))
         most_confidence[network.pseudo_labeled] = network.confidence_of_pseudo_labels(accuracy)
         return Voting(final, most_confidence)
+
+    @property
+    def _network(self) -> PseudoLabelMember:
+        network = self.members[NETWORK]
+        assert isinstance(network, PseudoLabelMember)
+        return network
 
     def _new_network(self, settings: NetworkSettings) -> Member:
         return PseudoLabelMember(self.training, settings)

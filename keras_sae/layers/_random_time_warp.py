@@ -30,14 +30,20 @@ class RandomTimeWarp(keras.layers.Layer):
         shift: As a fraction of the length.
         gain: It multiplies the raw values, so pass 0 where they lie far from zero.
         mirror: The channels whose sign is -1. With `"auto"` there are none until `adapt` finds
-            some, which `semi_supervised_sae` calls in each `fit` on arrays.
+            some, which `semi_supervised_sae` calls in each `fit`.
         mask_value: Marks padding, before or after a sequence, which stays where it is.
         seed: Seeds the draws.
+
+    Attributes:
+        rejected: The names of those of `PARTS` that are left out. `semi_supervised_sae` sets it in
+            each `fit`, to those that blur what its labels tell apart.
 
     Example:
         >>> tuple(RandomTimeWarp()(keras.ops.ones((4, 32, 6)), training=True).shape)
         (4, 32, 6)
     """
+
+    PARTS = ("strength", "shift", "gain")
 
     def __init__(
         self,
@@ -59,6 +65,7 @@ class RandomTimeWarp(keras.layers.Layer):
         self.mirror: Any = mirror if mirror == "auto" else [int(channel) for channel in mirror]
         self.mask_value = mask_value
         self.seed = seed
+        self.rejected: tuple[str, ...] = ()
         self._seed_generator = keras.random.SeedGenerator(seed)
         self.input_spec = keras.InputSpec(min_ndim=2, max_ndim=3)
 
@@ -95,7 +102,7 @@ class RandomTimeWarp(keras.layers.Layer):
         x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, steps, channels))
         is_real = self._real_steps(x)
         warped = _interpolated(x, self._draw_times(is_real))
-        warped *= 1 + self._draw(self.gain, (ops.shape(x)[0], 1, channels))
+        warped *= 1 + self._draw(self._bound("gain"), (ops.shape(x)[0], 1, channels))
         is_mirrored = self._draw(1.0, (ops.shape(x)[0], 1, 1)) > 0
         warped = ops.where(is_mirrored, warped * self.signs, warped)
         return ops.reshape(ops.where(is_real, warped, x), (-1, *inputs.shape[1:]))
@@ -114,6 +121,9 @@ class RandomTimeWarp(keras.layers.Layer):
             "seed": self.seed,
         }
 
+    def _bound(self, part: str) -> float:
+        return 0.0 if part in self.rejected else getattr(self, part)
+
     def _real_steps(self, x: Tensor) -> Tensor:
         if self.mask_value is None:
             return ops.ones_like(x[:, :, :1], dtype="bool")
@@ -127,8 +137,8 @@ class RandomTimeWarp(keras.layers.Layer):
         first = ops.min(ops.where(is_real, times, last), axis=1, keepdims=True)
         middle = (first + last) / 2
         one_a_row = (ops.shape(is_real)[0], 1, 1)
-        speed = 1 + self._draw(self.strength, one_a_row)
-        offset = (last - first) * self._draw(self.shift, one_a_row)
+        speed = 1 + self._draw(self._bound("strength"), one_a_row)
+        offset = (last - first) * self._draw(self._bound("shift"), one_a_row)
         moved = middle + speed * (times - middle) + offset
         reflected = last - ops.abs(last - first - ops.abs(moved - first))
         return ops.maximum(reflected, first)

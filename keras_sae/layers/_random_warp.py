@@ -29,10 +29,16 @@ class RandomWarp(keras.layers.Layer):
             in inference, when nothing is blurred.
         seed: Seeds the draws.
 
+    Attributes:
+        rejected: The names of those of `PARTS` that are left out. `semi_supervised_sae` sets it in
+            each `fit`, to those that blur what its labels tell apart.
+
     Example:
         >>> tuple(RandomWarp()(keras.ops.ones((4, 28, 28)), training=True).shape)
         (4, 28, 28)
     """
+
+    PARTS = ("strength", "shift")
 
     def __init__(
         self,
@@ -52,6 +58,7 @@ class RandomWarp(keras.layers.Layer):
             raise ValueError(f"`rate` must be from 0 to 1. Received: rate={rate!r}")
         self.rate = float(rate)
         self.seed = seed
+        self.rejected: tuple[str, ...] = ()
         self._seed_generator = keras.random.SeedGenerator(seed)
         self.input_spec = keras.InputSpec(min_ndim=3, max_ndim=4)
         self.supports_jit = keras.backend.backend() != "tensorflow"  # whose XLA cannot resample
@@ -80,6 +87,9 @@ class RandomWarp(keras.layers.Layer):
             "seed": self.seed,
         }
 
+    def _bound(self, part: str) -> float:
+        return 0.0 if part in self.rejected else getattr(self, part)
+
     def _draw_transforms(self, count: Tensor, height: int, width: int) -> Tensor:
         shape = (count, 1 + _DRAWS)  # the first decides whether the image changes at all
         uniform = keras.random.uniform(shape, dtype="float32", seed=self._seed_generator)
@@ -92,8 +102,8 @@ class RandomWarp(keras.layers.Layer):
         """What each draw adds to Keras's eight numbers, which count from the corner."""
         about_center = np.array([[1, 0, (1 - width) / 2], [0, 1, (1 - height) / 2]])
         effects = np.zeros((_DRAWS, len(_IDENTITY)), "float32")
-        effects[0:2, 0:3] = self.strength * about_center
-        effects[2, 2] = self.shift * width
-        effects[3:5, 3:6] = self.strength * about_center
-        effects[5, 5] = self.shift * height
+        effects[0:2, 0:3] = self._bound("strength") * about_center
+        effects[2, 2] = self._bound("shift") * width
+        effects[3:5, 3:6] = self._bound("strength") * about_center
+        effects[5, 5] = self._bound("shift") * height
         return ops.convert_to_tensor(effects)

@@ -10,6 +10,7 @@ from keras_sae._utils.arguments import Tensor
 from keras_sae.models._options import BuilderOptions
 
 _FINE_TUNING_RATE = 1e-4  # the builder's own would erase what the backbone knows
+_CLASS_TOKENS = ("cls_token", "class_token", "class_embedding")  # KerasHub's names for that weight
 
 
 def is_backbone(encoder: object) -> bool:
@@ -47,12 +48,16 @@ def as_encoder(
             f"This backbone takes the inputs {[tensor.name for tensor in backbone.inputs]}, as its "
             f"preprocessor gives them. `input_shape` must match. Received: input_shape={shapes}"
         )
-    codes = layers.LayerNormalization()(_pooled(output, mask))
+    codes = layers.LayerNormalization()(_pooled(output, mask, _has_class_token(backbone)))
     return keras.Model(inputs, codes, name="encoder"), recipe
 
 
-def _pooled(output: Tensor, mask: Tensor | None) -> Tensor:
-    """The mean of a text's tokens or of a feature map, or a vision transformer's class token."""
+def _has_class_token(backbone: keras.Model) -> bool:
+    return any(weight.name in _CLASS_TOKENS for weight in backbone.weights)
+
+
+def _pooled(output: Tensor, mask: Tensor | None, has_class_token: bool) -> Tensor:
+    """A vision transformer's class token, or else the mean of the tokens or of a feature map."""
     if isinstance(output, dict):
         if "sequence_output" not in output:
             raise ValueError(
@@ -64,6 +69,6 @@ def _pooled(output: Tensor, mask: Tensor | None) -> Tensor:
     if len(output.shape) == 2:
         return output
     if mask is None:
-        return output[:, 0]
+        return output[:, 0] if has_class_token else ops.mean(output, axis=1)
     counts = ops.cast(ops.expand_dims(mask, -1), output.dtype)
     return ops.sum(output * counts, axis=1) / ops.maximum(ops.sum(counts, axis=1), 1)

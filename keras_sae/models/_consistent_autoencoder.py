@@ -13,7 +13,7 @@ from keras_sae._numerics.neighbors import nearest_others
 from keras_sae._training import Callbacks
 from keras_sae._utils.arguments import Config, non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents, RandomTimeWarp
-from keras_sae.models import _class_shares, _linear_teacher
+from keras_sae.models import _balance, _linear_teacher, _warp_check
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._copies import weights_of
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -135,13 +135,15 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if structure.batch_norms(self):
             own.append(FreshStatistics(list(training.sample())))
         shares = None
-        if self._estimates_class_shares() and training.data.is_whole:
-            tracker = _class_shares.prepare(self._network, self.clusters.counts, training.data.rows)
+        sample = training.labeled_sample()
+        if self._estimates_class_shares():
+            tracker = _balance.prepare(self._network, self.clusters.counts, sample.rows)
             if tracker:
                 own.append(tracker)
                 shares = tracker.shares
         self._choose_teacher(training.data, shares)
-        self._choose_mirror(training.data)
+        self._choose_mirror(sample)
+        self._check_warp(sample)
         with self._compiled_if_it_pays(epochs, training), self._annealed(given, epochs) as first:
             yield [*first, *own]
 
@@ -200,11 +202,20 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             return
         if self.task != "classification":  # only classes can show that a mirror does no harm
             warp.signs.assign(np.ones(warp.signs.shape))
-        elif data.is_whole:
-            sample = _class_shares.sample_of(self._pipeline, data.rows, self.num_outputs)
+        else:
+            sample = _balance.sample_of(self._pipeline, data.rows, self.num_outputs)
             if sample is not None:
                 x, ids = sample
                 warp.adapt(x.reshape(-1, *data.schema.inputs.shape), ids)
+
+    def _check_warp(self, data: Data) -> None:
+        warp = self.augmentation
+        if not (isinstance(warp, _warp_check.Warp) and data.has_y):
+            return
+        rejected = _warp_check.rejected_parts(warp, data)
+        if rejected != warp.rejected:  # traces hold it as a constant
+            warp.rejected = rejected
+            self._trainer.forget_traces()
 
     def _projection(self) -> PrincipalComponents | None:
         """The encoder's, if it meets the scaled rows."""

@@ -20,7 +20,9 @@ def rebuilt(model: Model, notes: Notes, **changes: Any) -> Model:
     """A model with fresh weights, these notes, and these changes to the constructor's arguments."""
     # A user's own classes need not be registered for this.
     parts = [*structure.all_layers(model), *model.terms, model.schema.task]
-    with keras.saving.custom_object_scope({type(part).__name__: type(part) for part in parts}):
+    # Keras's are left out, since some have the name of an operation, as `Multiply` does.
+    classes = [type(part) for part in parts if not type(part).__module__.startswith("keras.")]
+    with keras.saving.custom_object_scope({cls.__name__: cls for cls in classes}):
         return model.from_config({**model.get_config(), NOTES: json.dumps(notes), **changes})
 
 

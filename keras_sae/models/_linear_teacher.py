@@ -7,7 +7,7 @@ move it away from the rows do harm, and a network learns its few labels' noise.
 import numpy as np
 
 from keras_sae._inputs import InputPipeline, Rows
-from keras_sae.models._class_shares import sample_of
+from keras_sae.models._balance import sample_of
 from keras_sae.objective import Line, has_classes
 
 _MOST_LABELS = 500  # a rule of thumb: from more, a network finds what a line cannot

@@ -34,11 +34,7 @@ def stock_predictor(network: Network) -> keras.Model:
     if pipeline.task is None or model.head is None:
         raise ValueError("A plain autoencoder has no prediction. `with_head` gives it a task.")
     inputs = _inputs(network)
-    x = pipeline.inputs.apply(_for_encoder, inputs)
-    if model.kernel:
-        (features,) = pipeline.decoded
-        x = _scaled(features.scaler, _through(model.kernel, x))
-    x = _through(model.head, _through(model.encoder, x))
+    x = _through(model.head, _through(model.encoder, _features(network, inputs)))
     x = ops.cast(x, model.variable_dtype)
     if pipeline.temperature != 1 and has_classes(pipeline.task):
         x = pipeline.task.tempered(x, pipeline.temperature)
@@ -46,6 +42,20 @@ def stock_predictor(network: Network) -> keras.Model:
         scaler = pipeline.target.scaler
         x = x * scaler.scale.numpy() + scaler.center.numpy()
     return keras.Model(inputs, x, name="predictor")
+
+
+def symbolic_codes(network: Network, inputs: Inputs) -> Tensor:
+    """Through a copy of the scaling, and the model's own encoder."""
+    return network.model.encoder(_features(network, inputs))
+
+
+def _features(network: Network, inputs: Inputs) -> Inputs:
+    """What the encoder sees of raw inputs."""
+    x = network.pipeline.inputs.apply(_for_encoder, inputs)
+    if not network.model.kernel:
+        return x
+    (features,) = network.pipeline.decoded
+    return _scaled(features.scaler, _through(network.model.kernel, x))
 
 
 def _inputs(network: Network) -> Inputs:

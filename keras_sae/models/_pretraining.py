@@ -35,7 +35,8 @@ def pretrain_layerwise(
     Args:
         model: A model whose encoder has only Dense layers for weights. It is adapted on `x`,
             unless it was before.
-        x: An array of raw inputs. Each layer's inputs are held in memory as floats.
+        x: Raw inputs: an array, or a finite stream that is no generator. Each layer's inputs are
+            held in memory as floats.
         contraction: The strength of the exact penalty, against summed squared error.
         learning_rate: Adam's.
         **fit_options: For each layer's `fit`: `epochs`, `batch_size`, `validation_split` and so on.
@@ -46,9 +47,9 @@ def pretrain_layerwise(
     non_negative("contraction", contraction)
     if "validation_data" in fit_options:
         raise ValueError("Each layer has its own inputs, so use `validation_split` here.")
-    rows = checked_inputs(model, x)
+    data = checked_inputs(model, x)
     stack = _dense_layers(model.encoder)
-    inputs = encoder_inputs(model, rows).reshape(rows.size, -1)
+    inputs = encoder_inputs(model, data).reshape(data.rows.size, -1)
     histories = []
     decoder_biases: list[np.ndarray] = []
     # The first layer reconstructs as the model does, and each later one the output before it.

@@ -4,9 +4,8 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
-from keras_sae._backend.tensors import cast
+from keras_sae._backend.tensors import cast, stored_value
 from keras_sae._inputs import MODES, Moments, scaling_for
 from keras_sae._utils.arguments import Config, Shape, Tensor, one_of
 
@@ -29,7 +28,7 @@ class Scaler(keras.layers.Layer):
         self.adapted = self._add_fixed_weight((), "zeros", "adapted")
 
     def is_adapted(self) -> bool:
-        return bool(ops.convert_to_numpy(self.adapted))
+        return bool(stored_value(self.adapted))
 
     def mark_adapted(self) -> None:
         """Keep the scaling as it is: no later `fit` sets it."""

@@ -77,7 +77,7 @@ def semi_supervised_sae(
         balance: The weight of the term that keeps the predicted classes at their shares.
             Classification only.
         class_shares: `"labels"` takes those shares from the labels. `"auto"` does so too, unless
-            a `fit` on arrays finds the labels too few, or unlike the other rows; it then
+            a `fit` finds the labels too few, or unlike the other rows; it then
             estimates the shares.
         anneal: Whether each `fit` lowers the learning rate to zero over the second half of its
             epochs. It never does under a schedule, or a Keras callback that sets the rate.

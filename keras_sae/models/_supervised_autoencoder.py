@@ -9,7 +9,6 @@ import contextlib
 import itertools
 import warnings
 from collections.abc import Iterable, MutableMapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import keras
@@ -21,10 +20,10 @@ from keras_sae._inputs import (
     DEFAULT_BATCH_SIZE,
     MODES,
     ClassWeight,
+    Data,
     InputPipeline,
     Inputs,
     Notes,
-    Rows,
     ScalingArgument,
     Schema,
     ScoringFeed,
@@ -42,12 +41,13 @@ from keras_sae._utils.arguments import Config, FilePath, Tensor, non_negative, o
 from keras_sae._utils.arrays import PerInput
 from keras_sae.layers import GaussianKernel, TiedDecoder
 from keras_sae.models import _copies, _storage, _term_state
+from keras_sae.models._adapter import Adapter
 from keras_sae.models._fits import Fits
 from keras_sae.models._flat_outputs import FlatOutputs
 from keras_sae.models._interface import CompileArguments
 from keras_sae.models._loss import batch_loss
 from keras_sae.models._network import Network
-from keras_sae.models._predictor import stock_predictor
+from keras_sae.models._predictor import stock_predictor, symbolic_codes
 from keras_sae.models._reader import Reader
 from keras_sae.models._scaler import Scaler
 from keras_sae.objective import (
@@ -152,7 +152,9 @@ class SupervisedAutoencoder(keras.Model):
         self._network = Network(self, self._pipeline)
         self._trainer = Trainer(self)
         self._reader = Reader(self._network, self._trainer)
+        self._adapter = Adapter(self, self._pipeline, self._sample_size, self._adapt_to_sample)
         self._fits = Fits()
+        self._is_in_train_step = False
         self._tracks_terms = True
         self._term_state: _term_state.TermState | None = None
         self._objective: Objective | None = None  # set by `compile`, like the next
@@ -189,6 +191,8 @@ class SupervisedAutoencoder(keras.Model):
             self._term_state = _term_state.attach(self._network)
 
     def call(self, inputs: Inputs, training: bool | None = None) -> dict[str, Inputs]:
+        if training and not self._is_in_train_step:
+            self._adapter.before_own_pass(unwrap(inputs)[0])
         return self._network.outputs(inputs, training)
 
     def __call__(self, inputs: UserData, *args: Any, **kwargs: Any) -> dict[str, Inputs]:
@@ -275,6 +279,7 @@ class SupervisedAutoencoder(keras.Model):
         A label of -1 (NaN in regression) marks a row with no label. Bare sample weights and class
         weights, which may be `"balanced"`, weigh the prediction only; a label whose sample weight
         is 0 is none. `validation_split` takes the last labeled rows and the last unlabeled ones.
+        A `y` that is shaped as the inputs, and not as labels, is the reconstruction's target.
         The first fit on arrays, or on a `datasets.stream`, also calls `adapt`.
         """
         if batch_size is not None:
@@ -288,11 +293,7 @@ class SupervisedAutoencoder(keras.Model):
             validation_split=validation_split,
             validation_steps=validation_steps,
         )
-        data = data.weighted(class_weight)
-        if not (data.is_whole or self._pipeline.is_adapted()) and hasattr(x, "steps_to_adapt_to"):
-            self.adapt(x, steps=x.steps_to_adapt_to)
-            data = replace(data, schema=self.schema)
-        self._adapt_once(data.rows, is_whole=data.is_whole)
+        data = self._adapter.before_fit(data.weighted(class_weight))
         if data.is_whole and not (batch_size or steps_per_epoch):
             batch_size = self._default_batch_size(data.rows.size)
         training = TrainingFeed(
@@ -374,8 +375,7 @@ class SupervisedAutoencoder(keras.Model):
     ) -> Any:
         objective = self._objective_for("train_on_batch")
         data = self._reader.for_scoring(objective, x, y, sample_weight).for_training()
-        data = data.weighted(class_weight)
-        self._adapt_once(data.rows, is_whole=False)
+        data = self._adapter.before_batch(data.weighted(class_weight))
         logs = self._trainer.on_batch("train", data)
         return logs if return_dict else objective.listed(logs)
 
@@ -409,10 +409,16 @@ class SupervisedAutoencoder(keras.Model):
             self._pipeline.note_columns(x)
         else:
             batches = itertools.islice(streams.iterate(data.stream), steps)
-        self._adapt(map(self._pipeline.rows_to_adapt_to, batches))
+        self._adapter.adapt(map(self._pipeline.rows_to_adapt_to, batches))
 
     def encode(self, x: UserData, *, batch_size: int | None = None) -> np.ndarray:
-        """Return the codes of raw inputs, given as arrays or as a finite stream of batches."""
+        """Return the codes of raw inputs, given as arrays or as a finite stream of batches.
+
+        A `keras.Input` gives a symbolic tensor, for a model of your own that shares the encoder.
+        """
+        if any(isinstance(part, keras.KerasTensor) for part in arrays.parts(x)):
+            self._adapter.require_adapted()
+            return symbolic_codes(self._network, x)
         codes = map(self._network.encoded, self._reader.inputs(x).input_batches(batch_size))
         return np.concatenate([to_numpy(cast(part, self.variable_dtype)) for part in codes])
 
@@ -528,7 +534,11 @@ class SupervisedAutoencoder(keras.Model):
     # What Keras's steps call.
 
     def train_step(self, *args: Any) -> Any:
-        return with_after_step(self, super().train_step, *args)
+        self._is_in_train_step = True
+        try:
+            return with_after_step(self, super().train_step, *args)
+        finally:
+            self._is_in_train_step = False
 
     def compute_loss(
         self,
@@ -541,8 +551,12 @@ class SupervisedAutoencoder(keras.Model):
         if x is None:
             raise ValueError("`compute_loss` needs `x`, which is the reconstruction's target.")
         objective = self._objective_for("compute_loss")
+        targets = by_output(y)
+        is_own_loop = training and not self._is_in_train_step
+        if is_own_loop and self._adapter.before_own_loss(targets.get("prediction")):
+            y_pred = self(x, training=True)
         weights = by_output(sample_weight)
-        return batch_loss(self._network, objective, x, by_output(y), y_pred, weights, training)
+        return batch_loss(self._network, objective, x, targets, y_pred, weights, training)
 
     def compute_metrics(
         self, x: Inputs, y: Inputs, y_pred: Inputs, sample_weight: Inputs = None
@@ -680,22 +694,6 @@ class SupervisedAutoencoder(keras.Model):
         del self.scaler  # torch refuses a dict where a layer was
         self.scaler = scalers
 
-    def _adapt(self, parts: Iterable[Rows]) -> None:
-        sample = self._pipeline.adapt(parts, self._sample_size())
-        if sample is not None:
-            self._adapt_to_sample(sample)
-
-    def _adapt_once(self, rows: Rows, *, is_whole: bool) -> None:
-        """Adapt what is not adapted yet, if `rows` are all the training rows."""
-        if (self.scaling or self._sample_size()) and not self._pipeline.is_adapted():
-            if not is_whole:
-                raise ValueError(
-                    "This model sets its scaling or kernel centres from the training rows, and "
-                    "cannot see them all in a stream or a batch. Call `model.adapt(data)` first."
-                )
-            self._adapt([rows])
-        self._pipeline.adapt_target_once(rows, is_whole=is_whole)
-
     def _set_notes(self, notes: Notes) -> None:
         before = self._pipeline.get_notes()
         self._pipeline.set_notes(notes)
@@ -771,15 +769,14 @@ def note_random_encoder(model: SupervisedAutoencoder) -> None:
 # For layer-wise pretraining.
 
 
-def checked_inputs(model: SupervisedAutoencoder, x: UserData) -> Rows:
-    """Raw inputs as the model takes them. It is built for them, if it was not."""
-    return model._reader.inputs(x).rows
+def checked_inputs(model: SupervisedAutoencoder, x: UserData) -> Data:
+    """All the raw inputs, as the model takes them. It is built for them, if it was not."""
+    return model._reader.inputs(x).whole()
 
 
-def encoder_inputs(model: SupervisedAutoencoder, rows: Rows) -> np.ndarray:
+def encoder_inputs(model: SupervisedAutoencoder, data: Data) -> np.ndarray:
     """What the encoder sees of these training rows, to which the model is adapted if need be."""
-    model._adapt_once(rows, is_whole=True)
-    batches = model._reader.inputs(rows.x).input_batches()
+    batches = model._adapter.before_fit(data).input_batches()
     return np.concatenate([to_numpy(model._pipeline.features(*unwrap(x))) for x in batches])
 
 

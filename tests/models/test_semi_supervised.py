@@ -148,3 +148,23 @@ def test_only_a_short_fit_goes_without_xla_and_only_if_unasked(steps, asked, com
             np.eye(3), np.array([0, 1, -1]), steps_per_epoch=steps, callbacks=callbacks, verbose=0
         )
     assert seen == [compiles] and model.jit_compile
+
+
+@pytest.mark.parametrize("as_stream", [False, True])
+def test_the_balance_term_follows_the_rows_where_the_labels_mislead(as_stream):
+    x, y = blobs(rows=1200, classes=2)
+    rows = np.flatnonzero((y == 0) | (np.arange(1200) < 120))
+    x, y = x[rows], np.where(rows < 40, y[rows], -1)
+    model = models.semi_supervised_sae(6, num_classes=2, units=4)
+    model.adapt(x)
+    counts = []
+
+    def stop(epoch, logs):
+        counts.append(model.clusters.counts.numpy())
+        raise KeyboardInterrupt
+
+    batches = ((x[np.r_[:40, n : n + 62]], y[np.r_[:40, n : n + 62]]) for n in range(40, 660, 62))
+    data = [batches] if as_stream else [x, y]
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*data, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=stop)], verbose=0)
+    assert counts[0][1] / counts[0].sum() == pytest.approx(40 / 620, abs=0.03)

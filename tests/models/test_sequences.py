@@ -91,3 +91,31 @@ def test_padded_sequences_are_learned_whatever_their_padding():
     longer.adapt(longer_x[:320])
     longer.encoder.set_weights(model.encoder.get_weights())
     np.testing.assert_allclose(longer.encode(longer_x), model.encode(x), atol=1e-4)
+
+
+def tones(cycles, rows=90):
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % 3
+    phases = 2 * np.pi * np.array(cycles)[y, None] * np.arange(64) / 64
+    return np.sin(phases + rng.uniform(0, 7, (rows, 1))) + 0.1 * normal(rows, 64), y
+
+
+@pytest.mark.parametrize(("cycles", "rejected"), [((12, 13, 14), ("strength",)), ((2, 6, 18), ())])
+def test_the_labels_reject_a_stretch_that_blurs_their_pitches(cycles, rejected):
+    model = quick(models.semi_supervised_sae(64, num_classes=3, encoder="conv1d"))
+    x, y = tones(cycles)
+    model.fit(x, y, epochs=0, verbose=0)
+    assert model.augmentation.rejected == rejected
+    warped = to_numpy(model.augmentation(x, training=True))
+    pitches = np.abs(np.fft.rfft(warped)).argmax(1)
+    assert (np.mean(pitches == np.array(cycles)[y]) > 0.9) == bool(rejected)
+
+
+def test_the_labels_reject_a_shift_of_images_whose_class_is_a_place():
+    y = np.arange(30) % 3
+    x = 0.1 * normal(30, 28, 28)
+    for image, place in zip(x, y, strict=True):
+        image[10:14, 10 + place : 14 + place] += 1
+    model = quick(models.semi_supervised_sae((28, 28), num_classes=3, encoder="conv"))
+    model.fit(x, y, epochs=0, verbose=0)
+    assert "shift" in model.augmentation.rejected

@@ -6,25 +6,40 @@ from keras_sae._numerics.geometry import unit_length
 from tests.helpers import normal
 
 
-def estimated(sizes, labels_a_class, separation):
+def estimated(sizes, label_counts, separation, by=class_shares.by_ridge, seed=0, **options):
     count = len(sizes)
-    labels = np.arange(count * labels_a_class) % count
+    labels = np.repeat(np.arange(count), label_counts)
     classes = np.r_[labels, np.repeat(np.arange(count), sizes)]
-    x = unit_length(separation * normal(count, 50, seed=1)[classes] + normal(len(classes), 50))
-    one_hot = np.eye(count)[labels]
-    return class_shares.estimate(
-        x[: len(labels)], one_hot, x[len(labels) :], class_shares.of_labels(one_hot)
-    )
+    centers = separation * normal(count, 50, seed=100)
+    x = unit_length(centers[classes] + normal(len(classes), 50, seed=seed))
+    ids = np.r_[labels, np.full(sum(sizes), -1)]
+    prior = class_shares.of_labels(np.eye(count)[labels])
+    return class_shares.estimate(by(x), ids, prior, **options)
 
 
-@pytest.mark.parametrize("sizes", [[900, 100], [500, 500], [400, 400, *[25] * 8]])
-def test_shares_are_those_of_the_unlabeled_rows(sizes):
-    np.testing.assert_allclose(estimated(sizes, 30, 0.5), np.divide(sizes, 1000), atol=0.05)
+@pytest.mark.parametrize("by", [class_shares.by_ridge, class_shares.by_graph])
+@pytest.mark.parametrize(
+    ("sizes", "labels"), [([900, 100], 30), ([950, 50], [40, 20]), ([400, 400, *[25] * 8], 30)]
+)
+def test_shares_are_those_of_the_unlabeled_rows(sizes, labels, by):
+    found = estimated(sizes, labels, 0.8, by, needs_proof=True)
+    np.testing.assert_allclose(found, np.divide(sizes, 1000), atol=0.05)
 
 
-def test_one_label_a_class_leaves_the_labels_shares():
-    np.testing.assert_array_equal(estimated([900, 100], 1, 0.5), [0.5, 0.5])
+@pytest.mark.parametrize(("sizes", "labels"), [([900, 100], 1), ([540, 460], 30)])
+def test_one_label_a_class_or_a_slight_unevenness_leaves_the_labels_shares(sizes, labels):
+    assert estimated(sizes, labels, 0.5) is None
 
 
-def test_a_slight_unevenness_leaves_the_labels_shares():
-    np.testing.assert_array_equal(estimated([540, 460], 30, 0.5), [0.5, 0.5])
+@pytest.mark.parametrize("separation", [0, 0.1, 0.2, 0.5])
+def test_labels_in_the_classes_own_shares_keep_them_however_hard_the_task(separation):
+    for seed in range(5):
+        assert estimated([720, 280], [36, 14], separation, seed=seed) is None
+
+
+def test_a_classifier_without_skill_moves_nothing():
+    def by_luck(x):
+        """It is lopsided, and the labeled rows do not show that."""
+        return lambda rows, ids: np.r_[np.arange(60) % 2, np.zeros(1000, int)]
+
+    assert estimated([500, 500], 30, 0, by_luck) is None

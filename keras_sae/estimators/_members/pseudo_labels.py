@@ -63,6 +63,9 @@ class PseudoLabeler:
         probabilities[rows] = y
         return probabilities
 
+    def agreement_of_neighbors(self, ids: np.ndarray) -> float:
+        return self._propagation.agreement_of_neighbors(ids)
+
     def confident(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places among `seen` of the rows to learn from, and their pseudo-labels.
 
@@ -84,6 +87,7 @@ class PseudoLabelMember(Member):
     are far quicker, stand in for it in cross-validation.
 
     Attributes:
+        labeler: It has the pseudo-labels.
         unseen: The positions of the unlabeled rows that are kept from it.
         pseudo_labeled: Those of the other unlabeled rows.
     """
@@ -92,23 +96,23 @@ class PseudoLabelMember(Member):
 
     def __init__(self, training: TrainingSet, settings: NetworkSettings) -> None:
         super().__init__(training.x)
-        self._labeler = PseudoLabeler(training)
-        self.unseen = self._labeler.unseen
+        self.labeler = PseudoLabeler(training)
+        self.unseen = self.labeler.unseen
         self.pseudo_labeled = np.setdiff1d(training.unlabeled, self.unseen)
         self._pseudo_labels = np.empty(0)  # of the latest `fit`
-        settings = settings._replace(options={**self._labeler.network_options, **settings.options})
-        x = training.x[self._labeler.seen]
+        settings = settings._replace(options={**self.labeler.network_options, **settings.options})
+        x = training.x[self.labeler.seen]
         weights = training.row_weights
         if weights is not None:
-            weights = weights[self._labeler.seen]
+            weights = weights[self.labeler.seen]
         self._network = NetworkMember(x, training.task, settings, weights, batch_size=BATCH_SIZE)
 
     def held_out_scores(self, rows: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        return _logits(self._labeler.probabilities(rows, y)[held_out])
+        return _logits(self.labeler.probabilities(rows, y)[held_out])
 
     def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
-        self._pseudo_labels = self._labeler.probabilities(rows, y)
-        scorer = self._network.fit(*self._labeler.confident(self._pseudo_labels))
+        self._pseudo_labels = self.labeler.probabilities(rows, y)
+        scorer = self._network.fit(*self.labeler.confident(self._pseudo_labels))
         if not len(self.unseen):
             return scorer
         # It memorises a rare class's few rows, and then finds too few of them among new ones.
@@ -119,8 +123,11 @@ class PseudoLabelMember(Member):
 
     def inverse_temperature(self, scorer: Scorer, accuracy: float | None) -> float:
         """The factor on its scores at which its confidence in new rows is `accuracy`."""
-        x = self._x[self.unseen] if len(self.unseen) else self._x[:_MOST_UNSEEN_ROWS]
-        return 1 / _matching_temperature(scorer(x), accuracy)
+        return 1 / _matching_temperature(scorer(self.new_rows()), accuracy)
+
+    def new_rows(self) -> np.ndarray:
+        """Those that it has not seen. A small table cannot spare any, so its own stand in."""
+        return self._x[self.unseen] if len(self.unseen) else self._x[:_MOST_UNSEEN_ROWS]
 
     def confidence_of_pseudo_labels(self, accuracy: float | None) -> np.ndarray:
         """After `fit`: how likely the pseudo-label of each of `pseudo_labeled` is right."""

@@ -1,4 +1,4 @@
-"""The classes' shares of all rows, where the labels' shares cannot be those.
+"""The balance term's class shares, where the labels' own cannot be those of all rows.
 
 People often label as many rows of a rare class as of a common one. The balance term would then
 push rows out of the common classes.
@@ -24,10 +24,7 @@ _MOST_VALUES = 2**23
 # Rules of thumb.
 _LEAST_ROWS_A_CLASS = 20  # unlabeled ones
 _FEW_LABELS = 5  # in the mean class
-_FOLDS = 3
-_SPREADING_ALPHA = 0.9
-_SPREADING_STEPS = 20
-_BY_CHANCE = 1e-3  # how often labels that were drawn at random are taken for others
+_ENOUGH_LABELS = 3  # of a class, to test its share
 _UNEVEN_BY_CHANCE = 0.05  # how often a few labels of even classes are taken for uneven
 
 
@@ -58,15 +55,19 @@ class ClassShareTracker(keras.callbacks.Callback):
         self._take_predicted_shares()
 
     def _take_predicted_shares(self) -> None:
+        from keras_sae._numerics import class_shares
+
         head = self.model.head
         batches = Data(self._network.pipeline.schema(), Rows(self._x)).input_batches()
         scores = [to_numpy(head(self._network.encoded(x), training=False)) for x in batches]
-        shares = _shares_of(np.concatenate(scores).argmax(1), len(self.shares))
+        shares = class_shares.of_ids(np.concatenate(scores).argmax(1), len(self.shares))
         self._counts.assign(_FIXED_COUNT * shares)
 
 
 def prepare(network: Network, counts: keras.Variable, rows: Rows) -> ClassShareTracker | None:
     """Set the balance term's `counts` for a `fit`, and return the callback that it may need."""
+    from keras_sae._numerics import class_shares  # needs scikit-learn
+
     classes = counts.shape[0]
     if to_numpy(counts).sum() > _FIXED_COUNT / 2:  # by an earlier fit
         counts.assign(np.ones(classes))
@@ -78,47 +79,21 @@ def prepare(network: Network, counts: keras.Variable, rows: Rows) -> ClassShareT
     has_label = label_counts > 0
     if _may_be_even(label_counts[has_label]):
         counts.assign(1 + _FIXED_COUNT * has_label)
-    if np.median(label_counts[has_label]) < 2 or label_counts.max() < _FOLDS:
+    if np.median(label_counts[has_label]) < 2 or label_counts.max() < _ENOUGH_LABELS:
         warn(
             "The labels are too few to tell whether some classes are much rarer than others. If "
-            f"so, label {_FOLDS} rows of each or pass balance=0. If not, pass "
+            f"so, label {_ENOUGH_LABELS} rows of each or pass balance=0. If not, pass "
             "class_shares='labels'."
         )
         return None
-    shares = estimate(network.pipeline.packed_rows(x).reshape(len(ids), -1), ids, classes)
+    graph = class_shares.by_graph(network.pipeline.packed_rows(x).reshape(len(ids), -1))
+    # From here on the shares follow the model's own, which is a risk where the labels' are right.
+    prior = class_shares.of_ids(ids[ids >= 0], classes)
+    shares = class_shares.estimate(graph, ids, prior, needs_proof=True)
     if shares is None:
         return None
     unlabeled = arrays.take(x, slice(label_counts.sum(), None))
     return ClassShareTracker(network, counts, shares, unlabeled)
-
-
-def estimate(x: np.ndarray, ids: np.ndarray, classes: int) -> np.ndarray | None:
-    """The classes' shares of the unlabeled rows, or None if the labels' own may be right.
-
-    Labels spread along a neighbour graph. If they were drawn at random, the labeled rows that are
-    held out fall into the classes as the unlabeled rows do, whatever the graph gets wrong.
-    """
-    from scipy import special, stats
-
-    from keras_sae._numerics import folds  # these need scikit-learn
-    from keras_sae._numerics.geometry import principal_coordinates
-    from keras_sae._numerics.graph import diffuse, neighbor_graph
-
-    labeled = ids >= 0
-    graph = neighbor_graph(principal_coordinates(x.astype("float32")))
-    found = np.zeros(classes)
-    expected = np.zeros(classes)
-    for _, held_out in folds.over_labeled_rows(labeled, ids[labeled], _FOLDS, seed=0):
-        seeds = (ids[:, None] == np.arange(classes)).astype("float32")
-        seeds[held_out] = 0
-        predicted = diffuse(graph, seeds, _SPREADING_ALPHA, _SPREADING_STEPS).argmax(1)
-        found += np.bincount(predicted[held_out], minlength=classes)
-        expected += len(held_out) * _shares_of(predicted[~labeled], classes)
-    g_statistic = 2 * special.rel_entr(found, expected).sum()
-    degrees_of_freedom = max(1, len(set(ids[labeled])) - 1)
-    if stats.chi2.sf(g_statistic, degrees_of_freedom) < _BY_CHANCE:
-        return expected / expected.sum()
-    return None
 
 
 def sample_of(
@@ -138,11 +113,6 @@ def sample_of(
         return None
     ids = np.r_[pipeline.task.classes(rows.labels[labeled]), np.full(len(unlabeled), -1)]
     return arrays.take(rows.x, np.r_[labeled, unlabeled]), ids
-
-
-def _shares_of(ids: np.ndarray, classes: int) -> np.ndarray:
-    """With one row added to each class, so that no share is 0."""
-    return (np.bincount(ids, minlength=classes) + 1) / (len(ids) + classes)
 
 
 def _may_be_even(label_counts: np.ndarray) -> bool:
