@@ -10,12 +10,12 @@ import keras_tuner
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_sae._backend import restart
+from keras_sae._backend import keras_compat, restart
 from keras_sae._inputs import column_names, streams
 from keras_sae._utils import arrays
-from keras_sae._utils.arguments import Logs
+from keras_sae._utils.arguments import FilePath, Logs
 from keras_sae.models import SupervisedAutoencoder
-from keras_sae.tuning import _compilations, _cross_validation, _spaces, _trials
+from keras_sae.tuning import _compilations, _cross_validation, _resuming, _spaces, _trials
 from keras_sae.tuning._building import Metrics, SessionSettings, TrialCompiler
 from keras_sae.tuning._cross_validation import Folds
 from keras_sae.tuning._trials import FitArguments, Scores
@@ -33,8 +33,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
     Args:
         input_shape: The shape of one row, or a dict of shapes. A zoo entry needs none.
         kind: A builder's name, less `_sae`: `"dense"`, `"two_layer"`, `"kernel"`, `"conv"` or
-            `"semi_supervised"`. Or a zoo entry's name, to fine-tune it. Or any function from the
-            input shape and keyword arguments to a compiled `SupervisedAutoencoder`.
+            `"semi_supervised"`. Or a zoo entry's name or folder, to fine-tune it. Or any function
+            from the input shape and keyword arguments to a compiled `SupervisedAutoencoder`.
         folds: How to score a trial. `None` uses the validation data given to `search`. A number
             cross-validates over the labeled rows, stratified, with all unlabeled rows in every
             training fold. A scikit-learn splitter divides all rows. With folds, the model that a
@@ -60,7 +60,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
         self,
         input_shape: int | Sequence[int] | Mapping[str, int | Sequence[int]] | None = None,
         *,
-        kind: str | Callable[..., SupervisedAutoencoder] = "dense",
+        kind: FilePath | Callable[..., SupervisedAutoencoder] = "dense",
         folds: Folds | None = None,
         metrics: Metrics = None,
         weighted_metrics: Metrics = None,
@@ -79,7 +79,7 @@ class SAEHyperModel(keras_tuner.HyperModel):
         self._compiler = TrialCompiler(metrics, weighted_metrics, jit_compile)
         self._compilations = _compilations.Compilations()
         # A function of the user's may build its learning rate, or anything else, into the steps.
-        is_ours = isinstance(kind, str) and type(self).build is SAEHyperModel.build
+        is_ours = not callable(kind) and type(self).build is SAEHyperModel.build
         self._reuses_steps = is_ours and folds is not None
         self._pretrained = pretrained.get_weights() if pretrained else None
 
@@ -112,6 +112,8 @@ class SAEHyperModel(keras_tuner.HyperModel):
                 raise ValueError(
                     "`groups` needs a splitter that uses them, such as folds=GroupKFold()."
                 )
+            for tuner in filter(None, map(keras_compat.tuner_of, callbacks)):
+                _resuming.require_same(tuner.project_dir, rows=x, labels=y, groups=groups)
             prepared = _trials.prepare_callbacks(callbacks)
             return self._train(hp, model, FitArguments(x, y, groups, prepared, options))
         except _trials.Diverged:

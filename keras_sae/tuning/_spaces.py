@@ -5,6 +5,7 @@ The hyperparameters' names, and the order in which they are declared, are stored
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +15,7 @@ from keras_tuner import HyperParameters
 
 from keras_sae import models, zoo
 from keras_sae._backend import structure
+from keras_sae._utils.arguments import FilePath
 
 Builder: TypeAlias = Callable[..., models.SupervisedAutoencoder]
 Arguments: TypeAlias = dict[str, Any]  # a builder's keywords
@@ -181,7 +183,7 @@ class SearchSpace(NamedTuple):
         return settled
 
 
-def space_of(kind: str | Builder, fixed: Arguments, has_weights: bool) -> SearchSpace:
+def space_of(kind: FilePath | Builder, fixed: Arguments, has_weights: bool) -> SearchSpace:
     """The space for one of our builders, a function of the user's, or a zoo entry.
 
     `has_weights` tells that every trial starts from given weights, which whitening would add to.
@@ -195,11 +197,12 @@ def space_of(kind: str | Builder, fixed: Arguments, has_weights: bool) -> Search
             return SearchSpace(builder, fixed, searched, _ON_REQUEST, name == "kernel" and is_open)
     if callable(kind):
         return _space_of_function(kind, fixed)
-    if kind in zoo.names():
+    if kind in zoo.names() or (isinstance(kind, str | os.PathLike) and os.path.isdir(kind)):
+        zoo.info(kind)  # refuses a folder that is no entry
         return SearchSpace(functools.partial(_from_zoo, kind), fixed, _FINE_TUNING, on_request=())
     raise ValueError(
-        f"`kind` must be one of {list(_BUILDERS)}, a name in `zoo.names()`, or a function that "
-        f"builds a model. Received: kind={kind!r}"
+        f"`kind` must be one of {list(_BUILDERS)}, a name in `zoo.names()`, a folder that "
+        f"`zoo.save` wrote, or a function that builds a model. Received: kind={kind!r}"
     )
 
 
@@ -249,7 +252,7 @@ def _takes_noise(encoder: keras.Layer) -> bool:
 
 
 def _from_zoo(
-    name: str,
+    name: FilePath,
     input_shape: Sequence[int] | None,
     *,
     learning_rate: float,

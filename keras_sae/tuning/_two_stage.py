@@ -13,7 +13,7 @@ from keras_sae._inputs import numeric, numeric_labels
 from keras_sae._utils.arguments import FilePath, Logs, non_negative
 from keras_sae.models import SupervisedAutoencoder, kernel_sae, pretrain_layerwise
 from keras_sae.objective import task_of
-from keras_sae.tuning import _trials
+from keras_sae.tuning import _resuming, _trials
 from keras_sae.tuning._cross_validation import Folds
 from keras_sae.tuning._hypermodel import SAEHyperModel
 from keras_sae.tuning._spaces import Arguments
@@ -57,7 +57,8 @@ def two_stage_search(
 
     Pretraining uses no label. Every fine-tuning fold starts from the best pretrained weights and
     trains on labeled rows alone, with a reconstruction weight of 0 unless you give another.
-    Calling it again with the same `directory` resumes.
+    Calling it again with the same `directory` resumes, and may add `trials`. It refuses to resume
+    with other rows, labels or settings.
 
     Args:
         x: An array of raw inputs.
@@ -80,6 +81,8 @@ def two_stage_search(
     rows = numeric("x", x)
     labels = numeric_labels(y)
     labeled, objective = _labeled_rows_and_objective(rows, labels, fixed)
+    settings = [kind, layerwise, epochs, batch_size, validation_split, folds, seed, fixed]
+    _resuming.require_same(directory, rows=rows, labels=labels, groups=groups, settings=settings)
     search = _Search(directory, batch_size, seed, verbose)
     first = _Stage("pretraining", trials[0], epochs[0], hyperparameters[0], callbacks[0])
     second = _Stage("finetuning", trials[1], epochs[1], hyperparameters[1], callbacks[1])

@@ -389,3 +389,36 @@ def test_a_search_stops_compiling_with_xla(monkeypatch):
         space.values["units"] = units
         hypermodel.fit(space, hypermodel.build(space), X, FEW, epochs=epochs)
     assert compiled == [False, *[True] * 6, False]
+
+
+@pytest.mark.slow
+def test_a_search_resumes_only_on_what_it_began_with(tmp_path):
+    options = {
+        "directory": tmp_path,
+        "kind": "dense",
+        "epochs": (1, 1),
+        "folds": 2,
+        **TINY,
+        **QUICK,
+    }
+    first = two_stage_search(X, FEW, trials=(1, 1), **options)
+    assert_same_weights(two_stage_search(X, FEW * 1.0, trials=(1, 1), **options).model, first.model)
+    with pytest.raises(ValueError, match="began with other labels"):
+        two_stage_search(X, Y, trials=(1, 1), **options)
+    with pytest.raises(ValueError, match="began with other rows and settings"):
+        two_stage_search(X + 1, FEW, trials=(1, 1), **options | {"units": 4})
+
+    hypermodel = SAEHyperModel(6, folds=2, **TINY)
+    tuner_for(hypermodel, tmp_path).search(X, FEW, **QUICK)
+    with pytest.raises(keras_tuner.errors.FatalValueError, match="began with other labels"):
+        tuner_for(hypermodel, tmp_path, max_trials=2).search(X, Y, **QUICK)
+
+
+def test_a_zoo_folder_is_a_kind(tmp_path):
+    model = models.dense_sae(6, num_classes=3, units=2)
+    zoo.save(model, tmp_path / "mine")
+    trial = SAEHyperModel(kind=tmp_path / "mine", num_classes=2).build(
+        keras_tuner.HyperParameters()
+    )
+    assert_same_weights(trial.encoder, model.encoder)
+    assert trial.num_outputs == 2
