@@ -46,7 +46,7 @@ def folder(tmp_path_factory):
         "train": examples(0, 8, lambda index: index % 2),
         "unlabelled": examples(100, 60, lambda _: -1),
         "test": examples(200, 3, lambda _: -1),
-        "validation": examples(210, 4, lambda index: index % 2),
+        "val": examples(210, 4, lambda index: index % 2),
     }
     store("tiles", 4, splits)
     store("strips", None, {"train": examples(0, 6, lambda _: 0, side=lambda index: 2 + index)})
@@ -82,6 +82,37 @@ def test_images_of_several_sizes_need_one_and_bad_names_are_named(folder):
         datasets.load("stl_10", data_dir=folder)
     with pytest.raises(ValueError, match="must be like"):
         datasets.load("huggingface:mnist", data_dir=folder)
+
+
+def test_reversed_keys_names_as_labels_and_files_that_are_put_in_by_hand(tmp_path):
+    import tensorflow_datasets as tfds
+
+    class Faces(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+        MANUAL_DOWNLOAD_INSTRUCTIONS = "Put names.txt there."
+
+        def _info(self):
+            features = {
+                "label": tfds.features.Text(),
+                "image": tfds.features.Image(shape=(4, 4, 3)),
+            }
+            features = tfds.features.FeaturesDict(features)
+            return tfds.core.DatasetInfo(
+                builder=self, features=features, supervised_keys=("label", "image")
+            )
+
+        def _split_generators(self, manager):
+            return {"train": self._generate_examples(manager.manual_dir / "names.txt")}
+
+        def _generate_examples(self, path):
+            return examples(0, 3, path.read_text().split().__getitem__)
+
+    with pytest.raises(AssertionError, match=f"{tmp_path}/downloads/manual"):
+        datasets.load("faces", data_dir=tmp_path)
+    (tmp_path / "downloads" / "manual").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "downloads" / "manual" / "names.txt").write_text("b a b")
+    (x, y), _ = datasets.load("faces", data_dir=tmp_path)
+    assert dict(zip(x[:, 0, 0, 0], y, strict=True)) == {0: 1, 1: 0, 2: 1}
 
 
 @pytest.mark.real_data

@@ -15,7 +15,9 @@ if TYPE_CHECKING:  # both are slow to import, and the backend may be another
 
 _NAME = re.compile(r"(\w+)(/[\w.=,/-]+)?(:[\d.*]+)?")  # then a configuration, and a version
 _UNLABELED_SPLITS = ("unlabelled", "unlabeled", "unsupervised")
-_TEST_SPLITS = ("test", "validation")
+_TEST_SPLITS = ("test", "validation", "val", "valid", "dev")
+# What tensorflow-datasets makes in a data set's folder, beside one folder for each configuration.
+_PREPARED = re.compile(r"\.config|.*\d+\.\d+\.\d+.*")
 _ROWS_AT_ONCE = 256
 
 
@@ -31,7 +33,9 @@ class Catalogued(NamedTuple):
 
     def test_split(self) -> str | None:
         """The first with labels: publishers often withhold those of "test"."""
-        present = [split for split in _TEST_SPLITS if split in self.builder.info.splits]
+        splits = sorted(self.builder.info.splits)
+        # Some have several of a kind, such as "validation_matched".
+        present = [s for kind in _TEST_SPLITS for s in splits if re.split("[_-]", s)[0] == kind]
         for split in present:
             _, y = next(self.rows(split).batch(_ROWS_AT_ONCE).as_numpy_iterator())
             if (y != -1).any():
@@ -49,10 +53,13 @@ class Catalogued(NamedTuple):
         )
         x_key, y_key = self._keys()
         is_unlabeled = split in _UNLABELED_SPLITS
+        ids = _ids_of_names(self.builder, y_key) if _is_name(self.builder, y_key) else None
 
         def as_row(example: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
             x = tf.nest.map_structure(self._sized, _picked(example, x_key))
             y = _picked(example, y_key) if y_key else tf.constant(-1)
+            if ids is not None:
+                y = ids.lookup(y)
             if not y.dtype.is_floating:
                 y = tf.cast(y, "int64")
             if is_unlabeled:
@@ -78,6 +85,8 @@ class Catalogued(NamedTuple):
         info = self.builder.info
         if info.supervised_keys:
             x_key, y_key = info.supervised_keys[:2]
+            if _are_reversed(info.features, x_key, y_key):
+                x_key, y_key = y_key, x_key
         else:
             inputs = [key for key in ("image", "text", "features") if key in info.features]
             if not inputs:
@@ -87,7 +96,8 @@ class Catalogued(NamedTuple):
                 )
             x_key = inputs[0]
             y_key = "label" if "label" in info.features else None
-        if y_key and not (isinstance(y_key, str) and _is_number(info.features[y_key])):
+        is_number = isinstance(y_key, str) and _is_number(info.features[y_key])
+        if y_key and not (is_number or _is_name(self.builder, y_key)):
             raise ValueError(f"The target of {info.name}, {y_key!r}, is no class and no number.")
         return x_key, y_key
 
@@ -123,12 +133,48 @@ def prepared(name: str, data_dir: Path | None) -> "tfds.core.DatasetBuilder":
             f"own: mnist, fashion_mnist, cifar10, vowel and susy.{hint}"
         ) from None
     if not builder.is_prepared():
-        own_files = data_dir / parts[1] if data_dir and (data_dir / parts[1]).is_dir() else None
+        own_files = _own_files(builder, data_dir / parts[1]) if data_dir else None
         download = tfds.download.DownloadConfig(manual_dir=own_files, try_download_gcs=False)
         builder.download_and_prepare(download_config=download)
     if "train" not in builder.info.splits:
         raise ValueError(f"{name} has no split 'train', only {list(builder.info.splits)}.")
     return builder
+
+
+def _own_files(builder: "tfds.core.DatasetBuilder", folder: Path) -> Path | None:
+    """The folder, if the user has put files there. A failed download leaves it behind too."""
+    for path in folder.glob("*"):
+        is_prepared = _PREPARED.fullmatch(path.name) or path.name in builder.builder_configs
+        if path.is_file() or not is_prepared:
+            return folder
+    return None
+
+
+def _are_reversed(features: "tfds.features.FeaturesDict", x_key: Any, y_key: Any) -> bool:
+    """Whether the keys name a label first and then its image, as those of `lfw` do."""
+    import tensorflow_datasets as tfds
+
+    if not (isinstance(x_key, str) and isinstance(y_key, str)):
+        return False
+    return isinstance(features[y_key], tfds.features.Image) and features[x_key].shape == ()
+
+
+def _is_name(builder: "tfds.core.DatasetBuilder", y_key: Any) -> bool:
+    """Whether the label is a class, but is given as text."""
+    import tensorflow_datasets as tfds
+
+    return y_key == "label" and isinstance(builder.info.features[y_key], tfds.features.Text)
+
+
+def _ids_of_names(builder: "tfds.core.DatasetBuilder", y_key: str) -> "tf.lookup.StaticHashTable":
+    """Their places among the sorted names of all splits. An empty name is no label."""
+    import tensorflow as tf
+    import tensorflow_datasets as tfds
+
+    labels = builder.as_dataset("all", decoders=tfds.decode.PartialDecoding({y_key: True}))
+    names = sorted({example[y_key] for example in labels.as_numpy_iterator()} - {b""})
+    pairs = tf.lookup.KeyValueTensorInitializer(names, np.arange(len(names), dtype="int64"))
+    return tf.lookup.StaticHashTable(pairs, default_value=-1)
 
 
 def _picked(example: dict[str, Tensor], keys: Any) -> Tensor:

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import math
 import os
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ import keras
 import numpy as np
 
 from keras_sae._utils.arguments import Tensor, one_of, positive_int
-from keras_sae._utils.files import whole_or_absent
+from keras_sae._utils.files import scratch_folder, whole_or_absent
 from keras_sae.datasets._catalogue import Catalogued, prepared
 from keras_sae.datasets._few_labels import mix
 from keras_sae.datasets._publishers import PUBLISHERS, Arrays, Publisher
@@ -199,6 +198,6 @@ def _verify(path: Path, checksum: str | None) -> None:
 def _download(url: str, checksum: str | None, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Keras would leave a file with the wrong checksum, or half of one, under the final name.
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        found = keras.utils.get_file(origin=url, file_hash=checksum, cache_dir=scratch)
+    with scratch_folder(path.parent) as scratch:
+        found = keras.utils.get_file(origin=url, file_hash=checksum, cache_dir=str(scratch))
         Path(found).replace(path)
