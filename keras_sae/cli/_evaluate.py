@@ -51,9 +51,9 @@ def scored(estimator: Estimator, data: Training, source: _evidence.Source) -> Ev
 
 
 def _check_outputs(options: Namespace) -> None:
-    inputs = [options.data, *options.labels]
+    inputs = [options.model, options.data, *options.labels]
     _options.check_model_output(options.out, *inputs)
-    _options.check_output("--report", options.report, options.model, options.out, *inputs)
+    _options.check_output("--report", options.report, options.out, *inputs)
 
 
 def _are_new(estimator: Estimator, data: Training) -> np.ndarray:

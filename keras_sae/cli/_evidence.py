@@ -36,7 +36,6 @@ class Evidence:
     labels: np.ndarray
     predictions: np.ndarray
     probabilities: np.ndarray
-    weights: np.ndarray
     score: float
     classes: np.ndarray
     rare: list[int]
@@ -58,7 +57,7 @@ class Evidence:
             return _held_out.r2_interval(self.labels, self.predictions)
         if self.task == "multilabel":
             return _held_out.micro_f1_interval(self.labels, self.predictions)
-        return self.accuracy_interval(np.ones(len(self.rows), bool))
+        return _held_out.exact_interval(self.is_right)
 
     @cached_property
     def rankings(self) -> dict[int, Ranking]:
@@ -68,15 +67,8 @@ class Evidence:
         found = {}
         for place in sorted(places, key=counts.__getitem__, reverse=True)[:_MOST_RANKED]:
             is_positive = self.labels == self.classes[place]
-            found[place] = _held_out.ranking(
-                is_positive, self.probabilities[:, place], self.weights
-            )
+            found[place] = _held_out.ranking(is_positive, self.probabilities[:, place])
         return found
-
-    def accuracy_interval(self, among: np.ndarray) -> Interval:
-        if self.source == "cross-validation":
-            return _held_out.accuracy_interval(self.is_right[among], self.weights[among])
-        return _held_out.exact_interval(self.is_right[among])
 
 
 def are_chosen(data: Training) -> bool:
@@ -98,7 +90,6 @@ def by_cross_validation(estimator: Estimator, data: Training) -> Evidence | None
         labels=estimator.labels_[counts],
         predictions=predictions[counts],
         probabilities=getattr(estimator, "held_out_proba_", predictions)[counts],
-        weights=estimator.label_weights_[counts],
         score=estimator.held_out_scores_["model"],
         classes=getattr(estimator, "classes_", np.array([])),
         rare=_rare_classes(estimator),
@@ -129,7 +120,6 @@ def on_new_labels(estimator: Estimator, data: Training, source: Source) -> Evide
         labels=labels,
         predictions=predictions,
         probabilities=predictions if data.task == "regression" else estimator.predict_proba(x),
-        weights=np.ones(len(labels)),
         score=score,
         classes=classes,
         rare=_rare_classes(estimator),

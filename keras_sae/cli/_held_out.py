@@ -105,29 +105,18 @@ def shown_label(value: object) -> str:
     return shown(value) or "no tags"
 
 
-def accuracy_interval(is_right: np.ndarray, weights: np.ndarray) -> Interval:
-    """Wilson's interval, for as many equal rows as these weighted ones are worth."""
-    accuracy = np.average(is_right, weights=weights)
-    by_kish = weights.sum() ** 2 / np.square(weights).sum()
-    rows = max(1, round(min(by_kish, weights.sum())))  # a row's copies share one row's weight
-    test = stats.binomtest(round(accuracy * rows), rows)
-    return Interval(*test.proportion_ci(method="wilson"))
-
-
 def exact_interval(is_right: np.ndarray) -> Interval:
     """Clopper and Pearson's, which holds the truth at least 95% of the time at any accuracy."""
     return Interval(*stats.binomtest(int(is_right.sum()), len(is_right)).proportion_ci())
 
 
-def ranking(is_positive: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Ranking:
-    auc = roc_auc_score(is_positive, probabilities, sample_weight=weights)
+def ranking(is_positive: np.ndarray, probabilities: np.ndarray) -> Ranking:
+    auc = roc_auc_score(is_positive, probabilities)
     return Ranking(
         auc=auc,
         interval=_auc_interval(auc, int(is_positive.sum()), int((~is_positive).sum())),
-        average_precision=average_precision_score(
-            is_positive, probabilities, sample_weight=weights
-        ),
-        by_chance=np.average(is_positive, weights=weights),
+        average_precision=average_precision_score(is_positive, probabilities),
+        by_chance=is_positive.mean(),
     )
 
 

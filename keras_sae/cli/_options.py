@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from keras_sae import _tables
+from keras_sae._utils.files import require_writable
 from keras_sae._utils.warnings import Note
 
 
@@ -74,6 +75,10 @@ def check_output(flag: str, path: Path | None, *others: Path | None) -> None:
     for other in others:
         if other is not None and _would_overwrite(path, other):
             raise ValueError(f"{flag} would overwrite {path}, which this command needs.")
+    try:
+        require_writable(path)
+    except OSError as error:
+        raise ValueError(f"{flag} cannot be written ({error.strerror}): {path}") from None
 
 
 def check_model_output(path: Path | None, *others: Path | None) -> None:

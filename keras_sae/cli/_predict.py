@@ -12,7 +12,7 @@ from keras_sae import _prediction, _tables
 from keras_sae._prediction import Predictor
 from keras_sae.cli import _options, _saved_model, _standard_input
 from keras_sae.cli._decisions import Decisions
-from keras_sae.cli._sorting import Sorter
+from keras_sae.cli._sorting import sorting
 
 _PHOTOS_AT_ONCE = 2048  # a bound on memory
 
@@ -58,8 +58,10 @@ def run(options: Namespace) -> None:
 def _predict(estimator: Predictor, feed: _Feed, options: Namespace) -> None:
     with _options.printing_notes(sys.stderr):
         decisions = Decisions(estimator, options)
-        sorter = Sorter(options.sort_into, options.data, estimator) if options.sort_into else None
-        with _tables.writer(options.out, options.verbatim) as write:
+        with (
+            sorting(options.sort_into, options.data, estimator) as sorter,
+            _tables.writer(options.out, options.verbatim) as write,
+        ):
             for predicted in estimator.predict_frames(
                 feed, codes=options.codes, unfamiliarity=options.unfamiliarity
             ):

@@ -104,7 +104,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self.network_ = network_options
 
         self.labeled_rows_ = np.flatnonzero(table.labels.known)
-        self.label_weights_ = _label_weights(labels, training)
+        self.label_weights_ = _label_weights(table, labels, training)
         held_out = self._held_out_predictions(table, labels, training, taught)
         self._set_held_out(held_out, table.labels, table.row_names[self.labeled_rows_])
         self._record.evidence = self._held_out_evidence(training.task.can_be_scored)
@@ -421,11 +421,19 @@ def weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np
     return np.asarray(sample_weight)[known]
 
 
-def _label_weights(labels: DistinctLabels, training: TrainingSet) -> np.ndarray:
-    """For each of the table's labels, its weight in the held-out scores. Copies split theirs."""
-    weights = np.zeros(len(labels.rows))
-    weights[training.label_numbers] = training.task.label_weights
-    return (weights / np.bincount(labels.of_label))[labels.of_label]
+def _label_weights(
+    table: TrainingTable, labels: DistinctLabels, training: TrainingSet
+) -> np.ndarray:
+    """For each of the table's labels, its weight in the held-out scores.
+
+    Of a row's copies only one counts: the first of those that are nearest to their joint label.
+    """
+    gaps = np.abs(table.labels.values.astype(float) - labels.values[labels.of_label]).sum(1)
+    order = np.argsort(gaps, kind="stable")
+    _, firsts = np.unique(labels.of_label[order], return_index=True)
+    weights = np.zeros(len(gaps))
+    weights[order[firsts][training.label_numbers]] = training.task.sample_weights
+    return weights
 
 
 Estimator = TypeVar("Estimator", bound=SAEEstimator)

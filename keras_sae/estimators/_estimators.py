@@ -73,8 +73,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         labeled_rows_: The positions of the training rows that had a label. Like the next five, it
             describes the training rows, so `save` and a pickle leave it out.
         labels_: Their labels, as they were read.
-        label_weights_: How much each counts in the held-out scores: less for a row's copies, and
-            for a class that has more of the labels than of the rows.
+        label_weights_: How much each counts in the held-out scores: 1, unless `fit` had sample
+            weights; but 0 for all copies of a row except one.
         held_out_predictions_: For each of those, by models that did not see its label.
         held_out_proba_: Their probabilities.
         doubtful_labels_: A DataFrame of the labels that those contradict, worst first, with the

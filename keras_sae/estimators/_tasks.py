@@ -38,6 +38,7 @@ class Task(ABC):
         scorable: A mask of the labels that can be held out.
         sample_weights: How much each label counts in a member's fit, with a mean of 1.
         label_weights: How many of the table's rows each label stands for, with a mean of 1.
+            They rest on an estimate, so no score that is stated uses them.
         shift: What moves logits from the labels' class shares to the table's.
         spread: The factor that brings a prediction back to the labels' units.
         head_size: The builders' argument for the network's head.
@@ -164,7 +165,7 @@ class Classification(Task):
 
     def score(self, predictions: np.ndarray) -> float:
         is_right = predictions.argmax(1) == self.class_ids
-        return float(np.average(is_right, weights=self.label_weights))
+        return float(np.average(is_right, weights=self.sample_weights))
 
     def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
         """The answers say how likely each predicted class is to be right."""

@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, r2_score, roc_auc_score
 
 from keras_sae import estimators
 from keras_sae.cli import _held_out
-from keras_sae.cli._sorting import Sorter
+from keras_sae.cli._sorting import sorting
 from tests.helpers import normal
 
 ROWS = 600
@@ -117,7 +117,7 @@ def test_the_interval_of_an_auc_holds_the_truth_with_few_positives():
     truth = stats.norm.cdf(2 / 2**0.5)
     held = 0
     for scores in rng.normal(size=(100, 100)) + 2 * is_positive:
-        low, high = _held_out.ranking(is_positive, scores, np.ones(100)).interval
+        low, high = _held_out.ranking(is_positive, scores).interval
         held += low <= truth <= high and low > 0.5
     assert held >= 92
 
@@ -233,13 +233,30 @@ def test_sorting_overwrites_nothing_and_stays_in_its_folder(tmp_path):
         (tmp_path / "photos" / name).write_text(name)
     results = pd.DataFrame({"prediction": ["cat", "cat", "../up", "cat", "_._up"]})
     out = tmp_path / "out"
-    Sorter(out, tmp_path / "photos", TakesPhotos()).copy(x, results.assign(accepted=x.index != 3))
+    with pytest.raises(KeyError), sorting(out, tmp_path / "photos", TakesPhotos()) as sorter:
+        sorter.copy(x, results)
+        sorter.copy(x, pd.DataFrame())
+    assert not list(out.iterdir())
+    with sorting(out, tmp_path / "photos", TakesPhotos()) as sorter:
+        sorter.copy(x, results.assign(accepted=x.index != 3))
     copies = {path.read_text(): path.relative_to(out).as_posix() for path in out.rglob("*.png")}
     expected = ["cat/1.png", "cat/1_2.png", "_._up/2.png", "3.png", "_._up_2/4.png"]
     assert [copies[name] for name in x["path"]] == expected
     for folder, message in ((out, "an empty folder"), (tmp_path / "photos/sorted", "outside")):
-        with pytest.raises(ValueError, match=message):
-            Sorter(folder, tmp_path / "photos", TakesPhotos())
+        with (
+            pytest.raises(ValueError, match=message),
+            sorting(folder, tmp_path / "photos", TakesPhotos()),
+        ):
+            pass
+
+
+def test_an_output_is_refused_before_any_work(run):
+    Path("m.keras").write_text("a model")
+    arguments = ("evaluate", "m.keras", "data.csv", "--out=m.keras")
+    assert "would overwrite" in run(TEXT, *arguments, fails=True)
+    assert Path("m.keras").read_text() == "a model"
+    errors = run("", "fit", "data.csv", "--target=y", f"--out={'m' * 300}.keras", fails=True)
+    assert "too long" in errors
 
 
 @pytest.mark.slow

@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from keras_sae import models
-from keras_sae.cli import _held_out
 from keras_sae.estimators import LabeledKFold, SAEClassifier, SAERegressor
 from keras_sae.tuning import _cross_validation, _spaces
 from tests.helpers import normal
@@ -32,7 +31,7 @@ def test_copies_do_not_give_their_labels_away():
     thrice = SAEClassifier(**QUICK).fit(THRICE, COIN_FLIPS)
     assert thrice.held_out_scores_["rows"] == 60
     assert thrice.held_out_scores_["model"] < 0.7
-    assert thrice.label_weights_.sum() == pytest.approx(60)
+    np.testing.assert_array_equal(thrice.label_weights_, np.arange(180) < 60)
     noise = normal(60, seed=2)[ORIGINAL]
     assert SAERegressor(**QUICK).fit(THRICE, noise).held_out_scores_["model"] < 0.15
 
@@ -73,12 +72,17 @@ def test_a_search_keeps_copies_in_one_fold():
         assert not set(ORIGINAL[train]) & set(ORIGINAL[held_out])
 
 
-def test_copies_do_not_narrow_the_interval_of_the_report():
-    is_right = np.arange(60) % 4 > 0
-    once = _held_out.accuracy_interval(is_right, np.ones(60))
-    assert once == pytest.approx((0.6277, 0.8422), abs=1e-4)  # Wilson's, for 45 of 60
-    thrice = _held_out.accuracy_interval(is_right[ORIGINAL], np.full(180, 1 / 3))
-    assert thrice == pytest.approx(once)
+@pytest.mark.slow
+def test_on_a_hard_uneven_task_random_labels_keep_their_shares_and_the_score_is_a_count():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(200) < 0.27).astype(int)
+    x = rng.normal(size=(200, 384))
+    x[:, :20] += 0.5 * truth[:, None]
+    labels = np.where(np.arange(200) < 50, truth, -1)
+    classifier = SAEClassifier(steps=20, random_state=0).fit(x, labels)
+    assert classifier.class_shares_[1] == pytest.approx(truth[:50].mean())
+    is_right = classifier.held_out_predictions_ == truth[:50]
+    assert classifier.held_out_scores_["model"] == pytest.approx(is_right.mean())
 
 
 @pytest.mark.slow
@@ -89,7 +93,10 @@ def test_rare_classes_are_not_blown_up_to_the_size_of_common_ones():
     labeled = np.concatenate([np.flatnonzero(classes == name)[:4] for name in range(8)])
     labels = np.where(np.isin(np.arange(len(x)), labeled), classes, -1)
 
-    predicted = SAEClassifier(steps=100, random_state=0).fit(x, labels).predict(x_test)
+    classifier = SAEClassifier(steps=100, random_state=0).fit(x, labels)
+    is_right = classifier.held_out_predictions_ == classifier.labels_
+    assert classifier.held_out_scores_["model"] == pytest.approx(is_right.mean())
+    predicted = classifier.predict(x_test)
     simple = LogisticRegression().fit(x[labeled], classes[labeled])
     assert np.mean(predicted == test_classes) >= simple.score(x_test, test_classes) - 0.01
     assert np.mean(predicted < 2) == pytest.approx(360 / 420, abs=0.08)

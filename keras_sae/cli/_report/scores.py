@@ -135,14 +135,14 @@ def _scored(level: Level, is_among: np.ndarray, evidence: Evidence) -> Level:
         return level
     return level._replace(
         labels=int(is_among.sum()),
-        accuracy=np.average(evidence.is_right[is_among], weights=evidence.weights[is_among]),
-        interval=evidence.accuracy_interval(is_among),
+        accuracy=evidence.is_right[is_among].mean(),
+        interval=_held_out.exact_interval(evidence.is_right[is_among]),
     )
 
 
 def _cut(evidence: Evidence, place: int, threshold: float, share: float) -> Cut:
     is_positive = evidence.labels == evidence.classes[place]
     is_flagged = evidence.probabilities[:, place] >= threshold
-    hits = evidence.weights[is_positive & is_flagged].sum()
-    precision = hits / evidence.weights[is_flagged].sum() if is_flagged.any() else None
-    return Cut(threshold, share, hits / evidence.weights[is_positive].sum(), precision)
+    hits = (is_positive & is_flagged).sum()
+    precision = hits / is_flagged.sum() if is_flagged.any() else None
+    return Cut(threshold, share, hits / is_positive.sum(), precision)
