@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, TypeAlias
 
-FORMAT = 7
+FORMAT = 8
 KEY = "format"  # under which a configuration, notes, a record or a pickle holds its number
 
 Stored: TypeAlias = dict[str, Any]
@@ -68,9 +68,19 @@ def _use_precise_layers(head: Stored) -> None:
 
 
 def estimator_record(stored: Stored) -> Stored:
+    record = stored if number_of(stored) > _LAST_UNNUMBERED else _of_ensemble(stored)
+    return record | {"columns": [_left_out_if_muted(column) for column in record["columns"]]}
+
+
+def _left_out_if_muted(column: Stored) -> Stored:
+    """Up to format 7, a column that made no features was still read."""
+    if not column.get("is_muted"):
+        return column
+    return {"name": column["name"], "kind": "ignore", "reason": "no bearing on the labels"}
+
+
+def _of_ensemble(stored: Stored) -> Stored:
     """Before format 7 an estimator was its ensemble, and it stays one."""
-    if number_of(stored) > _LAST_UNNUMBERED:
-        return stored
     unknown: Stored = {"formula": None, "evidence": None, "labeled_rows": None}
     record: Stored = unknown | {"is_ensemble": True, "temperature": 1.0, "file": {}} | stored
     if "parameters" in record:

@@ -15,9 +15,9 @@ def embed_text(
 ) -> np.ndarray:
     """Return a float32 vector for each text. Vectors are kept on disk, and never computed twice.
 
-    An empty text, None or NaN gets zeros. Of a long text the encoder reads the start: by default
-    256 word pieces, or some 200 words. It warns if most texts are cut, or if the encoder cannot
-    read many of them.
+    An empty text, None or NaN gets zeros. A text that the encoder cannot read at once, as the
+    default one cannot past 256 word pieces, gets the mean of its passages. The limit is 100,000
+    characters. It warns if the encoder cannot read the language of many texts.
 
     Args:
         texts: Strings, in a list, an array or a pandas Series.

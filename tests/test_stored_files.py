@@ -75,7 +75,18 @@ def test_a_tagger_opens_with_its_thresholds(folder):
 def test_a_classifier_of_texts_opens_with_its_encoders(folder):
     classifier = estimators.load(folder / "texts.keras")
     assert classifier.optional_columns_ == ["message"]
-    assert_outputs({"prediction": classifier.predict_proba(make.TEXTS[-2:])}, folder, "texts")
+    without_the_idle_column = make.TEXTS[-2:].drop(columns="day")
+    found = classifier.predict_proba(without_the_idle_column)
+    assert_outputs({"prediction": found}, folder, "texts")
+    if folder in FORMATS[7:]:
+        found = classifier.predict_proba(make.LONG_TEXTS)
+        assert_outputs({"prediction": found}, folder, "long_texts")
+
+
+@since_format(8)
+def test_an_estimator_opens_with_its_rare_categories_and_its_time_zone(folder):
+    prepared = estimators.load(folder / "shops.keras").prepare(make.NEW_SHOPS)
+    assert_outputs({"prepared": prepared}, folder, "shops")
 
 
 @since_format(2)

@@ -1,5 +1,6 @@
 """Frozen, pretrained encoders of text and images. They run on ONNX Runtime or on torch."""
 
+from keras_sae._embedding import windows
 from keras_sae._embedding._defaults import for_texts
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
 from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened
@@ -16,5 +17,6 @@ __all__ = [
     "memoized",
     "opened",
     "warn_of_unread",
+    "windows",
     "wrong_encoder",
 ]

@@ -19,6 +19,42 @@ if TYPE_CHECKING:
 _GRAPH_VERSION = 1  # of the cached graphs; raise it when `_bert_graph` changes
 _POOLINGS = {"mean_tokens": "mean", "cls_token": "cls"}
 
+# The settings that this module knows, by file. Each has the values that it may take, or None for
+# any. A folder with any other goes to Sentence Transformers, whose later releases may add more.
+_TEXT_ONLY = {"text": {"method": "forward", "method_output_name": "last_hidden_state"}}
+_KNOWN_SETTINGS: dict[str, dict[str, list[object] | None]] = {
+    "sentence_bert_config.json": {
+        "max_seq_length": None,
+        "do_lower_case": [False],
+        "transformer_task": ["feature-extraction"],
+        "modality_config": [_TEXT_ONLY],
+        "module_output_name": ["token_embeddings"],
+    },
+    "config_sentence_transformers.json": {
+        **dict.fromkeys(["__version__", "prompts", "similarity_fn_name"]),
+        "default_prompt_name": [None],
+        "model_type": ["SentenceTransformer"],
+        "truncate_dim": [None],
+    },
+    "tokenizer_config.json": {
+        # `has_usual_tokenizer` looks at these.
+        **dict.fromkeys(["tokenizer_class", "do_lower_case", "strip_accents"]),
+        **dict.fromkeys(["tokenize_chinese_chars", "model_max_length"]),
+        # These change no piece of a text.
+        **dict.fromkeys(["name_or_path", "special_tokens_map_file", "backend", "is_local"]),
+        **dict.fromkeys(["clean_up_tokenization_spaces", "local_files_only", "max_length"]),
+        **dict.fromkeys(["stride", "pad_to_multiple_of", "added_tokens_decoder"]),
+        **dict.fromkeys(f"{n}_token" for n in ("unk", "sep", "pad", "cls", "mask", "bos", "eos")),
+        "do_basic_tokenize": [True],
+        "extra_special_tokens": [{}, []],
+        "never_split": [None],
+        "pad_token_type_id": [0],
+        "padding_side": ["right"],
+        "truncation_side": ["right"],
+        "truncation_strategy": ["longest_first"],
+    },
+}
+
 
 class Architecture(NamedTuple):
     """All that the graph depends on."""
@@ -115,15 +151,23 @@ def _has_plain_files(folder: Path) -> bool:
     """Nothing that changes a text before it is split, and weights that NumPy can read."""
     from safetensors import safe_open
 
-    if not all((folder / name).is_file() for name in ("model.safetensors", "tokenizer.json")):
+    has_weights = (folder / "model.safetensors").is_file()
+    if not (has_weights and _has_known_settings(folder)):
         return False
-    if read_json(folder / "sentence_bert_config.json").get("do_lower_case"):
-        return False
-    if read_json(folder / "config_sentence_transformers.json").get("default_prompt_name"):
+    if (folder / "chat_template.jinja").exists() or not _vocabulary.has_usual_tokenizer(folder):
         return False
     with safe_open(folder / "model.safetensors", "numpy") as file:
         norms = [name for name in file.keys() if name.endswith("embeddings.LayerNorm.weight")]  # noqa: SIM118
         return bool(norms) and file.get_slice(norms[0]).get_dtype() in ("F32", "F16")
+
+
+def _has_known_settings(folder: Path) -> bool:
+    for file, known in _KNOWN_SETTINGS.items():
+        for name, value in read_json(folder / file).items():
+            allowed = known.get(name, [])
+            if allowed is not None and value not in allowed:
+                return False
+    return True
 
 
 def _session(architecture: Architecture, weights: dict[str, np.ndarray]) -> "InferenceSession":

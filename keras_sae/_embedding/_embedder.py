@@ -1,6 +1,7 @@
 """What a model knows of its encoder: where it is, how it is used, and what it computes."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -8,13 +9,15 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from keras_sae._embedding import _fingerprints, _prefixes, _weights
+from keras_sae._embedding import _fingerprints, _prefixes, _vocabulary, _weights, windows
+from keras_sae._embedding._encoders import TextEncoder
 from keras_sae._embedding._fingerprints import E5_REVISION, KNOWN, Fingerprint
 from keras_sae._embedding._run import EmbeddingRun
 from keras_sae._embedding._weights import Setup
 
 Preset: TypeAlias = str | os.PathLike[str]  # a name on the hub, or a folder
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+_CHARACTERS_OF_A_START = 10_000  # no more need be tokenised, where only the start is read
 _snapshot_checksum = functools.cache(_weights.checksum)  # a revision's files do not change
 
 
@@ -30,7 +33,8 @@ class Embedder:
         checksum: A hash of all its files. While they are unchanged, it need not run to be known.
         fingerprint: What it computes, by which it is known in other files.
         prefix: What is put before each text.
-        most_pieces: Where a text is cut, if sooner than the encoder would.
+        most_pieces: How many word pieces it reads at once, if fewer than it could.
+        reads_all: Whether a longer text is read in passages. Before format 8 it is cut.
     """
 
     kind: str
@@ -41,6 +45,7 @@ class Embedder:
     fingerprint: Fingerprint = ()
     prefix: str = ""
     most_pieces: int | None = None
+    reads_all: bool = False
 
     @classmethod
     def find(cls, kind: str, preset: Preset | None = None, most_pieces: int | None = None) -> Self:
@@ -55,7 +60,8 @@ class Embedder:
         checksum = _weights.checksum(folder)
         prefix = _prefix(Setup(kind, folder, checksum))
         fingerprint = _fingerprint(Setup(kind, folder, checksum, prefix, most_pieces))
-        return cls(kind, name, revision, digest, checksum, fingerprint, prefix, most_pieces)
+        found = cls(kind, name, revision, digest, checksum, fingerprint, prefix, most_pieces)
+        return replace(found, reads_all=kind == "text")
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -100,7 +106,13 @@ class Embedder:
         setup = self.setup()
         if not self._with_known_fingerprint()._is_computed_by(setup):
             raise wrong_encoder(self.preset)
-        return EmbeddingRun(setup, items).vectors(verbose)
+        if self.kind != "text":
+            return EmbeddingRun(setup, items).vectors(verbose)
+        texts = TextEncoder.checked(items)
+        if self.reads_all:
+            return _of_whole_texts(setup, texts, verbose)
+        starts = [text and text[:_CHARACTERS_OF_A_START] for text in texts]
+        return EmbeddingRun(setup, starts).vectors(verbose)
 
     def _with_known_fingerprint(self) -> Self:
         """For an older model, whose revision may tell what it did not store."""
@@ -115,6 +127,18 @@ def wrong_encoder(preset: Preset) -> ValueError:
         f"{preset} is not the encoder that this model was trained on: it gives other vectors. "
         "Give the folder of the original, or fit the model again."
     )
+
+
+def _of_whole_texts(setup: Setup, texts: list[str | None], verbose: bool) -> np.ndarray:
+    for row, text in enumerate(texts):
+        if text and len(text) > windows.MOST_CHARACTERS:
+            raise ValueError(f"Row {row} has {len(text):,} characters. {windows.TOO_LONG}")
+    vocabulary = _vocabulary.of(setup)
+    passages = [windows.passages(text or "", vocabulary) for text in texts]
+    vectors = EmbeddingRun(setup, itertools.chain.from_iterable(passages)).vectors(verbose)
+    if len(vectors) == len(texts):
+        return vectors
+    return np.array([windows.joined(own) for own in windows.regrouped(vectors, passages)])
 
 
 def _prefix(bare: Setup) -> str:

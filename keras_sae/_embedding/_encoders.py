@@ -24,7 +24,6 @@ Input = TypeVar("Input")  # what the network takes: a text, or an opened image
 _LEAST_GPU_BYTES = 2**30  # a rule of thumb for the default encoders and a batch
 _LEAST_GPU_TEXTS = 1000  # another: a CPU embeds so many short ones while torch starts
 _LOADING = threading.Lock()  # or each thread would load its own
-_MOST_CHARACTERS = 10_000  # the encoder reads only the start, so the rest need not be tokenised
 
 
 class Encoder(abc.ABC, Generic[Item, Input]):
@@ -226,12 +225,12 @@ def device() -> str | None:
 
 
 def _cleaned_text(value: object, row: int) -> str | None:
-    """The start of a text, in one Unicode form. None for a gap or an empty text."""
+    """A text in one Unicode form. None for a gap or an empty text."""
     if not isinstance(value, str):
         if value is None or str(value) in ("nan", "<NA>"):
             return None
         raise ValueError(f"`texts` must hold strings, but row {row} is {type(value).__name__}.")
-    text = unicodedata.normalize("NFC", value.strip()[:_MOST_CHARACTERS])
+    text = unicodedata.normalize("NFC", value.strip())
     # Half of a cut emoji is not text that a tokeniser takes.
     text = text.encode(errors="ignore").decode()
     return text or None

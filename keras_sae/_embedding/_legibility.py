@@ -10,6 +10,7 @@ from keras_sae._utils.warnings import warn
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MOST_JUDGED = 500  # texts; enough to estimate a share
+_MOST_CHARACTERS = 10_000  # of each; enough to tell its language
 _MUCH = 0.25  # a rule of thumb: from this share of unread texts on, another encoder does better
 _HOW_TO_NAME = "`encoders=` or `preset=` in Python, --encoder on the command line"
 
@@ -34,10 +35,11 @@ def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject:
             f"script. Use an encoder that can{example} ({_HOW_TO_NAME}). A model must be fitted "
             "again with it."
         )
-    if all(_cuts_most(_vocabulary.of(setup), sample) for setup in setups):
+    is_older = not any(embedder.reads_all for embedder in embedders)
+    if is_older and all(_cuts_any(_vocabulary.of(setup), sample) for setup in setups):
         warn(
-            f"Most of {subject} are too long for {names}, so only their starts are read. Put what "
-            f"matters first, split them, or use an encoder that reads more ({_HOW_TO_NAME})."
+            f"This model was trained to read only the start of a text, and some of {subject} are "
+            "longer. Split them, or fit a new model, which reads them whole."
         )
 
 
@@ -48,15 +50,16 @@ def _is_much_unread(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str
     return sum(not vocabulary.can_read(text) for text in sample) >= _MUCH * len(sample)
 
 
-def _cuts_most(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str, ...]) -> bool:
+def _cuts_any(vocabulary: _vocabulary.Vocabulary | None, sample: tuple[str, ...]) -> bool:
     if not vocabulary:
         return False
     # A text has hardly more pieces than bytes, so a short one need not be split.
     long = [text for text in sample if len(text.encode()) > vocabulary.limit / 2]
-    return sum(count > vocabulary.limit for count in vocabulary.count(long)) > len(sample) / 2
+    return any(count > vocabulary.limit for count in vocabulary.count(long))
 
 
 def _sample(texts: list[str]) -> tuple[str, ...]:
     """Evenly spaced ones, as the encoder gets them."""
     step = 1 + len(texts) // _MOST_JUDGED
-    return tuple(text for text in _encoders.TextEncoder.checked(texts[::step]) if text)
+    starts = [text[:_MOST_CHARACTERS] for text in texts[::step]]
+    return tuple(text for text in _encoders.TextEncoder.checked(starts) if text)

@@ -4,12 +4,16 @@ import functools
 import re
 import sys
 import unicodedata
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keras_sae._embedding._weights import Setup, read_json
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+_AS_STORED = ("PreTrainedTokenizerFast", "TokenizersBackend")
+_BERT_TOKENIZERS = ("BertTokenizer", "BertTokenizerFast")
 
 # All rules of thumb.
 _MOST_UNKNOWN = 0.3  # fraction of a readable text's characters
@@ -31,6 +35,7 @@ class Vocabulary:
 
     Attributes:
         limit: How many pieces of a text the encoder reads.
+        room: How many of those are left by its own first and last, and by the prefix.
     """
 
     def __init__(self, tokenizer: "Tokenizer", limit: int, prefix: str) -> None:
@@ -39,6 +44,7 @@ class Vocabulary:
         self.limit = limit
         self._tokenizer = tokenizer
         self._prefix = prefix
+        self.room = limit - len(tokenizer.encode(prefix))
         self._unknown = {tokenizer.token_to_id("[UNK]"), tokenizer.token_to_id("<unk>")}
 
     @functools.cached_property
@@ -60,6 +66,10 @@ class Vocabulary:
     def count(self, texts: list[str]) -> list[int]:
         """How many pieces the encoder would need to read each text to its end."""
         return [len(self._tokenizer.encode(self._prefix + text)) for text in texts]
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each of the text's pieces begins and ends."""
+        return self._tokenizer.encode(text, add_special_tokens=False).offsets
 
     def can_read(self, text: str) -> bool:
         """Whether the text's script and language seem to be among the encoder's."""
@@ -96,9 +106,9 @@ def of(setup: Setup) -> Vocabulary | None:
     """None for the few encoders whose tokenizer is not one of the library `tokenizers`."""
     from tokenizers import Tokenizer
 
-    path = setup.folder / "tokenizer.json"
-    if path.is_file():
-        return Vocabulary(Tokenizer.from_file(str(path)), _limit(setup), setup.prefix)
+    if has_usual_tokenizer(setup.folder):
+        tokenizer = Tokenizer.from_file(str(setup.folder / "tokenizer.json"))
+        return Vocabulary(tokenizer, _limit(setup), setup.prefix)
 
     from transformers import AutoTokenizer  # slow to import
 
@@ -106,6 +116,26 @@ def of(setup: Setup) -> Vocabulary | None:
     if not hasattr(wrapper, "backend_tokenizer"):
         return None
     return Vocabulary(wrapper.backend_tokenizer, _limit(setup), setup.prefix)
+
+
+def has_usual_tokenizer(folder: Path) -> bool:
+    """Whether tokenizer.json alone splits texts as Transformers would, which sets BERT's anew."""
+    path = folder / "tokenizer.json"
+    config = read_json(folder / "tokenizer_config.json")
+    if not path.is_file():
+        return False
+    if config.get("tokenizer_class") in _AS_STORED:
+        return True
+    if config.get("tokenizer_class") not in _BERT_TOKENIZERS:
+        return False
+    wanted = {
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "handle_chinese_chars": config.get("tokenize_chinese_chars", True),
+        "strip_accents": config.get("strip_accents"),
+        "lowercase": config.get("do_lower_case", True),
+    }
+    return read_json(path).get("normalizer") == wanted
 
 
 def _limit(setup: Setup) -> int:

@@ -13,7 +13,7 @@ from keras_sae._embedding import _cache
 _LARGE_FILE = 2**24  # bytes, from which a file's hash is worth keeping on disk
 _EXTRA = ("sentence_transformers", "torch", "onnxruntime", "onnx")
 # No pickled weights, and none of the copies for other runtimes.
-_WANTED = ["*.json", "*.txt", "*.model", "*.safetensors"]
+_WANTED = ["*.json", "*.txt", "*.model", "*.safetensors", "*.jinja"]
 _UNWANTED = ["onnx/*", "openvino/*"]
 # Any one of these shows that a folder's encoder takes this kind of input.
 _PREPROCESSORS = {
@@ -84,7 +84,7 @@ def checksum(folder: Path) -> str:
 @functools.lru_cache(maxsize=16)
 def _checksum(folder: Path, versions: object) -> str:
     """`versions` is only a key of the cache. Each prediction asks again."""
-    files = {path for pattern in [*_WANTED, "*.jinja"] for path in folder.glob(pattern)}
+    files = {path for pattern in _WANTED for path in folder.glob(pattern)}
     for module in modules(folder):
         if module["path"]:
             files.update((folder / module["path"]).rglob("*"))

@@ -132,6 +132,6 @@ def coordinates(
     """An unseen category gets a feature too. As zeros, it would lie near every mean of others."""
     z = geometry.in_metric(x, metric)
     if one_hot is not None:
-        unseen = [_UNSEEN * (1 - x[:, start:stop].sum(1)) for start, stop in one_hot.astype(int)]
-        z = np.column_stack([z, *unseen])
+        unseen = [~x[:, start:stop].any(1) for start, stop in one_hot.astype(int)]
+        z = np.c_[z, _UNSEEN * np.column_stack(unseen).astype(z.dtype)]
     return geometry.unit_length(z) if compares_angles else z

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from keras_sae._tables.parsing.cells import whole_characters
 
@@ -19,6 +20,7 @@ def as_table(X: Any, least_rows: int) -> pd.DataFrame:
         return _of_records(X)
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
+    X = unmasked(X)
     if _is_list_of_texts(X):
         X = pd.Series(X, dtype=object).to_frame(0)
     if not isinstance(X, pd.DataFrame):
@@ -44,6 +46,20 @@ def with_whole_characters(table: pd.DataFrame) -> pd.DataFrame:
             table = table.copy(deep=False)
             table.isetitem(column, pd.Series(mended, table.index, object))
     return table
+
+
+def unmasked(values: ArrayLike) -> ArrayLike:
+    """With a gap for each masked entry, whose hidden value NumPy would otherwise bring back."""
+    if isinstance(values, list | tuple) and any(cell is np.ma.masked for cell in values):
+        return np.array([None if cell is np.ma.masked else cell for cell in values], object)
+    if not np.ma.is_masked(values):
+        return values
+    masked: np.ma.MaskedArray = np.ma.asarray(values)
+    if masked.dtype.kind == "f":
+        return masked.filled(np.nan)
+    if masked.dtype.kind in "mM":
+        return np.where(masked.mask, np.array("NaT", masked.dtype), masked.data)
+    return np.where(masked.mask, np.array(None), masked.data.astype(object))
 
 
 def has_column_names(table: pd.DataFrame) -> bool:

@@ -72,6 +72,10 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
         total = weights @ (predicted.sum(1) + tags.sum(1)) + unknown
         return float(2 * hits / total) if total else 1.0
 
+    def decision_function(self, X: Table) -> np.ndarray:
+        """Each tag's probability less its threshold. scikit-learn's ranking scorers use it."""
+        return self.predict_proba(X) - self.thresholds_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

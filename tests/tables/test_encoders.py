@@ -12,13 +12,13 @@ import pytest
 from sklearn.preprocessing import normalize
 
 from keras_sae import _formats, pretrained, zoo
-from keras_sae._embedding import PRESETS, Embedder, _encoders, _fingerprints, _weights
+from keras_sae._embedding import PRESETS, Embedder, _bert, _encoders, _fingerprints, _weights
 from keras_sae._embedding._defaults import MULTILINGUAL, SECOND
 from keras_sae._embedding._run import EmbeddingRun
 from keras_sae._tables.columns import kinds
 from keras_sae._tables.columns.base import Source
-from keras_sae._tables.columns.embedded import TextColumn
 from keras_sae._tables.columns.preparation import Preparation
+from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.parsing.notation import Notation
 from keras_sae._utils.warnings import Note
 from keras_sae.cli import _options
@@ -90,9 +90,8 @@ def saved_copy(tmp_path_factory):
 
 @with_encoders
 def test_text_gets_two_encoders_side_by_side():
-    texts = [*TEXTS, "so " * 260 + "terrible " * 40]
+    texts = [*TEXTS, "so " * 200 + "terrible " * 40]
     second = reference(SECOND)
-    second.max_seq_length = 256
     parts = [reference(FIRST).encode(texts), second.encode([f"query: {text}" for text in texts])]
     expected = np.hstack([normalize(part - part.mean(0)) for part in parts]) / 2**0.5
 
@@ -263,13 +262,43 @@ def test_other_languages_get_an_encoder_that_reads_them(language):
 
 
 @with_encoders
-def test_only_texts_that_are_mostly_cut_bring_a_warning():
+def test_a_long_text_is_the_mean_of_its_passages_but_an_older_model_reads_its_start():
     english = ["thanks a lot 😀", "Zbigniew Brzezinski Okonkwo", "the atorvastatin is hepatotoxic"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", Note)
-        learned([*english, "very " * 300])
-    with pytest.warns(Note, match="only their starts are read"):
-        pretrained.embed_text(["short", "very " * 300, "very " * 300])
+    long = "so " * 300 + "pizza " * 100
+    with warnings.catch_warnings(action="error", category=Note):
+        found = pretrained.embed_text([*english, long])[-1:]
+    passages = reference(FIRST).encode(["so " * 216, "so " * 116 + "pizza " * 100])
+    np.testing.assert_allclose(found, normalize(passages.mean(0, keepdims=True)), atol=1e-5)
+    with pytest.raises(ValueError, match="Row 1 has 120,000 characters"):
+        pretrained.embed_text(["short", "a" * 120_000])
+
+    with pytest.warns(Note, match="only the start of a text"):
+        model = zoo.load("banking77_minilm")
+        np.testing.assert_allclose(model.encode([long]), model.encode(["so " * 254]), atol=1e-4)
+
+
+@with_encoders
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"config_sentence_transformers.json": {"truncate_dim": 64}},
+        {"tokenizer_config.json": {"do_lower_case": False}},
+        {"tokenizer_config.json": {"truncation_side": "left"}},
+        {"sentence_bert_config.json": {"processing_kwargs": {"text": {"max_length": 4}}}},
+    ],
+    ids=["truncate_dim", "casing", "truncation_side", "processing_kwargs"],
+)
+def test_an_encoder_s_own_settings_hold(changes, tmp_path):
+    folder = linked_copy(folder_of("text"), tmp_path / "own", changes)
+    texts = [*TEXTS, "so " * 300 + "pizza " * 100]
+    found = EmbeddingRun(Embedder.find("text", folder).setup(), texts).vectors()
+    np.testing.assert_allclose(found, reference(folder).encode(texts), atol=1e-5)
+
+
+@with_encoders
+def test_the_default_encoders_and_a_saved_copy_need_no_torch(saved_copy):
+    folders = [_weights.locate(preset).folder for preset in (FIRST, SECOND, MULTILINGUAL)]
+    assert all(map(_bert.Recipe.of, [*folders, saved_copy]))
 
 
 def saved_vision_model(model, folder):

@@ -149,7 +149,7 @@ def mean_token_vectors(texts):
 
 @with_encoders
 def test_text_vectors_are_the_models_own_and_are_kept(monkeypatch):
-    texts = ["Where is my card?", "very " * 5000, "Hi"]
+    texts = ["Where is my card?", "very " * 200, "Hi"]
     found = pretrained.embed_text([*texts, " ", None])
     np.testing.assert_allclose(found[:3], mean_token_vectors(texts), atol=1e-5)
     assert found.dtype == "float32"

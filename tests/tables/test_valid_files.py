@@ -239,11 +239,19 @@ def test_pythons_string_storage_reads_as_arrows(read):
     ],
 )
 def test_an_offset_from_gmt_keeps_its_sign(read, form):
-    table = pd.DataFrame({"day": [form.format(day) for day in (15, 16)], "y": ["a", "b"]})
+    table = pd.DataFrame({"day": [form.format(15), "2024-01-16T12:00Z"], "y": ["a", "b"]})
     noon = (datetime.date(2024, 1, 15) - datetime.date(1970, 1, 1)).days + 0.5
     np.testing.assert_allclose(
         read(table.to_csv(index=False), "y").columns["day"], [noon, noon + 1]
     )
+
+
+def test_a_workbook_gets_text_for_a_time_that_it_has_no_number_for(tmp_path):
+    days = [datetime.date(1899, 12, 30), datetime.date(1900, 2, 1), datetime.date(1900, 3, 1)]
+    with _tables.writer(tmp_path / "a.xlsx") as write:
+        write(pd.DataFrame({"born": days}), pd.DataFrame({"prediction": list("abc")}))
+    born = pd.read_excel(tmp_path / "a.xlsx", engine="calamine", dtype=object)["born"]
+    assert born.tolist() == ["1899-12-30", "1900-02-01", datetime.datetime(1900, 3, 1)]
 
 
 def test_a_column_keeps_its_decimal_mark_through_all_chunks(read):

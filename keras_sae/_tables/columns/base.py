@@ -73,18 +73,12 @@ class UsedColumn(Column, ABC):
     Attributes:
         rows: How many the training table had. It is 0 in a file of format 1, which kept no count.
         gaps: The share of those with no value.
-        is_muted: Whether the labels showed no use for it, so that it makes no features.
         is_optional: Whether a table may lack it, since the user never asked for it.
     """
 
     rows: int = field(default=0, kw_only=True)
     gaps: float = field(default=0.0, kw_only=True)
-    is_muted: bool = field(default=False, kw_only=True)
     is_optional: bool = field(default=False, kw_only=True)
-
-    @property
-    def description(self) -> str:
-        return f"{self.name} (no bearing on the labels)" if self.is_muted else self.name
 
     @property
     @abstractmethod

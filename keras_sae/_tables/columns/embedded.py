@@ -1,4 +1,4 @@
-"""Columns of text and of images, which pretrained encoders turn into vectors."""
+"""Columns that pretrained encoders turn into vectors: of images, and the base of those of text."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from keras_sae._embedding import Embedder, Preset, for_texts, warn_of_unread, wrong_encoder
+from keras_sae._embedding import Embedder, Preset, wrong_encoder
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._tables.columns.base import Column, Encoders, Oddity, Source, UsedColumn
 from keras_sae._tables.parsing.cells import Cells
@@ -58,17 +58,8 @@ class EmbeddedColumn(UsedColumn):
         named = [Embedder.find(self.kind, preset) for preset in presets_for(self.kind, encoders)]
         self.embedders = named or self._default_embedders(items)
         self._warn_of_unread(items)
-        parts = self._embed([*items, None], source.verbose)  # a gap's code is -1
-        self.widths = [part.shape[1] for part in parts]
-        vectors = np.hstack(parts)[cells.codes]
-        is_present = vectors.any(1)
-        self.rows = len(vectors)
-        self.gaps = float(1 - is_present.mean())
-        present = vectors if is_present.all() else vectors[is_present]
-        if (present != present[:1]).any():
-            means = [unit_length(present[:, span]).mean(0, dtype=float) for span in self._spans()]
-            self.center = np.concatenate(means).round(7).tolist()
-        return vectors
+        vectors = self._learn_to_embed([*items, None], source.verbose)  # a gap's code is -1
+        return self._learn_center(vectors[cells.codes])
 
     def match_variance(self, variance: float) -> None:
         """Make its features vary this much in all; if that is 0, as much as standardised ones."""
@@ -76,13 +67,12 @@ class EmbeddedColumn(UsedColumn):
 
     def read(self, cells: Cells, source: Source) -> np.ndarray:
         items = self._items(cells, source)
-        parts = self._embed([*items, None], source.verbose)  # a gap's code is -1
         self._warn_of_unread(items)
-        return np.hstack(parts)[cells.codes]
+        return self._embed([*items, None], source.verbose)[cells.codes]  # a gap's code is -1
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """What `read` gives for cells that hold these."""
-        return np.hstack(self._embed(texts, verbose=False))
+        return self._embed(texts, verbose=False)
 
     def write_features(self, vectors: np.ndarray, out: np.ndarray) -> None:
         """Into `out`. A gap stays at the centre."""
@@ -106,27 +96,34 @@ class EmbeddedColumn(UsedColumn):
     def _warn_of_unread(self, items: list[str]) -> None:
         """Of what the encoders take without an error, but make little of."""
 
-    def _embed(self, items: Sequence[str | None], verbose: bool) -> list[np.ndarray]:
+    def _learn_to_embed(self, items: Sequence[str | None], verbose: bool) -> np.ndarray:
+        """The training items' vectors."""
+        parts = [embedder.embed(items, verbose) for embedder in self.embedders]
+        self.widths = [part.shape[1] for part in parts]
+        return np.hstack(parts)
+
+    def _learn_center(self, vectors: np.ndarray) -> np.ndarray:
+        """From each row's vector, which it returns."""
+        is_present = vectors.any(1)
+        self.rows = len(vectors)
+        self.gaps = float(1 - is_present.mean())
+        present = vectors if is_present.all() else vectors[is_present]
+        if (present != present[:1]).any():
+            self.center = self._unit(present).mean(0, dtype=float).round(7).tolist()
+        return vectors
+
+    def _embed(self, items: Sequence[str | None], verbose: bool) -> np.ndarray:
         assert self.embedders, "a column reads only after it has learned"
-        return [embedder.embed(items, verbose) for embedder in self.embedders]
+        return np.hstack([embedder.embed(items, verbose) for embedder in self.embedders])
+
+    def _unit(self, vectors: np.ndarray) -> np.ndarray:
+        """With each encoder's at length 1."""
+        return np.hstack([unit_length(vectors[:, span]) for span in self._spans()])
 
     def _spans(self) -> list[slice]:
         """Where each encoder's numbers are."""
         edges = itertools.accumulate(self.widths, initial=0)
         return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
-
-
-class TextColumn(EmbeddedColumn):
-    """Free text."""
-
-    kind = "text"
-    title = "Text"
-
-    def _default_embedders(self, items: list[str]) -> list[Embedder]:
-        return for_texts(items, f"the texts in {self.name!r}")
-
-    def _warn_of_unread(self, items: list[str]) -> None:
-        warn_of_unread(self.embedders, items, f"the texts in {self.name!r}")
 
 
 class ImageColumn(EmbeddedColumn):

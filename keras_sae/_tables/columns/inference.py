@@ -11,7 +11,7 @@ from pyarrow import compute
 
 from keras_sae._embedding import SUFFIXES
 from keras_sae._tables.columns.base import Column, IgnoredColumn
-from keras_sae._tables.columns.categorical import MOST_CATEGORIES
+from keras_sae._tables.columns.categorical import MOST_NAMED
 from keras_sae._tables.columns.kinds import CLASSES
 from keras_sae._tables.parsing import dates
 from keras_sae._tables.parsing.cells import Cells
@@ -230,7 +230,7 @@ def _could_be_text(cells: Cells) -> bool:
     """Even if it repeats, or its texts are short or few. As categories, few would say nothing."""
     return (
         not cells.is_numeric
-        and (len(cells.text) > MOST_CATEGORIES or cells.counts.max() == 1)
+        and (len(cells.text) > MOST_NAMED or cells.counts.max() == 1)
         and _share_with(_TWO_WORDS, cells.text) > 0.5
     )
 

@@ -6,8 +6,9 @@ from typing import Any
 from keras_sae._embedding import Embedder
 from keras_sae._tables.columns.base import Column, IgnoredColumn
 from keras_sae._tables.columns.categorical import CategoryColumn
-from keras_sae._tables.columns.embedded import EmbeddedColumn, ImageColumn, TextColumn
+from keras_sae._tables.columns.embedded import EmbeddedColumn, ImageColumn
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, Part
+from keras_sae._tables.columns.texts import TextColumn
 
 # In the order in which a table's description lists them.
 CLASSES: dict[str, type[Column]] = {
@@ -21,11 +22,13 @@ _FIELDS = {
     "reason": "reason",
     "parts": "parts",
     "categories": "categories",
+    "rare": "rare",
+    "rare_width": "rare_width",
     "rows": "rows",
     "gaps": "gaps",
-    "is_muted": "is_muted",
     "is_optional": "is_optional",
     "extrapolates": "extrapolates",
+    "zone": "zone",
     "unseen": "unseen",
     "span": "span",
     "usual": "usual",
@@ -36,6 +39,8 @@ _FIELDS = {
     "widths": "widths",
     "center": "center",
     "weight": "weight",
+    "attention": "attention",
+    "attends_from": "attends_from",
 }
 
 

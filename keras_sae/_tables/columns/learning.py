@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from keras_sae._tables.columns import inference
+from keras_sae._tables.columns import categorical, inference
 from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
-from keras_sae._tables.columns.embedded import ImageColumn, TextColumn
+from keras_sae._tables.columns.embedded import ImageColumn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed, observe
+from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.frames import has_column_names
 from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import Cells
@@ -51,6 +52,7 @@ def learn(
     observe(notation, list(zip(columns, cells, strict=True)), _numbers_in(targets, numeric_targets))
     columns, typed = _learn_columns(columns, cells, Source.of(table, notation, verbose), encoders)
 
+    categorical.share_width(columns)
     preparation = Preparation.of(columns, notation)
     preparation.weigh_vectors(typed)
     return LearnedTable(preparation, typed, notation, table)

@@ -8,12 +8,13 @@ import numpy as np
 
 from keras_sae._tables.columns import outliers, units
 from keras_sae._tables.columns.base import Encoders, Oddity, Source, UsedColumn
-from keras_sae._tables.parsing import dates
+from keras_sae._tables.parsing import dates, zones
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
 
 UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
 _PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
+_FIRST_DAILY_FEATURE = 5  # after the age, and two each for the year and the week
 _WHOLE_PERIOD = 0.8  # dates from Monday to Sunday, or January to December, span about so much
 _TELLING_CELLS = 2
 _SPAN_STEPS = 8  # at least so many steps of rounding fit into a column's range
@@ -203,15 +204,26 @@ class DateColumn(NumericColumn):
     Attributes:
         extrapolates: Whether a date past the training range counts as later than its end. That
             suits a trend, but without one it only takes every new row further from the known ones.
+        zone: On whose clocks the days are counted, as `zones.of` gives it. None before format 8,
+            which counts in UTC.
     """
 
     kind = "date"
     title = "Dates"
 
     extrapolates: bool = True
+    zone: str | None = None
+
+    def learn(self, cells: Cells, source: Source, encoders: Encoders) -> np.ndarray:
+        self.zone = zones.of(cells)
+        return super().learn(cells, source, encoders)
 
     def read(self, cells: Cells, source: Source) -> np.ndarray:
-        return source.notation.days(cells, self._last_year())
+        days = source.notation.days(cells, self._last_year())
+        if self.zone is None:
+            return days
+        may_use_hours = not self.parts or self.parts[-1].index >= _FIRST_DAILY_FEATURE
+        return zones.on_clocks_of(self.zone, days, cells, hours_matter=may_use_hours)
 
     def all_features(self, values: np.ndarray) -> list[np.ndarray]:
         features = [values]

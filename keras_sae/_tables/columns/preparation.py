@@ -14,8 +14,9 @@ from keras_sae._tables.columns import bulk, kinds
 from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
 from keras_sae._tables.columns.categorical import CategoryColumn
 from keras_sae._tables.columns.drift import Drift
-from keras_sae._tables.columns.embedded import EmbeddedColumn, TextColumn, check_all_used
+from keras_sae._tables.columns.embedded import EmbeddedColumn, check_all_used
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, NumericColumn
+from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.parsing.cells import Cells, listed
 from keras_sae._tables.parsing.notation import Notation
 
@@ -143,11 +144,11 @@ class Preparation:
         numeric = self._numeric.items()
         scaled = [place for place, column in numeric for _ in column.parts]
         flags = [place for place, column in numeric for part in column.parts if part.has_gaps]
-        one_hot = [place for place, column in self._categorical.items() for _ in column.categories]
-        return np.array([*scaled, *flags, *one_hot], int)
+        coded = [place for place, column in self._categorical.items() for _ in range(column.width)]
+        return np.array([*scaled, *flags, *coded], int)
 
     def category_spans(self) -> list[slice]:
-        """Where each category column's one-hot features are."""
+        """Where each category column's features are."""
         return _spans(self._categorical.values(), self._scaler.width)
 
     def vector_spans(self) -> list[slice]:
@@ -215,8 +216,7 @@ class Preparation:
         for position, cells in unread.items():
             column = self.used[position]
             typed[position] = column.read(cells, source)
-            if not column.is_muted:
-                drift.add_column(column, typed[position], cells)
+            drift.add_column(column, typed[position], cells)
         return [typed[position] for position in range(len(self.used))]
 
     def matrix(self, typed: Typed, rows: np.ndarray | slice) -> np.ndarray:
@@ -254,9 +254,5 @@ def _spans(columns: Iterable[UsedColumn], start: int) -> list[slice]:
 
 
 def _of_class(columns: Iterable[UsedColumn], cls: type[_Kind]) -> dict[int, _Kind]:
-    """Those of them that make features, by their position."""
-    return {
-        position: column
-        for position, column in enumerate(columns)
-        if isinstance(column, cls) and not column.is_muted
-    }
+    """Those of this class, by their position."""
+    return {position: column for position, column in enumerate(columns) if isinstance(column, cls)}

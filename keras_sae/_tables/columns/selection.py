@@ -1,4 +1,4 @@
-"""Letting the labels say which columns count: free text beside others, and dates.
+"""Letting the labels say what counts: free text beside other columns, its sentences, and dates.
 
 Scores are those of `dependence.distance_correlation_score`. The limits are rules of thumb.
 """
@@ -12,14 +12,16 @@ import pandas as pd
 from keras_sae._numerics import copies
 from keras_sae._numerics.dependence import distance_correlation_score
 from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Source, UsedColumn
-from keras_sae._tables.columns.embedded import EmbeddedColumn, TextColumn
+from keras_sae._tables.columns.embedded import EmbeddedColumn
 from keras_sae._tables.columns.inference import FREE_TEXT_REASON
 from keras_sae._tables.columns.learning import LearnedTable
 from keras_sae._tables.columns.numeric import DateColumn
 from keras_sae._tables.columns.preparation import Preparation
+from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._utils.warnings import warn
 
+_IDLE = "no bearing on the labels"
 _MOST_LABELS = 600  # a score's time grows with their square
 _MOST_SCORED_COLUMNS = 50  # more are scored together only
 _COUNTS = 3.0  # chance passes this for one column in fifty, at worst
@@ -60,11 +62,18 @@ class _Evidence:
         if len(self.rows) < 2:
             return 0.0
         column = TextColumn(str(values.name))
+        cells = column.cells_of(values.iloc[self.rows], source.notation)
         with warnings.catch_warnings(action="ignore"):  # they come again if it is used
-            vectors = column.learn(Cells(values.iloc[self.rows]), source, encoders)
+            vectors = column.learn(cells, source, encoders)
+        if attending := column.attending(cells, np.arange(len(self.rows)), self._y):
+            column = attending
+            vectors = column.learn_anew(cells, source)
         if not column.width:
             return 0.0
         return self._score(Preparation([column], {}).matrix([vectors], slice(None)))
+
+    def attending(self, column: TextColumn, cells: Cells) -> TextColumn | None:
+        return column.attending(cells, self.rows, self._y)
 
     def _score(self, x: np.ndarray) -> float:
         return distance_correlation_score(x, self._y)
@@ -76,8 +85,10 @@ def with_columns_that_count(
     """`y` has one-hot labels, tags or targets for the `known` rows."""
     if _free_texts(learned.preparation):
         learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
+    if learned.preparation.has_text:
+        learned = _attending(learned, _Evidence(learned, known, y), verbose)
     if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):
-        learned = _with_idle_columns_muted(learned, known, y)
+        learned = _without_idle_columns(learned, known, y)
     return learned
 
 
@@ -140,22 +151,36 @@ def _texts_that_count(
     return [position for position, score in scores.items() if score > least]
 
 
-def _with_idle_columns_muted(
-    learned: LearnedTable, known: np.ndarray, y: np.ndarray
-) -> LearnedTable:
-    """Beside vectors, a column without a say makes no features. Alone, such a date stops aging."""
+def _attending(learned: LearnedTable, evidence: _Evidence, verbose: bool) -> LearnedTable:
+    """With long texts read by the sentences that decide their labels, where they have such."""
+    source = Source.of(learned.table, learned.notation, verbose)
+    columns = list(learned.preparation.columns)
+    typed = list(learned.typed)
+    for place, position in enumerate(learned.preparation.positions):
+        column = columns[position]
+        if not isinstance(column, TextColumn):
+            continue
+        cells = column.cells_of(learned.table.iloc[:, position], learned.notation)
+        if attending := evidence.attending(column, cells):
+            columns[position] = attending
+            typed[place] = attending.learn_anew(cells, source)
+    return learned._replace(preparation=replace(learned.preparation, columns=columns), typed=typed)
+
+
+def _without_idle_columns(learned: LearnedTable, known: np.ndarray, y: np.ndarray) -> LearnedTable:
+    """Beside vectors, a column without a say is left out. Alone, such a date stops aging."""
     preparation = learned.preparation
     used = preparation.used
     dates = [i for i, column in enumerate(used) if isinstance(column, DateColumn)]
     vectors = [i for i, column in enumerate(used) if isinstance(column, EmbeddedColumn)]
     others = [i for i in range(len(used)) if i not in {*dates, *vectors}]
-    changed: dict[int, UsedColumn] = {}
+    changed: dict[int, Column] = {}
     if dates or others:
         evidence = _Evidence(learned, known, y)
         idle = [place for place, score in evidence.of_each(dates).items() if score < _COUNTS]
         if vectors:
             idle += _idle_beside_vectors(evidence, others, vectors)
-            changed = {place: replace(used[place], is_muted=True) for place in idle}
+            changed = {place: IgnoredColumn(used[place].name, _IDLE) for place in idle}
         else:
             changed = {place: _without_aging(used[place]) for place in idle}
 
@@ -163,8 +188,10 @@ def _with_idle_columns_muted(
     for place, column in changed.items():
         columns[preparation.positions[place]] = column
     preparation = replace(preparation, columns=columns)
-    preparation.weigh_vectors(learned.typed)
-    return learned._replace(preparation=preparation)
+    left_out = {place for place, column in changed.items() if isinstance(column, IgnoredColumn)}
+    typed = [values for place, values in enumerate(learned.typed) if place not in left_out]
+    preparation.weigh_vectors(typed)
+    return learned._replace(preparation=preparation, typed=typed)
 
 
 def _idle_beside_vectors(evidence: _Evidence, plain: list[int], vectors: list[int]) -> list[int]:

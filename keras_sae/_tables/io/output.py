@@ -38,7 +38,7 @@ _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
 _SHEET_CHARACTERS = 32_767  # in a cell
 _SHEET_DIGITS = 15  # of a number
-_TIMES = datetime.date | datetime.time | datetime.timedelta
+_FIRST_SHEET_DAY = (1900, 3, 1)  # before it, spreadsheets have no date, or disagree by a day
 _DECIMAL_DIGITS = 38  # Arrow's usual limit
 
 
@@ -192,10 +192,19 @@ class SheetWriter:
 
     def _write_cell(self, column: int, cell: object) -> None:
         is_short = isinstance(cell, int | Decimal) and len(str(cell)) <= _SHEET_DIGITS
-        if is_short or isinstance(cell, float | _TIMES):
+        if is_short or isinstance(cell, float) or _is_sheet_time(cell):
             self.sheet.write(self._next_row, column, cell)
         elif cell not in (None, ""):  # a longer id would be rounded
             self.sheet.write_string(self._next_row, column, str(cell)[:_SHEET_CHARACTERS])
+
+
+def _is_sheet_time(cell: object) -> bool:
+    """Whether a sheet has a number for this date, time or duration. If not, it takes the text."""
+    if isinstance(cell, datetime.date):
+        return (cell.year, cell.month, cell.day) >= _FIRST_SHEET_DAY
+    if isinstance(cell, datetime.timedelta):
+        return cell >= datetime.timedelta(0)
+    return isinstance(cell, datetime.time)
 
 
 class _ParquetWriter:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from keras_sae._tables.frames import with_whole_characters
+from keras_sae._tables.frames import unmasked, with_whole_characters
 from keras_sae._tables.labels import lists
 
 
@@ -47,7 +47,7 @@ def _checked(y: ArrayLike | None) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
         raise TypeError("Sparse labels are not supported. Pass `y.toarray()`.")
-    array = np.asarray(_unmasked(y))
+    array = np.asarray(unmasked(y))
     if array.dtype.kind == "U":  # NumPy would spell the NaN or -1 in a list of strings as text
         array = np.array(y, object)
     if array.dtype.kind == "c":
@@ -55,17 +55,3 @@ def _checked(y: ArrayLike | None) -> np.ndarray:
     if array.ndim not in (1, 2):
         raise ValueError(f"`y` must have a row for each row of X. Received: shape={array.shape}")
     return array
-
-
-def _unmasked(y: ArrayLike) -> ArrayLike:
-    """With a gap for each masked entry, whose hidden value NumPy would otherwise bring back."""
-    if isinstance(y, list | tuple) and any(label is np.ma.masked for label in y):
-        return np.array([None if label is np.ma.masked else label for label in y], object)
-    if not np.ma.is_masked(y):
-        return y
-    masked: np.ma.MaskedArray = np.ma.asarray(y)
-    if masked.dtype.kind == "f":
-        return masked.filled(np.nan)
-    if masked.dtype.kind in "mM":
-        return np.where(masked.mask, np.array("NaT", masked.dtype), masked.data)
-    return np.where(masked.mask, np.array(None), masked.data.astype(object))

@@ -77,7 +77,7 @@ def differ_by_case(names: list[Hashable]) -> bool:
 def places_among(labels: np.ndarray, classes: Iterable[object], keeps_case: bool) -> np.ndarray:
     """Each label's index among the classes, or -1."""
     names = [canonical(as_text(name)) for name in classes]
-    return categories.positions(Cells(pd.Series(labels), ()), names, keeps_case)
+    return categories.positions(Cells(pd.Series(labels), ()), names, keeps_case, hashed={})
 
 
 def with_names(

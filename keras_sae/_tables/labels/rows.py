@@ -1,15 +1,18 @@
 """Which rows have a label, for the callers that are not told the task."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from keras_sae._tables.labels import marks, tasks
+from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels
 from keras_sae._tables.labels.fitting import read_training_classes
 from keras_sae._tables.labels.names import MOST_CLASSES, ClassNames
+from keras_sae._tables.labels.tag_input import read_tags
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
 
@@ -22,8 +25,11 @@ class LabeledRows(NamedTuple):
     classes: Sequence[Hashable] = ()  # in the order of their ids, if the caller named them
 
 
-def rows_for_folds(columns: pd.DataFrame, unlabeled: object) -> LabeledRows:
+def rows_for_folds(y: ArrayLike | None, unlabeled: object) -> LabeledRows:
     """One column counts as classes whatever it holds: folds ignore those that do not repeat."""
+    if _has_lists_of_tags(y):
+        return LabeledRows(read_tags(y).known)
+    columns = as_columns(y)
     if not tasks.has_several_targets(columns):
         return LabeledRows(*_class_ids(columns, unlabeled))
     mark = None if marks.is_auto(unlabeled) else unlabeled
@@ -43,6 +49,20 @@ def rows_for_suggestions(
     if class_ids.max(initial=0) >= MOST_CLASSES:
         return LabeledRows(known)
     return LabeledRows(known, class_ids)
+
+
+def _has_lists_of_tags(y: ArrayLike | None) -> bool:
+    """Whether some rows are lists or sets, which are not just those of a matrix of numbers."""
+    if not isinstance(y, list | tuple | pd.Series | np.ndarray) or getattr(y, "ndim", 1) != 1:
+        return False
+    rows = [row for row in y if pd.api.types.is_list_like(row)]
+    is_matrix = isinstance(y, list | tuple) and len(rows) == len(y) and _is_matrix(rows)
+    return bool(rows) and not is_matrix
+
+
+def _is_matrix(rows: list[Any]) -> bool:
+    has_tags = any(isinstance(row, Set) or any(isinstance(c, str) for c in row) for row in rows)
+    return not has_tags and len(set(map(len, rows))) == 1
 
 
 def _class_ids(columns: pd.DataFrame, unlabeled: object) -> tuple[np.ndarray, np.ndarray]:

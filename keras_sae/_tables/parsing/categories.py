@@ -1,6 +1,8 @@
 """One category under all its spellings."""
 
-from collections.abc import Hashable, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from keras_sae._utils.warnings import warn
 
 _TRUE_WORDS = {"true", "yes", "y", "t", "1"}
 _FALSE_WORDS = {"false", "no", "n", "f", "0"}
+_HASH_BYTES = 8
 _MOST_NAMED = 5  # merged categories, in a note
 
 
@@ -39,29 +42,48 @@ def merged(cells: Cells, keeps_case: bool, names: Sequence[str] | None = None) -
     return chosen
 
 
-def positions(cells: Cells, categories: Sequence[str], keeps_case: bool) -> np.ndarray:
-    """For each row, its category's place, or -1 where it is none of them. A gap is ""."""
+def positions(
+    cells: Cells, categories: Sequence[str], keeps_case: bool, hashed: Mapping[str, int]
+) -> np.ndarray:
+    """For each row, its category's place, or -1 where it is none of them. A gap is "".
+
+    `hashed` has the places of further categories, by their `hashes`.
+    """
     exact = {name: place for place, name in enumerate(categories)}
     loose = _loose_places(exact, keeps_case)
     places = []
     for name in map(canonical, cells.text):
         if name in exact:
             places.append(exact[name])
-        else:
-            places.append(loose.get(folded(name, keeps_case), -1))
-    return cells.by_row(np.array(places, "int32"), _place_of_gaps(cells, exact)).astype("int16")
+            continue
+        key = folded(name, keeps_case)
+        place = hashed.get(_hash(key)) if hashed else None
+        if place is None:
+            place = loose[key] if key in loose else hashed.get(_hash(_unpadded(key)), -1)
+        places.append(place)
+    return cells.by_row(np.array(places, "int32"), _place_of_gaps(cells, exact)).astype("int32")
+
+
+def hashes(names: Sequence[str], all_names: Sequence[str], keeps_case: bool) -> list[str]:
+    """What is kept of categories whose names are not. 007 is known as 7, unless that is another."""
+    taken = Counter(_unpadded(folded(canonical(name), keeps_case)) for name in all_names)
+    keys = (folded(canonical(name), keeps_case) for name in names)
+    return [_hash(_unpadded(key) if taken[_unpadded(key)] == 1 else key) for key in keys]
+
+
+def _hash(key: str) -> str:
+    return hashlib.blake2b(key.encode(), digest_size=_HASH_BYTES).hexdigest()
+
+
+def _unpadded(name: str) -> str:
+    """`read_csv` turns the category 007 into 7."""
+    return name.lstrip("0") if name.isdigit() and name.strip("0") else name
 
 
 def _loose_places(exact: dict[str, int], keeps_case: bool) -> dict[str, int]:
     """The categories' places, under the other spellings that a new table may have."""
     loose = {folded(name, keeps_case): place for name, place in exact.items()}
-    # `read_csv` turns the category 007 into 7.
-    unpadded = {
-        name.lstrip("0"): place
-        for name, place in loose.items()
-        if name.isdigit() and name.strip("0")
-    }
-    loose = unpadded | loose
+    loose = {_unpadded(name): place for name, place in loose.items()} | loose
     is_boolean = loose.keys() <= {"", *_TRUE_WORDS, *_FALSE_WORDS}
     if is_boolean:
         for words in (_TRUE_WORDS, _FALSE_WORDS):
