@@ -101,21 +101,27 @@ class Data:
         batches = itertools.islice(streams.iterate(self.stream), steps)
         return map(self._rows_of, batches)
 
-    def looked_ahead(self) -> tuple["Data", Iterator[Rows]]:
-        """The same with no batch used up; and all its rows, or the first if it may never end."""
-        if self.is_whole or streams.can_be_read_through(self.stream):
-            return self, self.parts()
-        batches, stream = streams.first_batches(self.stream, _BATCHES_AHEAD)
-        return replace(self, stream=stream), map(self._rows_of, batches)
+    def looked_ahead(self, steps: int | None) -> tuple["Data", Iterator[Rows], bool]:
+        """The same with no batch used up; its first rows; and whether those are all of them.
 
-    def sampled(self) -> tuple["Data", "Data"]:
+        `steps` is how many batches a fit will take, if it does not read the stream to its end.
+        """
+        if self.is_whole or (steps is None and streams.can_be_read_through(self.stream)):
+            return self, self.parts(), True
+        count = min(_BATCHES_AHEAD, steps or _BATCHES_AHEAD)
+        batches, stream = streams.first_batches(self.stream, count)
+        are_all = len(batches) < _BATCHES_AHEAD
+        return replace(self, stream=stream), map(self._rows_of, batches), are_all
+
+    def sampled(self, steps: int | None) -> tuple["Data", "Data"]:
         """The same with no batch used up; and in memory, all rows or a stream's first ones."""
         if self.is_whole or self.rows.labels is None:
             return self, self
         from keras_sae._numerics import copies  # needs pandas
 
         rows = min(_SAMPLE_ROWS, _SAMPLE_VALUES // arrays.row_size(self.rows.x))
-        batches, stream = streams.first_batches(self.stream, math.ceil(rows / self.rows.size) or 1)
+        count = math.ceil(rows / self.rows.size) or 1
+        batches, stream = streams.first_batches(self.stream, min(count, steps or count))
         parts = [self._rows_of(batch).dense() for batch in batches]
         x = arrays.map_inputs(_joined, *(part.x for part in parts))
         sample = Rows(x, _joined(*(part.labels for part in parts if part.labels is not None)))

@@ -46,9 +46,9 @@ class TrainingFeed:
         else:
             self.stream = data.checked_stream()
 
-    def labeled_sample(self) -> Data:
+    def labeled_sample(self, epochs: int) -> Data:
         """Rows in memory, on which the labels can be tested. Call it before training starts."""
-        self.data, sample = self.data.sampled()
+        self.data, sample = self.data.sampled(self.steps and self.steps * epochs)
         if self.stream is not None:
             self.stream = self.data.checked_stream()
         return sample

@@ -75,7 +75,8 @@ def _are_constant(task: Task, labels: np.ndarray, predictions: np.ndarray) -> bo
     if task.outputs == "regression":
         spans = np.fmax.reduce(labels) - np.fmin.reduce(labels)
         return not (spreads > _CONSTANT_SPREAD * spans).any()
-    return bool(spreads.max() <= _CONSTANT_SPREAD)
+    has_one_class = task.outputs == "classification" and not np.ptp(predictions.argmax(1))
+    return has_one_class or bool(spreads.max() <= _CONSTANT_SPREAD)
 
 
 def _likely_cause(model: TrainableModel) -> str:

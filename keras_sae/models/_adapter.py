@@ -37,16 +37,21 @@ class Adapter:
         if sample is not None:
             self._adapt_to_sample(sample)
 
-    def before_fit(self, data: Data) -> Data:
-        """Adapt what is not adapted yet. Returns the data to train on, with no batch used up."""
+    def before_fit(self, data: Data, steps: int | None = None) -> Data:
+        """Adapt what is not adapted yet. Returns the data to train on, with no batch used up.
+
+        `steps` is how many batches the fit will take, if it does not read a stream to its end.
+        """
         if self._lacks_inputs():
-            steps = getattr(data.stream, "steps_to_adapt_to", None)  # set by `datasets.stream`
-            if not (data.is_whole or steps):
+            enough = getattr(data.stream, "steps_to_adapt_to", None)  # set by `datasets.stream`
+            if not (data.is_whole or enough):
                 raise _cannot_see_all("a stream")
-            self.adapt(data.parts(steps))
+            self.adapt(data.parts(enough))
         if data.has_y and self._pipeline.lacks_target_scale():
-            data, parts = data.looked_ahead()
-            self._pipeline.adapt_target(parts, are_all=data.is_whole)
+            data, parts, are_all = data.looked_ahead(steps)
+            self._pipeline.adapt_target(parts, are_all=are_all)
+            if not are_all and self._pipeline.lacks_target_scale():
+                raise _cannot_see_targets("the first batches of this stream")
         return self._with_new_schema(data)
 
     def before_batch(self, data: Data) -> Data:
@@ -71,10 +76,7 @@ class Adapter:
         if labels is None or not self._pipeline.lacks_target_scale():
             return False
         if is_traced(labels):
-            raise ValueError(
-                "This model standardises its regression targets, and cannot see them in a compiled "
-                "or stateless training loop. Call `model.adapt(x, y)` first."
-            )
+            raise _cannot_see_targets("a compiled or stateless training loop")
         values = to_numpy(labels).astype("float32")  # the batch has had no origin taken off
         self._pipeline.adapt_target([Rows(values, values)], are_all=False)
         return not self._pipeline.lacks_target_scale()
@@ -96,4 +98,11 @@ def _cannot_see_all(place: str) -> ValueError:
     return ValueError(
         "This model sets its scaling or kernel centres from the training rows, and cannot see them "
         f"all in {place}. {_ADAPT_FIRST}"
+    )
+
+
+def _cannot_see_targets(place: str) -> ValueError:
+    return ValueError(
+        f"This model standardises its regression targets, and sees none in {place}. Call "
+        "`model.adapt(x, y)` first."
     )

@@ -64,8 +64,13 @@ class ClassShareTracker(keras.callbacks.Callback):
         self._counts.assign(_FIXED_COUNT * shares)
 
 
-def prepare(network: Network, counts: keras.Variable, rows: Rows) -> ClassShareTracker | None:
-    """Set the balance term's `counts` for a `fit`, and return the callback that it may need."""
+def prepare(
+    network: Network, counts: keras.Variable, rows: Rows, are_all: bool
+) -> ClassShareTracker | None:
+    """Set the balance term's `counts` for a `fit`, and return the callback that it may need.
+
+    Unless `are_all`, the rows are a stream's first, which may lack a class's labels by chance.
+    """
     from keras_sae._numerics import class_shares  # needs scikit-learn
 
     classes = counts.shape[0]
@@ -76,6 +81,8 @@ def prepare(network: Network, counts: keras.Variable, rows: Rows) -> ClassShareT
         return None
     x, ids = sample
     label_counts = np.bincount(ids[ids >= 0], minlength=classes)
+    if not are_all and label_counts.min() < _ENOUGH_LABELS:
+        return None
     has_label = label_counts > 0
     if _may_be_even(label_counts[has_label]):
         counts.assign(1 + _FIXED_COUNT * has_label)

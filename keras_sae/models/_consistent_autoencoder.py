@@ -135,9 +135,10 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if structure.batch_norms(self):
             own.append(FreshStatistics(list(training.sample())))
         shares = None
-        sample = training.labeled_sample()
+        sample = training.labeled_sample(epochs)
         if self._estimates_class_shares():
-            tracker = _balance.prepare(self._network, self.clusters.counts, sample.rows)
+            counts = self.clusters.counts
+            tracker = _balance.prepare(self._network, counts, sample.rows, training.data.is_whole)
             if tracker:
                 own.append(tracker)
                 shares = tracker.shares

@@ -293,7 +293,8 @@ class SupervisedAutoencoder(keras.Model):
             validation_split=validation_split,
             validation_steps=validation_steps,
         )
-        data = self._adapter.before_fit(data.weighted(class_weight))
+        steps = steps_per_epoch and steps_per_epoch * (epochs - initial_epoch)
+        data = self._adapter.before_fit(data.weighted(class_weight), steps)
         if data.is_whole and not (batch_size or steps_per_epoch):
             batch_size = self._default_batch_size(data.rows.size)
         training = TrainingFeed(

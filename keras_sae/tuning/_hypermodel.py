@@ -21,6 +21,7 @@ from keras_sae.tuning._cross_validation import Folds
 from keras_sae.tuning._trials import FitArguments, Scores
 
 _KERAS_BATCH_SIZE = 32  # its default
+_SCORING_OPTIONS = ("validation_data", "validation_split", "sample_weight", "class_weight")
 
 if "KERASTUNER_TUNER_ID" in os.environ:  # workers may use one GPU, so none claims all its memory
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -112,8 +113,9 @@ class SAEHyperModel(keras_tuner.HyperModel):
                 raise ValueError(
                     "`groups` needs a splitter that uses them, such as folds=GroupKFold()."
                 )
+            scoring = [groups, *map(options.get, _SCORING_OPTIONS)]
             for tuner in filter(None, map(keras_compat.tuner_of, callbacks)):
-                _resuming.require_same(tuner.project_dir, rows=x, labels=y, groups=groups)
+                _resuming.require_same(tuner.project_dir, rows=x, labels=y, options=scoring)
             prepared = _trials.prepare_callbacks(callbacks)
             return self._train(hp, model, FitArguments(x, y, groups, prepared, options))
         except _trials.Diverged:

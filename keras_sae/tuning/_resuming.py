@@ -12,13 +12,14 @@ from keras_sae._utils.arguments import FilePath
 from keras_sae._utils.files import whole_or_absent
 
 _FILE = "keras_sae_search.json"  # in the search's folder: a hash of each thing that it was given
+_WEIGHTS = "**/trial_*/checkpoint*"  # without these, nothing has been learned
 
 
 def require_same(folder: FilePath, **given: object) -> None:
     """Raise if the search in this folder was given something else. A new one gets its record."""
     path = Path(folder) / _FILE
     digests = {name: _digest(value) for name, value in given.items()}
-    if not path.exists():
+    if not (path.exists() and any(Path(folder).glob(_WEIGHTS))):
         path.parent.mkdir(parents=True, exist_ok=True)
         with whole_or_absent(path) as partial:
             partial.write_text(json.dumps(digests))

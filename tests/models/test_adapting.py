@@ -1,5 +1,6 @@
 """However a model is trained, it first learns its scaling, from all the rows that it can see."""
 
+import itertools
 from functools import partial
 
 import keras
@@ -46,9 +47,14 @@ def test_a_new_head_scales_its_targets_by_the_whole_stream(kind):
     batches = Batches(X[order], PRICES[order])
     model = new_regression_head()
     stream = batches if kind == "dataset" else (batches[index] for index in range(12))
-    model.fit(stream, steps_per_epoch=12, verbose=0)
+    model.fit(stream, steps_per_epoch=None if kind == "dataset" else 12, verbose=0)
     assert predicted_price(model) == pytest.approx(PRICES.mean() + PRICES.std(), rel=1e-4)
     assert to_numpy(model.optimizer.iterations) == 12
+
+
+def test_a_stream_whose_labels_come_too_late_to_scale_them_is_refused():
+    with pytest.raises(ValueError, match="sees none in the first batches"):
+        new_regression_head().fit((X, np.full(96, np.nan)) for _ in itertools.count())
 
 
 def test_a_new_head_scales_its_targets_by_the_first_batch_with_labels():
@@ -185,3 +191,10 @@ def test_an_encoder_with_a_layer_and_an_operation_of_one_name_is_copied():
     model = models.semi_supervised_sae(6, num_classes=3, encoder=encoder)
     model.adapt(X)
     np.testing.assert_allclose(model.with_head(num_targets=1).encode(X), model.encode(X), atol=1e-6)
+
+
+def test_a_fit_warns_of_a_model_that_answers_one_class_however_its_confidence_varies():
+    model = quick(models.dense_sae(6, num_classes=3, units=4, learning_rate=0.0))
+    model.head.set_weights([0.2 * normal(4, 3), np.array([3.0, 0, 0])])
+    with pytest.warns(UserWarning, match="every row the same prediction"):
+        model.fit(X, Y, verbose=0)

@@ -168,3 +168,12 @@ def test_the_balance_term_follows_the_rows_where_the_labels_mislead(as_stream):
     with pytest.raises(KeyboardInterrupt):
         model.fit(*data, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=stop)], verbose=0)
     assert counts[0][1] / counts[0].sum() == pytest.approx(40 / 620, abs=0.03)
+
+
+def test_a_class_keeps_its_share_though_a_stream_s_first_rows_lack_its_labels():
+    x, y = blobs(rows=300)
+    batches = ((x, np.where((np.arange(300) < 30) & (y < 2), y, -1)) for _ in range(3))
+    model = small(6)
+    model.adapt(x)
+    model.fit(batches, steps_per_epoch=1, verbose=0)
+    assert model.clusters.counts.numpy().max() < 1000

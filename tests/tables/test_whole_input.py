@@ -88,6 +88,15 @@ def test_times_are_read_on_the_clocks_of_the_training_rows(zone, as_text):
         np.testing.assert_allclose(prepare(rows), expected, atol=1e-4)
 
 
+def test_arrow_s_dates_and_times_are_read_as_numpy_s():
+    days = times().assign(t=CLOCKS.dt.normalize())
+    for table, kind in ((days, "date32"), (times("Asia/Tokyo"), "timestamp[us, tz=Asia/Tokyo]")):
+        arrow = table.astype(f"{kind}[pyarrow]")
+        np.testing.assert_allclose(
+            preparer(arrow, MORNINGS)(arrow), preparer(table, MORNINGS)(table)
+        )
+
+
 def test_a_time_whose_clock_is_not_known_is_refused():
     with pytest.raises(ValueError, match="training rows had no time zone"):
         preparer(times(), MORNINGS)(times("Asia/Tokyo"))

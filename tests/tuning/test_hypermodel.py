@@ -401,6 +401,8 @@ def test_a_search_resumes_only_on_what_it_began_with(tmp_path):
         **TINY,
         **QUICK,
     }
+    with pytest.raises(ValueError, match="`kind` must be"):
+        two_stage_search(X, FEW, **options | {"kind": "mistyped"})
     first = two_stage_search(X, FEW, trials=(1, 1), **options)
     assert_same_weights(two_stage_search(X, FEW * 1.0, trials=(1, 1), **options).model, first.model)
     with pytest.raises(ValueError, match="began with other labels"):

@@ -64,7 +64,10 @@ class TextColumn(EmbeddedColumn):
         lengths = np.array([len(text) for text in texts], int)
         is_too_long = lengths > windows.MOST_CHARACTERS
         if is_too_long.any() and all(embedder.reads_all for embedder in self.embedders):
-            raise ValueError(f"{cells.first(is_too_long)}. {windows.TOO_LONG}")
+            raise ValueError(
+                f"{cells.first(is_too_long)}. {windows.TOO_LONG} To fit without the column, say "
+                f"--column '{self.name}=ignore' (`column_types` in Python)."
+            )
         return texts
 
     def _default_embedders(self, items: list[str]) -> list[Embedder]:

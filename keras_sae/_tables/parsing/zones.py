@@ -1,5 +1,7 @@
 """Time zones. A column's times are counted on the clocks of the zone that it had in training."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ _MARKED = (
 
 def of(cells: Cells) -> str:
     """A zone's name, an offset such as "+09:00", `NONE` or `SEVERAL`."""
-    zone = cells.values.dt.tz if cells.is_dated else None
+    zone = _zone_of_stamps(cells.values) if cells.is_dated else None
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return name
     offsets = pd.Series(_offsets(cells)).dropna().unique()
@@ -67,8 +69,13 @@ def _offsets(cells: Cells) -> np.ndarray:
     return cells.by_row(size.where(sign != "-", -size).where(mark.notna()))
 
 
+def _zone_of_stamps(stamps: pd.Series) -> datetime.tzinfo | None:
+    """Arrow's plain dates have none, and raise if they are asked."""
+    return None if stamps.dtype.type is datetime.date else stamps.dt.tz
+
+
 def _offsets_of_stamps(stamps: pd.Series) -> np.ndarray:
-    if stamps.dt.tz is None:
+    if _zone_of_stamps(stamps) is None:
         return np.full(len(stamps), np.nan)
     ahead = dates.of_stamps(stamps.dt.tz_localize(None)) - dates.of_stamps(stamps)
     return np.round(ahead * _MINUTES_A_DAY)

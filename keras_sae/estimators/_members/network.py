@@ -4,6 +4,7 @@ Keras is imported only once one is built, which by default a small table's fit n
 """
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -76,7 +77,9 @@ class NetworkMember(Member):
     def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
         """Train on all rows, of which `rows` have the labels `y`."""
         self._reset()
-        self._train(self._task.keras_labels(len(self._x), rows, y))
+        with warnings.catch_warnings():  # a teacher that has learned nothing gets no weight
+            warnings.filterwarnings("ignore", "The fitted model gives every row the same")
+            self._train(self._task.keras_labels(len(self._x), rows, y))
         for weight in self._model.get_weights():
             require_finite(weight)
         weights, bias = self._model.head.get_weights()
