@@ -149,10 +149,17 @@ def _skill_shown(predicted: np.ndarray) -> float:
     chance = 1 / len(recalls)
     if chance == 1:
         return 0.0
-    deviation = np.sqrt(chance * (1 - chance) * np.sum(1 / labels[labels > 0])) * chance
-    gain = recalls.mean() - chance
-    beyond_luck = np.interp(gain / deviation, _SKILL_DEVIATIONS, (0, 1))
-    return float(min(beyond_luck, np.interp(gain / (1 - chance), _SKILLS, (0, 1))))
+    # How many labels, as many in each class, would tell the mean recall as well.
+    count = len(recalls) ** 2 / np.sum(1 / labels[labels > 0])
+    skill = _with_prior((recalls.mean() - chance) / (1 - chance), count)
+    deviation = np.sqrt(chance / (1 - chance) / (count + _PRIOR_SKILL_LABELS))
+    beyond_luck = np.interp(skill / deviation, _SKILL_DEVIATIONS, (0, 1))
+    return float(min(beyond_luck, np.interp(skill, _SKILLS, (0, 1))))
+
+
+def _with_prior(skill: float, labels: float) -> float:
+    """A handful of labels can neither show skill nor rule it out."""
+    return (skill * labels + _PRIOR_SKILL * _PRIOR_SKILL_LABELS) / (labels + _PRIOR_SKILL_LABELS)
 
 
 def _unlikeness_shown(trial: _Trial) -> float:
@@ -187,8 +194,7 @@ def _confusion(predicted: np.ndarray, are_even: bool) -> np.ndarray:
         np.full(classes, 1 / classes) if are_even else (predicted.sum(0) + 1) / (labels + classes)
     )
     by_chance = predicted.sum(1) @ leaning / labels
-    above_chance = (np.trace(predicted) - labels * by_chance) / (1 - by_chance)
-    skill = (above_chance + _PRIOR_SKILL * _PRIOR_SKILL_LABELS) / (labels + _PRIOR_SKILL_LABELS)
+    skill = _with_prior((np.trace(predicted) / labels - by_chance) / (1 - by_chance), labels)
     skill = max(skill, _LEAST_SKILL)
     of_mean_class = skill * np.eye(classes) + (1 - skill) * leaning
     counts = predicted + _PRIOR_LABELS * of_mean_class
