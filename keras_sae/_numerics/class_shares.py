@@ -108,7 +108,7 @@ def estimate(
     if len(classes) < 2 or not has_rows or folds.has_second_label(labels).mean() <= 0.5:
         return None
     trial = _cross_validate(classify, labels)
-    are_even = np.ptp(np.bincount(labels)) <= 1
+    are_even = bool(np.ptp(np.bincount(labels)) <= 1)
     trust = _skill_shown(trial.predicted)
     if needs_proof or not are_even:
         trust *= _unlikeness_shown(trial)

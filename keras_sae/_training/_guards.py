@@ -14,6 +14,7 @@ from keras_sae.objective import Objective, Task
 # Rules of thumb. Errors are those of `Task.error`, where a constant prediction has about 1.
 _SAMPLE_ROWS = 256
 _LEAST_LABELS = 8
+_LEAST_STEPS = 100  # before them, one class for all rows may be a matter of time
 _FAR_WORSE = 0.35
 _LARGEST_ERROR = 2  # a regression's has no bound, so beyond this all count alike
 _USELESS_ERROR = 0.9
@@ -57,7 +58,10 @@ def _check_predictions(
                 f"{_likely_cause(model)}"
             )
             return
-    if error > _USELESS_ERROR and _are_constant(task, labels, predictions):
+    has_trained = to_numpy(model.optimizer.iterations) >= _LEAST_STEPS
+    has_one_class = task.outputs == "classification" and not np.ptp(predictions.argmax(1))
+    is_constant = _are_constant(task, labels, predictions) or (has_trained and has_one_class)
+    if error > _USELESS_ERROR and is_constant:
         warn(
             "The fitted model gives every row the same prediction. Its units may have died: lower "
             "the learning rate or the penalties, and check that the inputs vary, and that no "
@@ -75,8 +79,7 @@ def _are_constant(task: Task, labels: np.ndarray, predictions: np.ndarray) -> bo
     if task.outputs == "regression":
         spans = np.fmax.reduce(labels) - np.fmin.reduce(labels)
         return not (spreads > _CONSTANT_SPREAD * spans).any()
-    has_one_class = task.outputs == "classification" and not np.ptp(predictions.argmax(1))
-    return has_one_class or bool(spreads.max() <= _CONSTANT_SPREAD)
+    return bool(spreads.max() <= _CONSTANT_SPREAD)
 
 
 def _likely_cause(model: TrainableModel) -> str:

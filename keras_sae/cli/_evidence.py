@@ -15,6 +15,8 @@ Source = Literal["cross-validation", "audit", "new labels"]
 
 _CHOSEN_SHARE = 0.1  # of the labels; fewer from `suggest` hardly move a score
 _UNEVEN_SHARE = 2 / 3  # of the commonest class; from here, accuracy says little
+# Of an independent row: folds train on each other's rows, so their errors come together.
+_CROSS_VALIDATED_WORTH = 0.5
 _MOST_RANKED = 3  # rare classes
 _OTHER_TAGS = "tags that the model lacks"
 
@@ -57,7 +59,7 @@ class Evidence:
             return _held_out.r2_interval(self.labels, self.predictions)
         if self.task == "multilabel":
             return _held_out.micro_f1_interval(self.labels, self.predictions)
-        return _held_out.exact_interval(self.is_right)
+        return self.accuracy_interval(np.ones(len(self.rows), bool))
 
     @cached_property
     def rankings(self) -> dict[int, Ranking]:
@@ -69,6 +71,10 @@ class Evidence:
             is_positive = self.labels == self.classes[place]
             found[place] = _held_out.ranking(is_positive, self.probabilities[:, place])
         return found
+
+    def accuracy_interval(self, among: np.ndarray) -> Interval:
+        worth = _CROSS_VALIDATED_WORTH if self.source == "cross-validation" else 1.0
+        return _held_out.exact_interval(self.is_right[among], worth)
 
 
 def are_chosen(data: Training) -> bool:

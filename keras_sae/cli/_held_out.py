@@ -105,9 +105,16 @@ def shown_label(value: object) -> str:
     return shown(value) or "no tags"
 
 
-def exact_interval(is_right: np.ndarray) -> Interval:
-    """Clopper and Pearson's, which holds the truth at least 95% of the time at any accuracy."""
-    return Interval(*stats.binomtest(int(is_right.sum()), len(is_right)).proportion_ci())
+def exact_interval(is_right: np.ndarray, worth: float = 1.0) -> Interval:
+    """Clopper and Pearson's, which holds the truth at least 95% of the time at any accuracy.
+
+    `worth` is how much of an independent row each of these is.
+    """
+    right = worth * is_right.sum()
+    wrong = worth * (~is_right).sum()
+    low = stats.beta.ppf(0.025, right, wrong + 1) if right else 0.0
+    high = stats.beta.ppf(0.975, right + 1, wrong) if wrong else 1.0
+    return Interval(float(low), float(high))
 
 
 def ranking(is_positive: np.ndarray, probabilities: np.ndarray) -> Ranking:

@@ -197,4 +197,4 @@ def test_a_fit_warns_of_a_model_that_answers_one_class_however_its_confidence_va
     model = quick(models.dense_sae(6, num_classes=3, units=4, learning_rate=0.0))
     model.head.set_weights([0.2 * normal(4, 3), np.array([3.0, 0, 0])])
     with pytest.warns(UserWarning, match="every row the same prediction"):
-        model.fit(X, Y, verbose=0)
+        model.fit(X, Y, epochs=34, verbose=0)

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import f1_score, r2_score, roc_auc_score
 
 from keras_sae import estimators
-from keras_sae.cli import _held_out
+from keras_sae.cli import _evidence, _held_out
 from keras_sae.cli._sorting import sorting
 from tests.helpers import normal
 
@@ -248,6 +248,16 @@ def test_sorting_overwrites_nothing_and_stays_in_its_folder(tmp_path):
             sorting(folder, tmp_path / "photos", TakesPhotos()),
         ):
             pass
+
+
+@pytest.mark.parametrize("right", [0, 30, 40])
+def test_a_cross_validated_accuracy_has_the_interval_of_half_as_many_rows(right):
+    labels = np.arange(40) < right
+    rows = np.arange(40)
+    evidence = _evidence.Evidence(
+        "classification", "cross-validation", False, rows, labels, rows >= 0, rows, 0, rows, []
+    )
+    assert evidence.interval == pytest.approx(stats.binomtest(right // 2, 20).proportion_ci())
 
 
 def test_an_output_is_refused_before_any_work(run):

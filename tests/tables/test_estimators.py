@@ -48,7 +48,10 @@ NOT_MET = {
 )
 @pytest.mark.filterwarnings("ignore:The labels are -1 and 1")
 @pytest.mark.slow
-def test_scikit_learn_s_own_checks(estimator, check, small_forest):
+def test_scikit_learn_s_own_checks(estimator, check, small_forest, monkeypatch):
+    # A network for each fold would only change the held-out score, at six times the cost.
+    for task in ("Classification", "Regression"):
+        monkeypatch.setattr(f"keras_sae.estimators._tasks.{task}.strays", lambda *_: False)
     check(estimator)
 
 

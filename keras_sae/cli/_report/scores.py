@@ -136,7 +136,7 @@ def _scored(level: Level, is_among: np.ndarray, evidence: Evidence) -> Level:
     return level._replace(
         labels=int(is_among.sum()),
         accuracy=evidence.is_right[is_among].mean(),
-        interval=_held_out.exact_interval(evidence.is_right[is_among]),
+        interval=evidence.accuracy_interval(is_among),
     )
 
 
