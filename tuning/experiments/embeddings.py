@@ -1,21 +1,14 @@
 """`SAEClassifier` on texts and photos, beside its peers on the same vectors."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
 
-from keras_sae import estimators
 from keras_sae.estimators import SAEClassifier
 from tuning.common import (
     Experiment,
@@ -86,23 +79,6 @@ def our_scores(data: RawData, y: np.ndarray) -> Scores:
     }
 
 
-def timed(data: RawData) -> Scores:
-    """The whole command, from a file to a saved model, with no vector in the cache."""
-    names = np.array([*data.names, ""])  # so that -1 becomes an empty cell
-    labels = names[a_few_a_class(data.y, 3, draw=0)]
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "texts.csv")
-        model = Path(folder, "model.keras")
-        pd.DataFrame({"text": data.x, "intent": labels}).to_csv(table, index=False)
-        command = [sys.executable, "-m", "keras_sae", "fit", str(table)]
-        command += ["--target=intent", f"--out={model}"]
-        start = time.perf_counter()
-        subprocess.run(command, env={**os.environ, "KERAS_SAE_CACHE": folder}, check=True)
-        seconds = time.perf_counter() - start
-        accuracy = estimators.load(model).score(data.x_test, names[data.y_test])
-    return {"accuracy": 100 * accuracy, "seconds": seconds}
-
-
 def compare(experiment: Experiment, name: str, methods: list[str], folder: Path) -> None:
     """Record the missing draws on one data set."""
     data = embedded_data.load(name, folder)
@@ -119,15 +95,10 @@ def main() -> None:
     arguments.add_argument("folder", type=Path, help="holds the text files of `embedded_data`")
     arguments.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
     arguments.add_argument("--data", nargs="+", default=list(embedded_data.TITLES))
-    arguments.add_argument("--time", action="store_true", help="only time the command line")
     options = arguments.parse_args()
     experiment = Experiment("embeddings", options.out)
-    if not options.time:
-        for name in options.data:
-            compare(experiment, name, options.methods, options.folder)
-    elif not experiment.rows("banking77_timed"):
-        scores = timed(embedded_data.load("banking77", options.folder))
-        experiment.record("banking77_timed", draw=0, **scores)
+    for name in options.data:
+        compare(experiment, name, options.methods, options.folder)
 
 
 if __name__ == "__main__":

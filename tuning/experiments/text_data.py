@@ -16,8 +16,7 @@ TITLES = {
     "banking77": "Banking77, 20 intents",
     "clinc150": "CLINC150, 20 intents",
 }
-SHAPES = {"even": "as published", "tail": "long tail"}
-LABELS_A_CLASS = (3, 8, 64)
+LABELS_A_CLASS = {"even": (3, 5, 8, 64), "tail": (3, 8, 64)}  # as published, and with a long tail
 
 # These keep a fit to some ten seconds.
 _MOST_ROWS = 3000

@@ -27,7 +27,7 @@ from tuning.common import (
 from tuning.experiments import embedded_data, text_data
 
 DRAWS = 5
-ROWS_AND_LABELS_BESIDE_NAMES = ((5000, 0), (5000, 3), (10_003, 3))
+ROWS_AND_LABELS_BESIDE_NAMES = ((5000, 0), (5000, 3))
 
 _STRENGTHS = (1, 10, 100, 1000)
 _TAG_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5)
@@ -37,6 +37,10 @@ _TAG_FOLDS = 20
 def class_scores(data: text_data.Draw) -> Scores:
     def accuracy(predicted: np.ndarray) -> float:
         return 100 * accuracy_score(data.y_test, predicted, sample_weight=data.test_weights)
+
+    def macro_f1(predicted: np.ndarray) -> float:
+        weights = data.test_weights
+        return 100 * f1_score(data.y_test, predicted, average="macro", sample_weight=weights)
 
     model = SAEClassifier(random_state=0).fit(data.x, data.y)
     known = data.y >= 0
@@ -49,6 +53,8 @@ def class_scores(data: text_data.Draw) -> Scores:
     return {
         "ours": accuracy(ours),
         "logistic": accuracy(theirs),
+        "ours_f1": macro_f1(ours),
+        "logistic_f1": max(macro_f1(peer.predict(x_test)) for peer in peers),
         "ours_recall": 100 * balanced_accuracy_score(data.y_test, ours),
         "logistic_recall": 100 * balanced_accuracy_score(data.y_test, theirs),
         "held_out": 100 * model.held_out_scores_["model"],
@@ -117,7 +123,8 @@ def _micro_f1(y: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def run_classes(experiment: Experiment, name: str, draw: int, folder: Path) -> None:
-    for shape, labels in itertools.product(text_data.SHAPES, text_data.LABELS_A_CLASS):
+    settings = [(shape, n) for shape, counts in text_data.LABELS_A_CLASS.items() for n in counts]
+    for shape, labels in settings:
         if draw not in experiment.column(name, "draw", shape=shape, labels=str(labels)):
             scores = class_scores(text_data.draw(name, shape, labels, draw, folder))
             experiment.record(name, shape=shape, labels=labels, draw=draw, **scores)

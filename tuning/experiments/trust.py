@@ -16,7 +16,6 @@ from tuning.common import (
     Experiment,
     Scores,
     a_few_a_class,
-    accuracy,
     calibration_error,
     only_at,
     parser,
@@ -28,7 +27,6 @@ from tuning.experiments.embedded_data import Rows
 DRAWS = 3
 FIRST_LABELS = {"banking77": 154, "cifar10": 20}  # two a class
 CHOICES = {"random": "Random", "kmeans": "Nearest to k-means centres", "suggest": "`suggest`"}
-ROUNDS = (154, 308, 462)  # labels so far
 MNIST_ROWS = 12_000
 CALIBRATION_ROWS = 6000
 CALIBRATION_LABELS_A_CLASS = (1, 10)
@@ -51,34 +49,6 @@ def first_rows(folder: Path, name: str, choice: str, draw: int) -> Scores:
     else:
         rows = np.random.default_rng(draw).permutation(len(x))[:count]
     return {"accuracy": 100 * _fitted(x, only_at(data.y, rows)).score(x_test, data.y_test)}
-
-
-def later_rounds(folder: Path, choice: str, draw: int) -> Scores:
-    """The accuracy on Banking77 after each round but the first, which `first_rows` scores."""
-    data = embedded_data.load("banking77", folder)
-    random_order = np.random.default_rng(draw).permutation(len(data.y))
-    rows = np.empty(0, int)
-    scores = {}
-    for total in ROUNDS:
-        if choice == "suggest":
-            more = labeling.suggest(data.x, only_at(data.y, rows), total - len(rows), seed=draw)
-            rows = np.concatenate([rows, more])
-        else:
-            rows = random_order[:total]
-        if total != ROUNDS[0]:
-            classifier = _fitted(data.x, only_at(data.y, rows))
-            scores[str(total)] = 100 * classifier.score(data.x_test, data.y_test)
-    return scores
-
-
-def mnist_from_20(draw: int) -> Scores:
-    """The error from 20 suggested rows, and how many classes are among them."""
-    (x, y), test = datasets.load("mnist")
-    few = only_at(y, labeling.suggest(x, None, 20, seed=draw))
-    keras.utils.set_random_seed(draw)
-    model = models.semi_supervised_sae((28, 28), num_classes=10)
-    model.fit(x, few, epochs=10, verbose=0)
-    return {"error": 100 - accuracy(model, *test), "classes": len(set(few) - {-1})}
 
 
 def _separation(classifier: SAEClassifier, x: Rows, is_unknown: np.ndarray) -> Scores:
@@ -169,11 +139,8 @@ def runs(folder: Path) -> dict[str, Callable[[int], Scores]]:
     for name in FIRST_LABELS:
         for choice in CHOICES:
             found[f"first_{name}_{choice}"] = partial(first_rows, folder, name, choice)
-    for choice in ("random", "suggest"):
-        found[f"later_{choice}"] = partial(later_rounds, folder, choice)
     for count in CALIBRATION_LABELS_A_CLASS:
         found[f"keras_calibration_{count}"] = partial(keras_calibration, count)
-    found["mnist_from_20"] = mnist_from_20
     return found
 
 

@@ -6,7 +6,15 @@ import numpy as np
 from scipy import stats
 
 from tuning.common import Experiment
-from tuning.experiments import embedded_data, embeddings, table_data, table_peers, tables, text_data
+from tuning.experiments import (
+    coverage,
+    embedded_data,
+    embeddings,
+    table_data,
+    table_peers,
+    tables,
+    text_data,
+)
 from tuning.report.cells import Table, paired_difference, with_deviation
 
 
@@ -44,9 +52,13 @@ def against_peers(task: str) -> Table:
 def held_out() -> Table:
     """The held-out score less the test score, over all runs of each group of data sets."""
     groups = {
-        "The ten tables, accuracy": _gaps("tables", ["ours"], "score", table_data.CLASSIFICATION),
-        "The two regressions, R²": _gaps("tables", ["ours"], "score", table_data.REGRESSION),
-        "The five text sets, accuracy": _gaps("texts", list(text_data.TITLES), "ours"),
+        "The ten tables, accuracy": _gaps(
+            "tables", ["ours"], "score", data=table_data.CLASSIFICATION
+        ),
+        "The two regressions, R²": _gaps("tables", ["ours"], "score", data=table_data.REGRESSION),
+        "The five text sets as published, accuracy": _gaps(
+            "texts", list(text_data.TITLES), "ours", shape=["even"]
+        ),
     }
     table = [["Data", "Runs", "Held-out score less test score", "Standard error of that mean"]]
     for title, gaps in groups.items():
@@ -54,29 +66,28 @@ def held_out() -> Table:
     return table
 
 
-def _gaps(name: str, files: list[str], score: str, data: Sequence[str] = ()) -> np.ndarray:
+def interval_coverage() -> Table:
+    table = [["Task", "Stated accuracy", "True accuracy", "Intervals that held it"]]
+    for name in [*coverage.MADE_UP, coverage.ABSTRACTS]:
+        right, rows, truth = (
+            Experiment("coverage").column(name, c) for c in ("right", "rows", "truth")
+        )
+        wrong = rows - right
+        # That of `fit`, for which a cross-validated row counts as half of one.
+        low = 100 * np.where(right, stats.beta.ppf(0.025, right / 2, wrong / 2 + 1), 0)
+        high = 100 * np.where(wrong, stats.beta.ppf(0.975, right / 2 + 1, wrong / 2), 1)
+        held = np.sum((low <= truth) & (truth <= high))
+        scores = [with_deviation(100 * right / rows, 1), with_deviation(truth, 1)]
+        table.append([name.replace("_", ", ").capitalize(), *scores, f"{held} of {len(rows)}"])
+    return table
+
+
+def _gaps(name: str, files: list[str], score: str, **among: Sequence[str]) -> np.ndarray:
     """Of the runs that had labels enough for a held-out score."""
     rows = [row for file in files for row in Experiment(name).rows(file)]
-    rows = [row for row in rows if not data or row["data"] in data]
+    rows = [row for row in rows if all(row[column] in among[column] for column in among)]
     gaps = np.array([float(row["held_out"]) - float(row[score]) for row in rows])
     return gaps[~np.isnan(gaps)]
-
-
-def members() -> Table:
-    experiment = Experiment("tables_development")
-    names = (*table_data.CLASSIFICATION, *table_data.REGRESSION)
-    baseline = _scores(experiment, "no_network", names)
-    gains = {"network": _scores(experiment, "with_network", names) - baseline}
-    for member in tables.MEMBERS:
-        gains[member] = baseline - _scores(experiment, f"no_{member}", names)
-    table = [["Member", "Mean gain", "Largest", "Smallest"]]
-    for member, gain in gains.items():
-        by_table = gain.mean(1)
-        row = [f"`{member}`", with_deviation(gain.mean(0), 2)]
-        for index in (by_table.argmax(), by_table.argmin()):
-            row.append(f"{by_table[index]:+.1f}, {_title(names[index])}")
-        table.append(row)
-    return table
 
 
 def embedded() -> Table:
@@ -87,12 +98,4 @@ def embedded() -> Table:
         for method in embeddings.METHODS:
             row.append(with_deviation(experiment.column(f"{name}_{method}", "accuracy"), 1))
         table.append(row)
-    return table
-
-
-def setfit() -> Table:
-    table = [["Method", "Test accuracy", "Seconds"]]
-    for name, title in {"timed": "`keras-sae fit`", "setfit": "SetFit"}.items():
-        (run,) = Experiment("embeddings").rows(f"banking77_{name}")
-        table.append([title, f"{float(run['accuracy']):.1f}", f"{float(run['seconds']):.0f}"])
     return table

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tuning.common import Experiment
-from tuning.experiments import semi_mnist, trust
+from tuning.experiments import semi_mnist
 from tuning.papers import le_deep, le_width, schulz_convergence
 
 
@@ -111,27 +111,10 @@ def labels() -> Figure:
     return figure
 
 
-def rounds() -> Figure:
-    """Accuracy after each round of labeling."""
-    experiment = Experiment("trust")
-    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for choice, title in {"suggest": "Suggested rows", "random": "Random rows"}.items():
-        runs = [experiment.column(f"first_banking77_{choice}", "accuracy")]
-        runs += [experiment.column(f"later_{choice}", str(total)) for total in trust.ROUNDS[1:]]
-        mean, low, high = _mean_and_range(runs)
-        axes.plot(trust.ROUNDS, mean, "-o", markersize=4, label=title)
-        axes.fill_between(trust.ROUNDS, low, high, alpha=0.2)
-    axes.set(xlabel="labels spent", ylabel="Banking77 test accuracy, %", xticks=trust.ROUNDS)
-    axes.legend(loc="lower right")
-    return figure
-
-
 PLOTS = {  # by the name of the file in docs/images/
     "convergence": convergence,
     "stability": stability,
     "width": width,
     "deep": deep,
     "labels": labels,
-    "rounds": rounds,
 }

@@ -1,9 +1,10 @@
-"""The tables of `tuning.experiments.texts`."""
+"""The tables of `tuning.experiments.texts` and `long_texts`."""
 
 import itertools
+from functools import partial
 
 from tuning.common import Experiment
-from tuning.experiments import text_data, texts
+from tuning.experiments import long_texts, text_data, texts
 from tuning.report.cells import Table, with_deviation
 
 
@@ -12,19 +13,38 @@ def classes(shape: str) -> Table:
     header = ["Data", "Labels a class", "Ours", "Logistic regression", "Lead", "Least lead"]
     has_tail = shape == "tail"
     if has_tail:
-        header.append("Mean recall, ours and theirs")
+        header += ["Macro-F1, ours and theirs", "Mean recall, likewise"]
     table = [header]
-    for name, labels in itertools.product(text_data.TITLES, text_data.LABELS_A_CLASS):
-        ours, theirs, our_recall, their_recall = (
-            experiment.column(name, column, shape=shape, labels=str(labels))
-            for column in ("ours", "logistic", "ours_recall", "logistic_recall")
-        )
+    for name, labels in itertools.product(text_data.TITLES, text_data.LABELS_A_CLASS[shape]):
+        column = partial(experiment.column, name, shape=shape, labels=str(labels))
+        ours = column("ours")
+        theirs = column("logistic")
         leads = ours - theirs
         row = [text_data.TITLES[name], str(labels), with_deviation(ours, 1)]
         row += [with_deviation(theirs, 1), f"{leads.mean():+.1f}", f"{leads.min():+.1f}"]
         if has_tail:
-            row.append(f"{our_recall.mean():.0f} and {their_recall.mean():.0f}")
+            for measure in ("f1", "recall"):
+                means = [column(f"{method}_{measure}").mean() for method in ("ours", "logistic")]
+                row.append("{:.1f} and {:.1f}".format(*means))
         table.append(row)
+    return table
+
+
+def calibration() -> Table:
+    counts = text_data.LABELS_A_CLASS["even"]
+    table = [["Labels a class", *map(str, counts)]]
+    for name, title in text_data.TITLES.items():
+        errors = partial(Experiment("texts").column, name, "calibration_error", shape="even")
+        table.append([title, *(with_deviation(errors(labels=str(count)), 1) for count in counts)])
+    return table
+
+
+def long() -> Table:
+    table = [["Data", "Long training rows", "As they are", "Hidden"]]
+    for name, share in itertools.product(long_texts.TITLES, long_texts.LONG_SHARES):
+        column = partial(Experiment("long_texts").column, name, long=str(share))
+        scores = [with_deviation(column(form), 1) for form in ("short", "hidden")]
+        table.append([long_texts.TITLES[name], f"{share}%", *scores])
     return table
 
 

@@ -110,8 +110,6 @@ def first_rows() -> Table:
         for choice in trust.CHOICES:
             row += _cells("trust", f"first_{name}_{choice}", ["accuracy"])
         table.append(row)
-    on_mnist = 100 - Experiment("trust").column("mnist_from_20", "error")
-    table.append(["MNIST", "20", "", "", with_deviation(on_mnist, 1)])
     random = _over_tables("ours", tables.SUGGESTED_SPLITS)
     suggested = _over_tables("suggested", tables.SUGGESTED_SPLITS)
     table.append(["Mean of the ten tables", "100 to 260", random, "", suggested])
