@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from keras_sae._numerics.calibration import softmax
 from keras_sae._numerics.dependence import distance_correlation_score
@@ -75,7 +75,7 @@ class _Sentences:
         self._x -= self._x.mean(0)
         covariance = self._x.T @ self._x / len(self._x)
         ridge = (_SHRINKAGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
-        self._precision = linalg.inv((1 - _SHRINKAGE) * covariance + ridge).astype("float32")
+        self._precision = scipy.linalg.inv((1 - _SHRINKAGE) * covariance + ridge).astype("float32")
 
     def search(self, y: np.ndarray) -> tuple[np.ndarray, float]:
         """The attention's direction, and how far the labels depend on the bags under it.

@@ -86,7 +86,7 @@ def with_columns_that_count(
     if _free_texts(learned.preparation):
         learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
     if learned.preparation.has_text:
-        learned = _attending(learned, _Evidence(learned, known, y), verbose)
+        learned = _attending(learned, known, y, verbose)
     if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):
         learned = _without_idle_columns(learned, known, y)
     return learned
@@ -151,7 +151,9 @@ def _texts_that_count(
     return [position for position, score in scores.items() if score > least]
 
 
-def _attending(learned: LearnedTable, evidence: _Evidence, verbose: bool) -> LearnedTable:
+def _attending(
+    learned: LearnedTable, known: np.ndarray, y: np.ndarray, verbose: bool
+) -> LearnedTable:
     """With long texts read by the sentences that decide their labels, where they have such."""
     source = Source.of(learned.table, learned.notation, verbose)
     columns = list(learned.preparation.columns)
@@ -161,7 +163,9 @@ def _attending(learned: LearnedTable, evidence: _Evidence, verbose: bool) -> Lea
         if not isinstance(column, TextColumn):
             continue
         cells = column.cells_of(learned.table.iloc[:, position], learned.notation)
-        if attending := evidence.attending(column, cells):
+        if not column.has_long_texts(cells, np.flatnonzero(known)):
+            continue
+        if attending := _Evidence(learned, known, y).attending(column, cells):
             columns[position] = attending
             typed[place] = attending.learn_anew(cells, source)
     return learned._replace(preparation=replace(learned.preparation, columns=columns), typed=typed)

@@ -38,6 +38,12 @@ class TextColumn(EmbeddedColumn):
     attention: list[list[float]] = field(default_factory=list)
     attends_from: int = _LONG
 
+    def has_long_texts(self, cells: Cells, rows: np.ndarray) -> bool:
+        """Whether these rows have enough of them to learn an attention from."""
+        codes = np.unique(cells.codes[rows])
+        texts = cells.text.iloc[codes[codes >= 0]]
+        return sum(windows.is_longer(text, _LONG) for text in texts) >= _LEAST_TEXTS
+
     def attending(self, cells: Cells, rows: np.ndarray, y: np.ndarray) -> Self | None:
         """The same, attending to the sentences that decide the labels `y` of these `rows`.
 
@@ -45,8 +51,7 @@ class TextColumn(EmbeddedColumn):
         """
         has_text = cells.codes[rows] >= 0
         texts = cells.text.iloc[cells.codes[rows][has_text]].tolist()
-        long_count = sum(windows.is_longer(text, _LONG) for text in texts)
-        if long_count < _LEAST_TEXTS or not self.width:
+        if not (self.width and self.has_long_texts(cells, rows)):
             return None
         attending = replace(self, attends_from=_SEVERAL_SENTENCES)
         parts = next(_batches([attending._parts(text) for text in texts]))
