@@ -102,7 +102,7 @@ class Data:
         return map(self._rows_of, batches)
 
     def looked_ahead(self, steps: int | None) -> tuple["Data", Iterator[Rows], bool]:
-        """The same with no batch used up; its first rows; and whether those are all of them.
+        """The same with no batch used up; its first rows; and whether the fit takes no others.
 
         `steps` is how many batches a fit will take, if it does not read the stream to its end.
         """
