@@ -8,7 +8,7 @@ from keras_sae._backend.tensors import to_numpy
 from keras_sae._inputs import Data, Inputs
 from keras_sae._training import _traits
 from keras_sae._training._model import TrainableModel
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import ConstantModel, warn
 from keras_sae.objective import Objective, Task
 
 # Rules of thumb. Errors are those of `Task.error`, where a constant prediction has about 1.
@@ -65,7 +65,8 @@ def _check_predictions(
         warn(
             "The fitted model gives every row the same prediction. Its units may have died: lower "
             "the learning rate or the penalties, and check that the inputs vary, and that no "
-            "augmentation hides what tells the labels apart."
+            "augmentation hides what tells the labels apart.",
+            ConstantModel,
         )
 
 

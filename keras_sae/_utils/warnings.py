@@ -12,14 +12,18 @@ class Note(UserWarning):
     """A warning from this package. The command line prints it as a plain line."""
 
 
-def warn(message: str) -> None:
+class ConstantModel(Note):
+    """A fitted model gives every row the same prediction."""
+
+
+def warn(message: str, category: type[Note] = Note) -> None:
     """Issue a `Note` from the nearest caller outside this package and Keras."""
     frame = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARY_MODULES):
         frame = frame.f_back
         level += 1
-    warnings.warn(message, Note, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def warn_of_minus_ones(targets: Any, remedy: str) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 from keras_sae._numerics import calibration, folds
-from keras_sae.estimators._members.pseudo_labels import PseudoLabeler
+from keras_sae.estimators._members.pseudo_labels import PseudoLabeler, PseudoLabelMember
 from keras_sae.estimators._training_set import TrainingSet
 
 _EQUAL_LABELS = 50  # so many held-out labels count as much as the agreement; more soon rule it out
@@ -25,10 +25,15 @@ _PLAUSIBLE = 0.9  # the level of the held-out labels' interval, which the guess 
 
 
 class Guess(NamedTuple):
-    """An accuracy, and how far it counts against one that rests on the held-out labels."""
+    """An accuracy, and how far it counts against one that rests on the held-out labels.
+
+    Attributes:
+        new_rows: Rows on which the members are as confident as on new ones.
+    """
 
     accuracy: float
     weight: float
+    new_rows: np.ndarray
 
     def beside(self, accuracy: float) -> float:
         return self.weight * self.accuracy + (1 - self.weight) * accuracy
@@ -39,7 +44,7 @@ class Guess(NamedTuple):
         return calibration.matching_temperature(calibration.logits_of(probabilities), wanted)
 
 
-def guess(training: TrainingSet, labeler: PseudoLabeler, held_out: float | None) -> Guess | None:
+def guess(training: TrainingSet, member: PseudoLabelMember, held_out: float | None) -> Guess | None:
     """None where the labels need none, or cannot be halved. `held_out` is their own accuracy."""
     rows, y = training.examples()
     ids = y.argmax(1)
@@ -48,6 +53,7 @@ def guess(training: TrainingSet, labeler: PseudoLabeler, held_out: float | None)
     if labels > _MOST_LABELS or len(training.unlabeled) < _LEAST_ROWS or not can_halve:
         return None
 
+    labeler = member.labeler
     rng = np.random.default_rng(0)
     of_halves = np.mean([_agreement_of_halves(training, labeler, rng) for _ in range(_HALVINGS)])
     of_neighbors = labeler.agreement_of_neighbors(labeler.probabilities(rows, y).argmax(1))
@@ -55,10 +61,11 @@ def guess(training: TrainingSet, labeler: PseudoLabeler, held_out: float | None)
     gains = np.maximum([of_halves - chance, of_neighbors - chance], 0)
     accuracy = chance + math.sqrt(gains.prod())
     if held_out is None:
-        return Guess(accuracy, weight=1.0)
+        return Guess(accuracy, 1.0, member.new_rows())
     test = stats.binomtest(round(held_out * labels), labels)
     plausible = np.clip(accuracy, *test.proportion_ci(_PLAUSIBLE, "wilson"))
-    return Guess(float(plausible), weight=1 / (1 + (labels / _EQUAL_LABELS) ** 2))
+    weight = 1 / (1 + (labels / _EQUAL_LABELS) ** 2)
+    return Guess(float(plausible), weight, member.new_rows())
 
 
 def _agreement_of_halves(

@@ -66,7 +66,8 @@ class Ensemble:
             self._progress.update()
         voting = strategy.finish(votes, self.scores, self._guess)
         answer = partial(self._answer, voting.votes)
-        temperature = self._guess.temperature(answer(strategy.new_rows())) if self._guess else 1.0
+        guess = self._guess
+        temperature = guess.temperature(answer(guess.new_rows)) if guess else 1.0
         return Teachers(lambda x: tempered(answer(x), temperature), voting.most_confidence)
 
     def _answer(self, votes: Sequence[Vote], x: np.ndarray) -> np.ndarray:

@@ -119,10 +119,6 @@ class Strategy(ABC):
         """From the unlabeled rows, if they can add to the ensemble's held-out predictions."""
         return None
 
-    def new_rows(self) -> np.ndarray:
-        """Rows on which the members are as confident as on new ones."""
-        return self.training.x[self.training.unlabeled]
-
     def finish(
         self, votes: dict[str, Vote], scores: dict[str, np.ndarray], guess: Guess | None
     ) -> Voting:
@@ -226,10 +222,7 @@ class PseudoLabeling(Strategy):
 
     def guess_accuracy(self, held_out: np.ndarray) -> Guess | None:
         accuracy = _classification(self.training).expected_accuracy(held_out)
-        return _agreement.guess(self.training, self._network.labeler, accuracy)
-
-    def new_rows(self) -> np.ndarray:
-        return self._network.new_rows()
+        return _agreement.guess(self.training, self._network, accuracy)
 
     def finish(
         self, votes: dict[str, Vote], scores: dict[str, np.ndarray], guess: Guess | None

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_sae._utils.warnings import ConstantModel
 from keras_sae.estimators._members.base import Member, Scorer
 from keras_sae.estimators._tasks import Task
 
@@ -77,8 +78,8 @@ class NetworkMember(Member):
     def fit(self, rows: np.ndarray, y: np.ndarray) -> Scorer:
         """Train on all rows, of which `rows` have the labels `y`."""
         self._reset()
-        with warnings.catch_warnings():  # a teacher that has learned nothing gets no weight
-            warnings.filterwarnings("ignore", "The fitted model gives every row the same")
+        # A teacher that has learned nothing gets no weight.
+        with warnings.catch_warnings(action="ignore", category=ConstantModel):
             self._train(self._task.keras_labels(len(self._x), rows, y))
         for weight in self._model.get_weights():
             require_finite(weight)
