@@ -11,6 +11,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "tensorflow: needs the TensorFlow backend")
     config.addinivalue_line("markers", "pretrained: needs that extra, and encoders from the hub")
     config.addinivalue_line("markers", "slow: left out of a quick run, with -m 'not slow'")
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        # Grappler takes longer over a tiny model than its fit does. Subprocesses still run it.
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 def pytest_collection_finish():
