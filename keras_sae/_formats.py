@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, TypeAlias
 
-FORMAT = 8
+FORMAT = 9
 KEY = "format"  # under which a configuration, notes, a record or a pickle holds its number
 
 Stored: TypeAlias = dict[str, Any]
@@ -22,12 +22,12 @@ class NewerFormatError(ValueError):
     """A later release wrote this."""
 
 
-def number_of(stored: Mapping[str, Any]) -> int:
+def number_of(stored: Mapping[str, Any], what: str = "model") -> int:
     """Raises if it is past today's."""
     number = stored.get(KEY, _LAST_UNNUMBERED)
     if number > FORMAT:
         raise NewerFormatError(
-            f"A newer keras-sae wrote this model, in format {number}. This one reads formats up "
+            f"A newer keras-sae wrote this {what}, in format {number}. This one reads formats up "
             f"to {FORMAT}, so upgrade it."
         )
     return number
@@ -69,7 +69,18 @@ def _use_precise_layers(head: Stored) -> None:
 
 def estimator_record(stored: Stored) -> Stored:
     record = stored if number_of(stored) > _LAST_UNNUMBERED else _of_ensemble(stored)
-    return record | {"columns": [_left_out_if_muted(column) for column in record["columns"]]}
+    columns = [_left_out_if_muted(column) for column in record["columns"]]
+    return {"provenance": _provenance_in(record["file"])} | record | {"columns": columns}
+
+
+def _provenance_in(metadata: Stored) -> Stored:
+    """Up to format 8, `keras-sae fit` kept it among the user's metadata."""
+    if not {"names", "targets", "header"} <= metadata.keys():
+        return {}
+    names = ("names", "targets", "header", "id", "unlabeled", "trained_keys", "trained_ids")
+    found = {name: metadata[name] for name in names if name in metadata}
+    rests_on_chosen = metadata.get("evidence") == "chosen labels"
+    return found | {"salt": metadata.get("salt"), "rests_on_chosen": rests_on_chosen}
 
 
 def _left_out_if_muted(column: Stored) -> Stored:

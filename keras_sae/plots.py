@@ -65,7 +65,7 @@ def reconstructions(model: SupervisedAutoencoder, x: ArrayLike, *, count: int = 
 
 def codes(
     model: SupervisedAutoencoder | _Estimator,
-    x: ArrayLike,
+    x: Array,
     y: ArrayLike | None = None,
     *,
     method: str = "tsne",
@@ -168,8 +168,12 @@ def _is_image(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))
 
 
-def _rows_at(x: ArrayLike, index: slice | np.ndarray) -> ArrayLike:
+def _rows_at(x: Array, index: slice | np.ndarray) -> Array:
     """By position. A DataFrame stays one, and so keeps its columns' names."""
+    from keras_sae._tables import FileTable
+
+    if isinstance(x, FileTable):
+        return x.take(index)
     if hasattr(x, "iloc"):
         return x.iloc[index]
     return np.asarray(x)[index]

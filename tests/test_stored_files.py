@@ -4,13 +4,15 @@ import gzip
 import json
 import pickle
 import shutil
+import sqlite3
 import zipfile
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 
-from keras_sae import estimators, objective, zoo
+from keras_sae import cli, estimators, labeling, objective, zoo
 from keras_sae._formats import FORMAT
 from tests.fixtures import make
 from tests.helpers import BACKEND, ROOT, run_python, to_numpy
@@ -127,6 +129,38 @@ def test_an_estimator_predicts_from_its_arrays_alone(folder):
     )
     found = json.loads(run_python("-c", program, cwd=folder))
     assert_outputs({"prediction": found}, folder, "table")
+
+
+@since_format(9)
+@pytest.mark.filterwarnings("ignore:That holds only")
+def test_a_project_opens_with_its_log_its_audit_and_its_model(folder, tmp_path):
+    project = labeling.Project(shutil.copytree(folder / "project", tmp_path / "project"))
+    assert make.project_answers(project) == json.loads((folder / "project.json").read_text())
+    assert project.status().is_model_current
+    labels = project.labels
+    assert project.add_labels(folder / "audit.csv").labels == 12
+    assert project.labels.equals(labels)
+
+
+def test_a_newer_project_is_refused(tmp_path):
+    folder = shutil.copytree(FORMATS[-1] / "project", tmp_path / "project")
+    sqlite3.connect(folder / "project.sqlite").execute(f"PRAGMA user_version = {FORMAT + 1}")
+    with pytest.raises(ValueError, match="A newer keras-sae wrote this project"):
+        labeling.Project(folder)
+
+
+@pytest.mark.tensorflow
+def test_what_a_command_kept_in_the_metadata_outlasts_new_metadata(tmp_path, capsys):
+    folder = ROOT / "tests" / "fixtures" / "format_8" / "command"
+    estimators.load(folder / "model.keras").save(tmp_path / "m.keras", metadata={"mine": 1})
+    with pytest.warns(UserWarning, match="rows that `suggest` chose"):
+        estimators.load(tmp_path / "m.keras").confidence_for(0.9)
+    edited = pd.read_csv(folder / "table.csv").assign(noise=0)
+    edited.to_csv(tmp_path / "edited.csv", index=False)
+    sheets = [f"--labels={folder / name}" for name in ("first.csv", "audit.csv")]
+    assert not cli.main(["evaluate", f"{tmp_path}/m.keras", f"{tmp_path}/edited.csv", *sheets])
+    printed = capsys.readouterr().out
+    assert "trained on 14 of the labels" in printed and "On 20 random rows" in printed
 
 
 @keras.saving.register_keras_serializable(package="fixtures")

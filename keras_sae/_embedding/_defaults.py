@@ -3,7 +3,7 @@
 from keras_sae._embedding import _legibility
 from keras_sae._embedding._embedder import Embedder
 from keras_sae._embedding._legibility import MULTILINGUAL
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 SECOND = "intfloat/e5-small-v2"  # tells tone and form apart, where the first tells topics
 _SECOND_MOST_PIECES = 256  # as the first reads; its own 512 would more than double its time
@@ -29,6 +29,6 @@ def _multilingual_or(english: Embedder, subject: str) -> Embedder:
         return english
     warn(
         f"Many of {subject} do not seem to be English, so their encoder is {MULTILINGUAL}. To "
-        "choose another, use `encoders=` in Python, or --encoder on the command line."
+        f"choose another, use {option('encoders')}."
     )
     return multilingual

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 
 from keras_sae._embedding import _encoders, _vocabulary
 from keras_sae._embedding._embedder import Embedder
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MOST_JUDGED = 500  # texts; enough to estimate a share
 _MOST_CHARACTERS = 10_000  # of each; enough to tell its language
 _MUCH = 0.25  # a rule of thumb: from this share of unread texts on, another encoder does better
-_HOW_TO_NAME = "`encoders=` or `preset=` in Python, --encoder on the command line"
 
 
 def is_much_unread(embedder: Embedder, texts: list[str]) -> bool:
@@ -32,8 +31,8 @@ def warn_of_unread(embedders: list[Embedder], values: Iterable[object], subject:
         example = "" if names == MULTILINGUAL else f", such as {MULTILINGUAL}"
         warn(
             f"{names} cannot read many of {subject}, which seem to be in another language or "
-            f"script. Use an encoder that can{example} ({_HOW_TO_NAME}). A model must be fitted "
-            "again with it."
+            f"script. Use an encoder that can{example} ({option('encoders')}). A model must be "
+            "fitted again with it."
         )
     is_older = not any(embedder.reads_all for embedder in embedders)
     if is_older and all(_cuts_any(_vocabulary.of(setup), sample) for setup in setups):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_sae._embedding import _cache
+from keras_sae._utils.warnings import option
 
 _LARGE_FILE = 2**24  # bytes, from which a file's hash is worth keeping on disk
 _EXTRA = ("sentence_transformers", "torch", "onnxruntime", "onnx")
@@ -160,8 +161,7 @@ def _from_hub(preset: str, revision: str | None) -> Location:
             cause = first_line or type(error).__name__
     raise OSError(
         f"Could not get the encoder {preset!r} from huggingface.co ({cause}). Download it on "
-        "another machine, and give its folder: `preset=` or `encoders=` in Python, --encoder on "
-        "the command line."
+        f"another machine, and give its folder in {option('encoders')}, or as `preset`."
     )
 
 

@@ -1,4 +1,4 @@
-"""Micro-F1, and the thresholds on tags' scores that make it high."""
+"""The thresholds on tags' scores that make micro-F1 high."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ import numpy as np
 _LABELS_TO_TRUST = 20
 
 
-def micro_f1(predicted: np.ndarray, y: np.ndarray) -> float:
-    """Of two 0/1 matrices."""
+def expected_f1(predicted: np.ndarray, y: np.ndarray) -> float:
+    """To choose by, and never stated: `y` may hold the chance of each tag."""
     return float(2 * (predicted * y).sum() / max(predicted.sum() + y.sum(), 1))
 
 
@@ -24,7 +24,7 @@ def for_each_tag(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Between the common threshold and each tag's own best, by how many labels the tag has."""
     common = best_common(scores, y)
     # At the optimum, a prediction pays if it is right more often than half the F1 (Lipton 2014).
-    cost = micro_f1(scores >= common, y) / 2
+    cost = expected_f1(scores >= common, y) / 2
     thresholds = np.full(y.shape[1], common)
     for tag in np.flatnonzero(y.any(0)):
         order = np.argsort(-scores[:, tag])

@@ -3,8 +3,8 @@
 The estimators are these predictors with `fit` added. `keras-sae predict` takes them bare.
 """
 
-from keras_sae._prediction.predictor import Predictor, Table
-from keras_sae._prediction.tasks import (
+from keras_sae._prediction.predictor import Predictor, Table, how_to_audit
+from keras_sae._prediction.predictors import (
     Classifier,
     ClassPredictor,
     TagPredictor,
@@ -19,5 +19,6 @@ __all__ = [
     "Table",
     "TagPredictor",
     "TargetPredictor",
+    "how_to_audit",
     "load",
 ]

@@ -56,7 +56,7 @@ def _required(stored: dict[str, Any] | None) -> dict[str, Any]:
     if stored is None:
         raise ValueError(
             "An earlier release wrote this model, without its held-out results. Fit it again, or "
-            "calibrate it on new labels (`keras-sae evaluate --out`)."
+            "calibrate it on new labels."
         )
     return stored
 

@@ -12,18 +12,20 @@ from keras_sae._prediction.blocks import rows_at_once
 from keras_sae._prediction.fitted import Fitted
 from keras_sae._prediction.json_values import decoded
 from keras_sae._prediction.outputs import Output, outputs_of
+from keras_sae._prediction.provenance import Provenance
 from keras_sae._prediction.record import Record
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import action, warn
 
-Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike  # or a list of texts, or of paths
+Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike | _tables.FileTable  # or texts, or paths
 
 
 class Predictor:
-    """`reading`, `encoders` and `verbose` are the estimators' arguments."""
+    """`unlabeled`, `reading`, `encoders` and `verbose` are the estimators' arguments."""
 
-    _task: ClassVar[_tables.TaskName]
+    task: ClassVar[_tables.TaskName]
     _stored_name: ClassVar[str]  # the estimator's, which a user's subclass inherits
 
+    unlabeled: object
     reading: Mapping[str, Any] | None
     encoders: _tables.Encoders | None
     verbose: bool
@@ -52,6 +54,10 @@ class Predictor:
                 outputs = outputs_of(self._fitted, typed, rows, wanted)
                 yield self._as_frame(outputs).set_axis(index[rows])
 
+    def read_labels(self, y: Any, origin: _tables.Origin = _tables.NO_FILE) -> _tables.NewLabels:
+        """Labels for other rows, read as `fit` read its own: `known`, `values` and `classes`."""
+        raise NotImplementedError
+
     @property
     def columns_(self) -> dict[str, str]:
         """How each column was read: "number", "category", "date", "text", "image" or "ignore"."""
@@ -73,6 +79,11 @@ class Predictor:
         return self._record.metadata
 
     @property
+    def provenance_(self) -> Provenance:
+        """What the `labeling.Project` that fitted it noted of its table and its labels."""
+        return self._record.provenance
+
+    @property
     def _record(self) -> Record:
         return self._fitted.record
 
@@ -80,6 +91,7 @@ class Predictor:
     def _of(cls, fitted: Fitted) -> Self:
         arguments = decoded(fitted.record.arguments)
         predictor = cls()
+        predictor.unlabeled = arguments.get("unlabeled")
         predictor.reading = arguments.get("reading")
         predictor.encoders = arguments.get("encoders")
         predictor.verbose = arguments.get("verbose", False)
@@ -109,6 +121,16 @@ class Predictor:
                 f"The table has {table.shape[1]} columns, but the model has {self.n_features_in_}."
             )
 
+    def _evidence(self) -> dict[str, Any] | None:
+        """What thresholds and intervals rest on."""
+        self._check_is_fitted()
+        if self.provenance_.rests_on_chosen:
+            warn(
+                "This model knows its errors only from rows that `suggest` chose, so what it "
+                f"promises may not hold. {how_to_audit()}"
+            )
+        return self._record.evidence
+
     def _run(self, X: Table, wanted: Output) -> np.ndarray:
         return self._outputs(X, [wanted])[wanted]
 
@@ -127,7 +149,7 @@ class Predictor:
         for frame in frames:
             table = self._used_columns(_tables.as_table(frame, least_rows))
             if notation is None:
-                notation = preparation.notation_for(table, self.reading)
+                notation = preparation.notation_for(_tables.origin_of(frame), self.reading)
             yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
         drift.report()
 
@@ -151,6 +173,10 @@ class Predictor:
         if "codes" in outputs:
             parts.append(pd.DataFrame(outputs["codes"]).add_prefix("code_"))
         return pd.concat(parts, axis=1)
+
+
+def how_to_audit() -> str:
+    return f"Label the random rows of {action('audit')}, and fit again or `evaluate`."
 
 
 def _with_optional_columns(table: pd.DataFrame, optional: list[str]) -> pd.DataFrame:

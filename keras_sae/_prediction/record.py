@@ -1,11 +1,12 @@
 """What a fitted estimator stores beside its weights, as JSON in its model."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from keras_sae import _formats
 from keras_sae._prediction.json_values import Json, decoded, encoded
+from keras_sae._prediction.provenance import Provenance
 from keras_sae._tables import Preparation, TaskName
 
 _TASKS: dict[str, TaskName] = {
@@ -29,6 +30,7 @@ class Record:
         formula: The outline of an ensemble's `Formula`, if it has one.
         temperature: What `calibrate` found.
         metadata: Whatever `save` was given.
+        provenance: What the project that fitted it noted.
     """
 
     estimator: str
@@ -44,6 +46,7 @@ class Record:
     formula: list[list[str]] | None = None
     temperature: float = 1.0
     metadata: dict[str, Any] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def task(self) -> TaskName:
@@ -71,6 +74,7 @@ class Record:
             formula=stored["formula"],
             temperature=stored["temperature"],
             metadata=stored["file"],
+            provenance=Provenance(**stored["provenance"]),
         )
 
     def to_json(self) -> str:
@@ -87,6 +91,7 @@ class Record:
             "evidence": self.evidence,
             "temperature": self.temperature,
             "file": self.metadata,
+            "provenance": asdict(self.provenance),
             "arguments": self.arguments,
             **self.preparation.to_json(),
         }

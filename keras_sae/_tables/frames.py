@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,38 @@ from numpy.typing import ArrayLike
 from keras_sae._tables.parsing.cells import whole_characters
 
 
+class Origin(NamedTuple):
+    """What a table's file tells of how to read its cells."""
+
+    folder: str = ""  # where its paths of images start
+    delimiter: str | None = None  # "" in a file that has none
+
+
+NO_FILE = Origin()
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """An `X` that was read from a file."""
+
+    cells: pd.DataFrame
+    origin: Origin
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: np.ndarray | slice) -> "FileTable":
+        return FileTable(self.cells.iloc[rows], self.origin)
+
+
+def origin_of(X: object) -> Origin:
+    return X.origin if isinstance(X, FileTable) else NO_FILE
+
+
 def as_table(X: Any, least_rows: int) -> pd.DataFrame:
     """Of a frame from any library, an array, a list of rows, texts or paths, or a row's dict."""
+    if isinstance(X, FileTable):
+        X = X.cells
     if isinstance(X, Mapping) and not hasattr(type(X), "toarray"):  # one sparse format is a dict
         X = [X]
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):

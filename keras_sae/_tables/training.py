@@ -12,8 +12,8 @@ from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count
-from keras_sae._tables.frames import as_table, has_column_names
-from keras_sae._tables.labels.arrays import as_columns
+from keras_sae._tables.frames import as_table, has_column_names, origin_of
+from keras_sae._tables.labels.arrays import as_columns, is_flat
 from keras_sae._tables.labels.fitting import Labels, read_training_classes, read_training_targets
 from keras_sae._tables.labels.names import ClassNames
 from keras_sae._tables.labels.tags import read_training_tags
@@ -58,7 +58,7 @@ def read_training(
         table,
         targets,
         kinds=column_types or {},
-        reading=reading,
+        notation=Notation.of(reading, origin_of(X)),
         encoders=encoders or {},
         numeric_targets=task == "regression",
         verbose=verbose,
@@ -68,7 +68,7 @@ def read_training(
     elif task == "classification":
         labels = read_training_classes(targets, unlabeled, learned.notation, classes=classes)
     else:
-        labels = read_training_targets(targets, unlabeled, learned.notation)
+        labels = read_training_targets(targets, unlabeled, learned.notation, is_flat(y))
     labels, weights = weighted(labels, sample_weight)
 
     learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)

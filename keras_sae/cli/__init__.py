@@ -1,6 +1,6 @@
 """The `keras-sae` command.
 
-Each command is the `run` of a module in this package. That module is imported only once the
+Each command is a function of a module in this package. That module is imported only once the
 arguments have been parsed, so that help and mistyped flags need neither NumPy nor a backend.
 """
 
@@ -12,26 +12,59 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
+from keras_sae._utils.warnings import spelled
 from keras_sae._version import __version__
-from keras_sae.cli import _table_commands
+from keras_sae.cli import _arguments
+from keras_sae.cli._flags import FlagSpelling
 
 # As shells report it, a command that a signal ends exits with 128 plus the signal's number.
 _EXIT_ON_SIGINT = 130
 _EXIT_ON_SIGPIPE = 141
 _EXIT_ON_SIGTERM = 143
 
+# For each command: its module and function, what adds its arguments, and its help.
+_COMMANDS = {
+    "demo": ("_demo.demo", _arguments.for_demo, "train a plain network and an SAE on 100 labels"),
+    "new": ("_projects.new", _arguments.for_new, "make a project of a table or of photos"),
+    "suggest": ("_loop.suggest", _arguments.for_suggest, "write a sheet of the rows to label next"),
+    "add": ("_projects.add", _arguments.for_add, "add labels or rows to a project"),
+    "fit": (
+        "_loop.fit",
+        _arguments.for_fit,
+        "train on a project, a table or photos, with few labels",
+    ),
+    "evaluate": (
+        "_loop.evaluate",
+        _arguments.for_evaluate,
+        "score a model on labels that it has not seen",
+    ),
+    "predict": ("_loop.predict", _arguments.for_predict, "write a model's predictions"),
+    "status": (
+        "_projects.status",
+        _arguments.for_status,
+        "say where a project stands, and what is next",
+    ),
+    "classes": (
+        "_projects.classes",
+        _arguments.for_classes,
+        "list, rename, merge or split its classes",
+    ),
+    "undo": ("_projects.undo", _arguments.for_undo, "undo a project's latest step, or any other"),
+    "zoo": ("_zoo.list_zoo", None, "list the pretrained models"),
+    "check-gpu": ("_check.check_gpu", None, "train on the GPU and compare with the CPU"),
+}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A user's mistake gets one line, no traceback."""
     options = _parse_arguments(argv)
     try:
-        with _exiting_on_sigterm():
-            command = importlib.import_module(options.module)
-            command.run(options)
+        with _exiting_on_sigterm(), spelled(FlagSpelling()):
+            module, function = options.function.split(".")
+            getattr(importlib.import_module(f"keras_sae.cli.{module}"), function)(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
         # Python flushes standard output as it exits, which would fail again.
@@ -50,32 +83,11 @@ def _parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    demo = commands.add_parser("demo", help="train a plain network and an SAE on 100 labels")
-    demo.add_argument("--out", type=Path, default=Path("keras_sae_demo.png"), help="the picture")
-    demo.add_argument("--seed", type=int, default=0, help="draws the labels and the weights")
-    demo.set_defaults(module="keras_sae.cli._demo")
-
-    fit = commands.add_parser("fit", help="train on a table or on photos, with few labels")
-    _table_commands.add_fit_arguments(fit)
-    fit.set_defaults(module="keras_sae.cli._fit")
-
-    predict = commands.add_parser("predict", help="write a model's predictions")
-    _table_commands.add_predict_arguments(predict)
-    predict.set_defaults(module="keras_sae.cli._predict")
-
-    suggest = commands.add_parser("suggest", help="write a sheet of the rows to label next")
-    _table_commands.add_suggest_arguments(suggest)
-    suggest.set_defaults(module="keras_sae.cli._suggest")
-
-    evaluate = commands.add_parser("evaluate", help="score a model on labels that it has not seen")
-    _table_commands.add_evaluate_arguments(evaluate)
-    evaluate.set_defaults(module="keras_sae.cli._evaluate")
-
-    zoo = commands.add_parser("zoo", help="list the pretrained models")
-    zoo.set_defaults(module="keras_sae.cli._zoo")
-
-    check = commands.add_parser("check-gpu", help="train on the GPU and compare with the CPU")
-    check.set_defaults(module="keras_sae.cli._check")
+    for name, (function, add_arguments, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(function=function)
+        if add_arguments:
+            add_arguments(command)
     return parser.parse_args(argv)
 
 

@@ -50,7 +50,7 @@ class Case(NamedTuple):
         return f"{self.builder} in {self.policy}, {compiled}"
 
 
-def run(options: Namespace) -> None:
+def check_gpu(options: Namespace) -> None:
     backend = keras.backend.backend()
     require_one_cuda(package.name for package in metadata.distributions())
     if not has_gpu():

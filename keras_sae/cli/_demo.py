@@ -24,7 +24,7 @@ _BATCH_SIZE = 64
 _EPOCHS = 50
 
 
-def run(options: Namespace) -> None:
+def demo(options: Namespace) -> None:
     """Train one network twice: on the labeled rows alone, and with the terms that need no label."""
     picture = options.out
     if not picture.parent.is_dir() or picture.suffix not in (".png", ".pdf", ".svg"):

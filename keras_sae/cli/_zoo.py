@@ -8,7 +8,7 @@ _HEADER = ("name", "data", "labels", "test accuracy", "paper")
 _ALIGNMENTS = ("<", "<", ">", ">", ">")  # words to the left, numbers to the right
 
 
-def run(options: Namespace) -> None:
+def list_zoo(options: Namespace) -> None:
     rows = [_HEADER, *(_row(name) for name in zoo.names())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

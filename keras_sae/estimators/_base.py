@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
@@ -16,13 +17,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from keras_sae import _formats, _tables
+from keras_sae._numerics import scores
 from keras_sae._prediction import Predictor, Table, opening
 from keras_sae._prediction.fitted import Fitted, FittedNetwork
 from keras_sae._prediction.json_values import decoded, encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
 from keras_sae._prediction.outputs import outputs_of
+from keras_sae._prediction.provenance import Provenance
 from keras_sae._prediction.record import Record
-from keras_sae._tables import Encoders, Labels, TrainingTable
+from keras_sae._tables import Encoders, Labels, NewLabels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _choice, _distillation, _familiarity, _teaching, _training_set
@@ -94,7 +97,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         """
         self._check_arguments()
         table = self._read_training(X, y, sample_weight)
-        labels = distinct_labels(table, self._task)
+        labels = distinct_labels(table, self.task)
         self._note_copies(labels)
         training, taught, summaries, network_options = self._train(table, labels)
         self._warn_of_few_labels(training)
@@ -117,7 +120,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         whose labels `fit` saw. No predicted class, tag or value changes.
         """
         outputs = self._outputs(X, ["uncalibrated", "key"])
-        known, labels = self._read_test_labels(y)
+        known, labels, _ = self.read_labels(y, _tables.origin_of(X))
         check_consistent_length(outputs["key"], known)
         is_new = ~self._were_labeled(outputs["key"])[known]
         if not is_new.all():
@@ -128,8 +131,13 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 f"on, but there are {is_new.sum()}."
             )
         self._calibrate(outputs["uncalibrated"][known][is_new], labels[is_new])
-        self._update_record()
+        self.set_provenance(replace(self.provenance_, rests_on_chosen=False))
         return self
+
+    def set_provenance(self, provenance: Provenance) -> None:
+        """For a `labeling.Project`: what it notes of the table and the labels. `save` keeps it."""
+        self._record.provenance = provenance
+        self._update_record()
 
     def was_labeled(self, X: Table) -> np.ndarray:
         """A mask of the rows whose labels `fit` trained on, as far as their content tells.
@@ -195,7 +203,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         return state | {_formats.KEY: _formats.FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = _formats.estimator_state(state, self._task)
+        state = _formats.estimator_state(state, self.task)
         if "_fitted" in state:
             state["_fitted"] = opening.of_state(state["_fitted"])
         super().__setstate__(state)
@@ -233,10 +241,6 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         """After `_set_held_out`: the record's evidence."""
         raise NotImplementedError
 
-    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
-        """A mask of the labeled rows, and their labels as `_calibrate` takes them."""
-        raise NotImplementedError
-
     def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
         """Set the record's evidence, and whatever else new labels tell."""
         raise NotImplementedError
@@ -258,13 +262,11 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
         _choice.check_members(self.members, self.steps)
 
-    def _read_training(
-        self, X: Table, y: Table | None, sample_weight: ArrayLike | None
-    ) -> TrainingTable:
+    def _read_training(self, X: Table, y: Any, sample_weight: ArrayLike | None) -> TrainingTable:
         table = _tables.read_training(
             X,
             y,
-            task=self._task,
+            task=self.task,
             unlabeled=getattr(self, "unlabeled", None),
             sample_weight=sample_weight,
             classes=getattr(self, "classes", None),
@@ -286,17 +288,17 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         if self.members is not None:
             return list(self.members)
         asks_for_network = bool(self.network or self.search or self.steps != STEPS)
-        return _choice.default_voters(table, self._task, self.steps, asks_for_network)
+        return _choice.default_voters(table, self.task, self.steps, asks_for_network)
 
     def _train(self, table: TrainingTable, labels: DistinctLabels) -> _Training:
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
         voters = self._voters(table)
         self._warn_of_idle_options(voters)
-        strategy = _choice.strategy_for(table, self._task, voters)
+        strategy = _choice.strategy_for(table, self.task, voters)
         factors = self._class_factors(table.labels)
         training = _training_set.draw(
-            table, labels, self._task, factors, strategy.most_rows, seed, rng
+            table, labels, self.task, factors, strategy.most_rows, seed, rng
         )
         units = _distillation.units_for(training, self.network or {})
         threads = strategy.blas_threads(len(training.labeled))
@@ -340,7 +342,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _warn_of_few_labels(self, training: TrainingSet) -> None:
         is_mostly_unlabeled = len(training.unlabeled) > len(training.labeled)
-        is_worth_saying = self._task != "regression" and (self.verbose or is_mostly_unlabeled)
+        is_worth_saying = self.task != "regression" and (self.verbose or is_mostly_unlabeled)
         if is_worth_saying and not training.task.can_be_scored:
             warn(
                 "The labels are too few to tell how well the model does, or to calibrate its "
@@ -395,6 +397,15 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     # The steps of a prediction.
 
+    def _score(
+        self, labels: NewLabels, predictions: np.ndarray, sample_weight: ArrayLike | None
+    ) -> float:
+        """`predictions` and the weights have an entry for each row, labeled or not."""
+        if not labels.known.any():
+            raise ValueError("None of these rows has a label, so they cannot be scored.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labels.known]
+        return scores.score(self.task, labels.values, predictions[labels.known], weights)
+
     def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
         labeled_rows = self._fitted.labeled_rows
         if labeled_rows is None:
@@ -410,15 +421,6 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _check_unnamed(self, table: pd.DataFrame) -> None:
         validate_data(self, table, reset=False, skip_check_array=True)
-
-
-def weights_of_labeled(sample_weight: ArrayLike | None, known: np.ndarray) -> np.ndarray | None:
-    """For `score`, which needs some labeled rows."""
-    if not known.any():
-        raise ValueError("None of these rows has a label, so they cannot be scored.")
-    if sample_weight is None:
-        return None
-    return np.asarray(sample_weight)[known]
 
 
 def _label_weights(

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from keras_sae import _tables
@@ -15,9 +14,9 @@ from keras_sae._numerics import calibration
 from keras_sae._numerics.folds import has_second_label
 from keras_sae._prediction import ClassPredictor, Table, TargetPredictor
 from keras_sae._prediction.evidence import Errors, Verdicts
-from keras_sae._prediction.tasks import normalized
+from keras_sae._prediction.predictors import normalized
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed, weights_of_labeled
+from keras_sae.estimators._base import SAEEstimator, Seed
 from keras_sae.estimators._class_weights import ClassWeight, Factors, factors_of
 from keras_sae.estimators._members.network import STEPS
 from keras_sae.estimators._tasks import Classification, Task
@@ -115,9 +114,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         best = self._run(X, "prediction").argmax(1)
-        known, ids = self._read_test_labels(y)
-        is_right = ids == best[known]
-        return float(np.average(is_right, weights=weights_of_labeled(sample_weight, known)))
+        return self._score(self.read_labels(y), best, sample_weight)
 
     @property
     def _offsets(self) -> np.ndarray:
@@ -132,9 +129,6 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         weighting = {"shares": task.learned_shares.tolist(), "offsets": task.offsets.tolist()}
         return labels.target | weighting
 
-    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
-        return _tables.read_test_classes(y, self.classes_, self._record.target)
-
     def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
         is_right = self.held_out_predictions_ == self.labels_
         is_scorable = has_second_label(np.searchsorted(self.classes_, self.labels_))
@@ -143,10 +137,11 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
 
     def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
         """A label of no known class is an error, but tells nothing of the temperature."""
-        if (labels < 0).all():
+        is_known = labels < len(self.classes_)
+        if not is_known.any():
             raise ValueError("None of these labels is one of the model's classes.")
-        ids = labels[labels >= 0]
-        logits = calibration.logits_of(prediction[labels >= 0])
+        ids = labels[is_known]
+        logits = calibration.logits_of(prediction[is_known])
         weights = np.exp(self._offsets[ids])  # or it would undo the class weights
         temperature = calibration.likeliest_temperature(logits, ids, weights / weights.mean())
         self._record.temperature = temperature
@@ -196,9 +191,8 @@ class SAERegressor(RegressorMixin, SAEEstimator, TargetPredictor):
 
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """R² on the rows that have a label."""
-        known, targets = self._read_test_labels(y)
-        weights = weights_of_labeled(sample_weight, known)
-        return float(r2_score(targets, self.predict(X)[known], sample_weight=weights))
+        predictions = self.predict(X)
+        return self._score(self.read_labels(y), predictions, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -210,12 +204,6 @@ class SAERegressor(RegressorMixin, SAEEstimator, TargetPredictor):
 
     def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
         return labels.target | {"spread": task.spread.tolist()}
-
-    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
-        preparation = self._record.preparation
-        targets = _tables.read_test_targets(y, self.unlabeled, preparation, self.reading)
-        known = ~np.isnan(targets).any(1)
-        return known, targets[known]
 
     def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
         errors = np.abs(self.held_out_predictions_ - self.labels_)

@@ -10,11 +10,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from keras_sae import _tables
-from keras_sae._numerics import assurance, thresholds
+from keras_sae._numerics import thresholds
 from keras_sae._prediction import Table, TagPredictor
 from keras_sae._prediction.evidence import Verdicts
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed, weights_of_labeled
+from keras_sae.estimators._base import SAEEstimator, Seed
 from keras_sae.estimators._members.network import STEPS
 
 _TAGS_SHOWN = 12
@@ -28,7 +28,8 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
     it. Or it is a 0/1 matrix, with NaN in the unlabeled rows. See docs/text_and_photos.md.
 
     The arguments are those of `SAEClassifier`, less `unlabeled` and `class_weight`. So are the
-    attributes, where labels and predictions are 0/1 matrices, and scores are micro-F1.
+    attributes, where labels and predictions are 0/1 matrices, and scores are micro-F1. The held-out
+    ones have one threshold for all tags, since those that were fitted to each would flatter them.
 
     Attributes:
         classes_: The tags, in the order of the matrices' columns.
@@ -64,13 +65,9 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
     def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
         """Micro-F1 on the rows that have a label. A tag that the model lacks counts as missed."""
         predicted = self.predict(X)
-        known, tags, unknown = _tables.read_test_tags(y, self.classes_, self._record.target)
-        weights = weights_of_labeled(sample_weight, known)
-        weights = np.ones(len(tags)) if weights is None else weights / weights.mean()
-        predicted = predicted[known]
-        hits = weights @ (predicted * tags).sum(1)
-        total = weights @ (predicted.sum(1) + tags.sum(1)) + unknown
-        return float(2 * hits / total) if total else 1.0
+        labels = self.read_labels(y)
+        lacking = len(labels.classes) - len(self.classes_)
+        return self._score(labels, np.pad(predicted, ((0, 0), (0, lacking))), sample_weight)
 
     def decision_function(self, X: Table) -> np.ndarray:
         """Each tag's probability less its threshold. scikit-learn's ranking scorers use it."""
@@ -96,7 +93,9 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
         self.held_out_proba_ = held_out.astype(float)
         self.thresholds_ = thresholds.for_each_tag(self.held_out_proba_, self.labels_)
         self._update_record()
-        self.held_out_predictions_ = self._decided(self.held_out_proba_)
+        counts = self.label_weights_ > 0
+        common = thresholds.best_common(self.held_out_proba_[counts], self.labels_[counts])
+        self.held_out_predictions_ = (self.held_out_proba_ >= common).astype(int)
 
         against = np.abs(self.held_out_proba_ - self.labels_)
         against[:, self.labels_.sum(0) < 2] = 0  # a tag's only label cannot be predicted
@@ -108,10 +107,6 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
         doubtful = pd.DataFrame(columns, index)[against.max(1) > _DOUBTFUL_PROBABILITY]
         self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
 
-    def _read_test_labels(self, y: Table) -> tuple[np.ndarray, np.ndarray]:
-        known, tags, _ = _tables.read_test_tags(y, self.classes_, self._record.target)
-        return known, tags
-
     def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
         weights = self.label_weights_ * can_be_scored
         return self._verdicts(self.held_out_proba_, self.labels_, weights)
@@ -122,6 +117,7 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
     def _verdicts(
         self, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray
     ) -> dict[str, Any]:
-        decided = self._decided(probabilities)
-        confidence = assurance.confidence_in_tags(probabilities, decided)
-        return Verdicts(confidence, (decided == labels).all(1), weights).to_json()
+        """A row with a tag that the model lacks is wrong."""
+        own, others = np.hsplit(labels, [len(self.classes_)])
+        is_right = (self._decided(probabilities) == own).all(1) & ~others.any(1)
+        return Verdicts(self.confidence_in(probabilities), is_right, weights).to_json()

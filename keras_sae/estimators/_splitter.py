@@ -40,7 +40,7 @@ class LabeledKFold(BaseCrossValidator):
     ) -> Iterator[folds.Fold]:
         if groups is not None:
             raise ValueError("LabeledKFold does not keep groups together, so it takes none.")
-        known, class_ids, _ = _tables.rows_for_folds(y, self.unlabeled)
+        known, class_ids, _ = _tables.labeled_rows(y, self.unlabeled)
         copy_ids = _copy_ids(X, known)
         yield from folds.keeping_copies_together(
             known, class_ids, copy_ids, self.n_splits, self.random_state

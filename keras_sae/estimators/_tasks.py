@@ -9,9 +9,9 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import r2_score
 
 from keras_sae._numerics import calibration, class_shares, thresholds
+from keras_sae._numerics.scores import score
 from keras_sae._tables import TaskName
 from keras_sae.estimators._class_weights import Factors
 
@@ -164,8 +164,7 @@ class Classification(Task):
         return calibration.logits_of(factors)
 
     def score(self, predictions: np.ndarray) -> float:
-        is_right = predictions.argmax(1) == self.class_ids
-        return float(np.average(is_right, weights=self.sample_weights))
+        return score(self.name, self.class_ids, predictions.argmax(1), self.sample_weights)
 
     def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
         """The answers say how likely each predicted class is to be right."""
@@ -225,13 +224,13 @@ class Tagging(Task):
     def score(self, predictions: np.ndarray) -> float:
         """Micro-F1, at the best threshold that all tags have in common."""
         is_predicted = predictions >= thresholds.best_common(predictions, self.y)
-        return thresholds.micro_f1(is_predicted, self.y)
+        return score(self.name, self.y, is_predicted, self.sample_weights)
 
     def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
         """The answers say how likely each predicted tag is to be right."""
         threshold = thresholds.best_common(answers, answers)
-        own = thresholds.micro_f1(answers >= threshold, answers)
-        return own - thresholds.micro_f1(found >= threshold, answers) > self._most_lost_score
+        own = thresholds.expected_f1(answers >= threshold, answers)
+        return own - thresholds.expected_f1(found >= threshold, answers) > self._most_lost_score
 
     def calibration(self, held_out: np.ndarray) -> Calibration:
         """Platt's scaling, from scores of about 0 or 1."""
@@ -258,7 +257,7 @@ class Regression(Task):
         self.spread = spread
 
     def score(self, predictions: np.ndarray) -> float:
-        return float(r2_score(self.y, predictions, sample_weight=self.label_weights))
+        return score(self.name, self.y, predictions, self.sample_weights)
 
     def strays(self, found: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> bool:
         """By each target's own error, on which the width of its intervals rests."""

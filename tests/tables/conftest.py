@@ -6,18 +6,25 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from keras_sae import _tables, cli
-from keras_sae.cli import _fit, _options, _training_data
+from keras_sae import _tables, cli, estimators
+from keras_sae._utils.warnings import spelled
+from keras_sae.cli import _flags, _projects
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
+from keras_sae.labeling import _fitting
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, small_forest):
-    """Runs a command on `text`, in a folder of its own, and returns what it printed."""
+def quick_fits(tmp_path, monkeypatch, small_forest):
+    """Projects and commands fit small models, in a folder of their own."""
     monkeypatch.chdir(tmp_path)
     for kind in (SAEClassifier, SAEMultiLabelClassifier, SAERegressor):
         quick = functools.partial(kind, steps=0, network={"units": 4})
-        monkeypatch.setattr(_fit, kind.__name__, quick)
+        monkeypatch.setattr(estimators, kind.__name__, quick)
+
+
+@pytest.fixture
+def run(quick_fits, capsys):
+    """Runs a command on `text`, and returns what it printed."""
 
     def run(text, *arguments, fails=False):
         Path("data.csv").write_bytes(text.encode() if isinstance(text, str) else text)
@@ -47,12 +54,21 @@ class Reading(NamedTuple):
         """The matrix that `predict` makes of another file."""
         Path("new.csv").write_text(text, "utf-8")
         names = [column.name for column in self.preparation.used]
-        (table,) = _tables.chunks(Path("new.csv"), _tables.Layout(), names)
-        notation = self.preparation.notation_for(table, reading)
+        layout = _tables.Layout()
+        (table,) = _tables.chunks(Path("new.csv"), layout, names)
+        notation = self.preparation.notation_for(_tables.Origin("", layout.delimiter), reading)
         drift = _tables.Drift(self.preparation.used)
         typed = self.preparation.read(table[names], notation, drift)
         drift.report()
         return self.preparation.matrix(typed, slice(None))
+
+
+def state_of(path, *flags):
+    """What `keras-sae fit` is to train on, with these flags."""
+    options = cli._parse_arguments(["fit", str(path), *flags])
+    state = _projects.to_train(options, needs_labels=True, opens_photos=False).ledger.state()
+    _fitting.check(state)
+    return state
 
 
 @pytest.fixture(scope="session")
@@ -60,12 +76,11 @@ def read_file():
     """Reads a file as `keras-sae fit` does with these flags, and trains nothing."""
 
     def read_file(path, target, *flags):
-        arguments = ["fit", str(path), "--target", target, "--out", "m.keras", *flags]
         notes = io.StringIO()
-        with _options.printing_notes(notes):
-            data = _training_data.read(cli._parse_arguments(arguments), needs_labels=True)
+        with spelled(_flags.FlagSpelling()), _flags.printing_notes(notes):
+            state = state_of(path, "--target", target, *flags)
             table = _tables.read_training(
-                data.x, data.y, task=data.task, unlabeled=None, **data.arguments
+                state.rows.table, state.y, task=state.task, unlabeled=None, **state.arguments
             )
         names = [column.name for column in table.preparation.used]
         columns = dict(zip(names, table.typed, strict=True))

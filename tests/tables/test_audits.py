@@ -11,8 +11,10 @@ from scipy import stats
 from sklearn.metrics import f1_score, r2_score, roc_auc_score
 
 from keras_sae import estimators
-from keras_sae.cli import _evidence, _held_out
-from keras_sae.cli._sorting import sorting
+from keras_sae._numerics import scores
+from keras_sae._tables import FileTable, Origin
+from keras_sae.labeling import _evidence
+from keras_sae.labeling._photos import sorting
 from tests.helpers import normal
 
 ROWS = 600
@@ -106,7 +108,7 @@ def test_evaluate_leaves_out_what_it_trained_on_and_counts_an_unknown_class(run)
 
 @pytest.mark.parametrize("accuracy", [0.5, 0.75, 0.9, 0.97, 0.995])
 def test_an_audit_s_interval_holds_the_truth_95_times_in_100(accuracy):
-    intervals = [_held_out.exact_interval(np.arange(50) < right) for right in range(51)]
+    intervals = [scores.exact_interval(np.arange(50) < right, np.ones(50)) for right in range(51)]
     holds = [low <= accuracy <= high for low, high in intervals]
     assert stats.binom.pmf(range(51), 50, accuracy) @ holds >= 0.95
 
@@ -116,8 +118,8 @@ def test_the_interval_of_an_auc_holds_the_truth_with_few_positives():
     is_positive = np.arange(100) < 8
     truth = stats.norm.cdf(2 / 2**0.5)
     held = 0
-    for scores in rng.normal(size=(100, 100)) + 2 * is_positive:
-        low, high = _held_out.ranking(is_positive, scores).interval
+    for drawn in rng.normal(size=(100, 100)) + 2 * is_positive:
+        low, high = scores.ranking(is_positive, drawn, np.ones(100)).interval
         held += low <= truth <= high and low > 0.5
     assert held >= 92
 
@@ -200,7 +202,7 @@ def test_targets_are_matched_by_name_and_no_other_column_is_taken_for_one(run):
 def test_tags_that_are_all_right_still_leave_a_doubt():
     tags = np.eye(3, dtype=int)[np.arange(30) % 3]
     jaccard = 0.025 ** (1 / 30)
-    assert _held_out.micro_f1_interval(tags, tags) == pytest.approx(
+    assert scores.micro_f1_interval(tags, tags, np.ones(30)) == pytest.approx(
         (2 * jaccard / (1 + jaccard), 1)
     )
 
@@ -221,24 +223,26 @@ def test_an_audit_of_tags_counts_one_that_the_model_lacks(run):
 
 
 class TakesPhotos:
+    task = "classification"
+
     def __init__(self):
         self.columns_ = {"path": "image"}
 
 
 def test_sorting_overwrites_nothing_and_stays_in_its_folder(tmp_path):
     x = pd.DataFrame({"path": ["a/1.png", "b/1.png", "a/2.png", "a/3.png", "a/4.png"]})
-    x.attrs["folder"] = str(tmp_path / "photos")
+    table = FileTable(x, Origin(str(tmp_path / "photos")))
     for name in x["path"]:
         (tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "photos" / name).write_text(name)
     results = pd.DataFrame({"prediction": ["cat", "cat", "../up", "cat", "_._up"]})
     out = tmp_path / "out"
     with pytest.raises(KeyError), sorting(out, tmp_path / "photos", TakesPhotos()) as sorter:
-        sorter.copy(x, results)
-        sorter.copy(x, pd.DataFrame())
+        sorter.copy(table, results)
+        sorter.copy(table, pd.DataFrame())
     assert not list(out.iterdir())
     with sorting(out, tmp_path / "photos", TakesPhotos()) as sorter:
-        sorter.copy(x, results.assign(accepted=x.index != 3))
+        sorter.copy(table, results.assign(accepted=x.index != 3))
     copies = {path.read_text(): path.relative_to(out).as_posix() for path in out.rglob("*.png")}
     expected = ["cat/1.png", "cat/1_2.png", "_._up/2.png", "3.png", "_._up_2/4.png"]
     assert [copies[name] for name in x["path"]] == expected
@@ -255,7 +259,16 @@ def test_a_cross_validated_accuracy_has_the_interval_of_half_as_many_rows(right)
     labels = np.arange(40) < right
     rows = np.arange(40)
     evidence = _evidence.Evidence(
-        "classification", "cross-validation", False, rows, labels, rows >= 0, rows, 0, rows, []
+        "classification",
+        "cross-validation",
+        False,
+        rows,
+        labels,
+        rows >= 0,
+        rows,
+        np.ones(40),
+        rows,
+        [],
     )
     assert evidence.interval == pytest.approx(stats.binomtest(right // 2, 20).proportion_ci())
 

@@ -15,9 +15,12 @@ import pandas as pd
 import pytest
 
 from keras_sae import _prediction, cli
+from keras_sae._numerics import scores
 from keras_sae._tables.io import grid
-from keras_sae.cli import _class_file, _held_out
 from keras_sae.estimators import SAEClassifier, SAERegressor
+from keras_sae.labeling import _settings
+from keras_sae.labeling._evidence import Evidence
+from keras_sae.labeling._report.scores import class_scores
 from tests.helpers import ROOT
 from tests.tables.people import people
 
@@ -268,21 +271,28 @@ def test_tags_go_from_suggest_to_predict(run):
 def test_the_scores_of_tags_by_hand():
     labels = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 0]])
     predictions = np.array([[1, 0, 0], [0, 0, 0], [1, 0, 1]])
-    scores = _held_out.tag_scores(np.array(["a", "b", "c"]), labels, predictions)
-    assert scores == [("b", 1, 0, None, 0), ("a", 2, 0.5, 0.5, 0.5)]
-    low, high = _held_out.micro_f1_interval(labels.repeat(99, 0), predictions.repeat(99, 0))
+    rows = np.arange(3)
+    tags = np.array(["a", "b", "c"])
+    evidence = Evidence(
+        "multilabel", "audit", False, rows, labels, predictions, predictions, np.ones(3), tags, []
+    )
+    assert class_scores(evidence) == [("a", 2, 0.5, 0.5, []), ("b", 1, 0, None, [])]
+    assert evidence.score == pytest.approx(1 / 3)
+    low, high = scores.micro_f1_interval(
+        labels.repeat(99, 0), predictions.repeat(99, 0), np.ones(297)
+    )
     assert 0.25 < low < 1 / 3 < high < 0.42
 
 
 def test_a_file_of_classes(tmp_path):
     path = tmp_path / "classes.txt"
     path.write_bytes("\ufefflost card : Gone: for good\r\n\r\ncafé\r\n".encode())
-    assert _class_file.read(path) == {"lost card": "Gone: for good", "café": ""}
+    assert _settings.read_classes(path) == {"lost card": "Gone: for good", "café": ""}
     bad = {b"a\na: b": "Line 2 .* repeats", b": b": "no name", b"\n": "no class", b"\xe9": "UTF-8"}
     for content, message in bad.items():
         path.write_bytes(content)
         with pytest.raises(ValueError, match=message):
-            _class_file.read(path)
+            _settings.read_classes(path)
 
 
 @pytest.mark.pretrained

@@ -21,12 +21,12 @@ from keras_sae._tables.columns.preparation import Preparation
 from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.parsing.notation import Notation
 from keras_sae._utils.warnings import Note
-from keras_sae.cli import _options
+from keras_sae.cli import _flags
 from tests.tables.test_pretrained import PHOTOS, folder_of, with_encoders
 
 FIRST = PRESETS["text"]
 TEXTS = ["Where is my card?", "I want a refund", "The film was a delight"]
-SOURCE = Source(Notation.of(None), "", False)
+SOURCE = Source(Notation.of(None), False)
 OTHER_LANGUAGES = {
     "Chinese": ["我的卡丢了", "我想退款"],
     "Thai": ["บัตรของฉันหาย", "ขอเงินคืน"],
@@ -113,9 +113,9 @@ def test_named_encoders_are_the_only_ones(presets):
 
 
 def test_the_flag_names_one_encoder_or_several():
-    assert _options.encoders(Namespace(encoder=["a"])) == {"text": "a", "image": "a"}
+    assert _flags.encoders(["a"]) == {"text": "a", "image": "a"}
     given = Namespace(encoder=["a", "image=c", "b"])
-    assert _options.encoders(given) == {"text": ["a", "b"], "image": "c"}
+    assert _flags.encoders(given.encoder) == {"text": ["a", "b"], "image": "c"}
 
 
 @with_encoders

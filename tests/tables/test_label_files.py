@@ -13,10 +13,12 @@ import pytest
 from PIL import Image
 from python_calamine import CalamineWorkbook
 
-from keras_sae import _tables, cli
-from keras_sae.cli import _options, _training_data
+from keras_sae import _tables
+from keras_sae._utils.warnings import spelled
+from keras_sae.cli import _flags
 from keras_sae.estimators import SAEClassifier
 from tests.helpers import ROOT
+from tests.tables.conftest import state_of
 from tests.tables.people import people
 from tests.tables.test_commands import frame
 
@@ -34,14 +36,13 @@ def read(source, *flags):
     if "--target" not in flags:
         flags = (*flags, "--target", "rank")
     notes = io.StringIO()
-    with _options.printing_notes(notes):
-        options = cli._parse_arguments(["fit", str(source), "--out", "m.keras", *flags])
-        data = _training_data.read(options, needs_labels=True, opens_photos=False)
+    with spelled(_flags.FlagSpelling()), _flags.printing_notes(notes):
+        data = state_of(source, *flags)
     return data, notes.getvalue()
 
 
 def labels_by(column, data):
-    return dict(zip(data.table[column][data.is_labeled], data.y[data.is_labeled], strict=True))
+    return dict(zip(data.rows.cells[column][data.is_labeled], data.y[data.is_labeled], strict=True))
 
 
 def of_rows(rows):
@@ -92,7 +93,7 @@ def test_a_sheet_survives_other_types_and_another_kind_of_file(run, monkeypatch)
     sheet[["rank", "row_key"]].to_csv("sheet.csv", index=False)
     monkeypatch.setattr("keras_sae._tables.io.whole._CELLS_KEPT_AS_TEXT", 0)  # as in a large table
     data, _ = read(TABLE, "--labels", "sheet.csv")
-    assert data.table["height"].dtype == float
+    assert data.rows.cells["height"].dtype == float
     assert labels_by("id", data) == of_rows(sheet)
     TABLE.astype({"id": str, "height": "float32"}).to_parquet("data.parquet")
     assert labels_by("id", read("data.parquet", "--labels", "sheet.csv")[0]) == of_rows(sheet)
@@ -117,13 +118,14 @@ def test_no_label_goes_to_a_look_alike_or_silently_to_an_id_s_new_row(run):
     with pytest.raises(ValueError, match="No label of"):
         read(few_columns[::-1], "--labels", "sheet.csv")
     renumbered = TABLE.assign(id=np.roll(TABLE["id"], 1))
-    assert "on the wrong rows" in read(renumbered, "--labels", "sheet.csv", "--id", "id")[1]
+    data, _ = read(renumbered, "--labels", "sheet.csv", "--id", "id")
+    assert labels_by("note", data) == dict(zip(sheet["note"], sheet["rank"], strict=True))
 
 
 def test_an_id_must_tell_the_rows_apart_and_is_no_feature():
     table = TABLE.assign(rank=TRUTH)
     assert read(table, "--id", "ID")[0].arguments["column_types"] == {"ID": "ignore"}
-    assert len(read(pd.concat([table, table]), "--id", "id")[0].table) == 180
+    assert len(read(pd.concat([table, table]), "--id", "id")[0].rows) == 180
     for name, message in (("town", "earlier row"), ("idd", "no column 'idd'"), ("rank", "both")):
         with pytest.raises(ValueError, match=message):
             read(table, "--id", name)
@@ -198,7 +200,7 @@ def test_ids_that_a_spreadsheet_unpadded_and_files_that_tell_no_row():
     assert labels_by("id", read(table, "--labels", "a.csv")[0]) == {"007": "low", "010": "top"}
     for content, message in (
         ("town,rank\nOslo,low\nBern,top\n", "No label of a.csv fits"),
-        ("id,first,second\n7,low,top\n", "no column 'rank', but 'id', 'first', 'second'"),
+        ("id,first,second\n7,low,top\n", "any of 'first', 'second'. Say --label-column"),
         ("id,rank,rank\n7,low,top\n", "two columns named 'rank'"),
     ):
         Path("a.csv").write_text(content)
@@ -230,7 +232,7 @@ def test_label_studio_s_export_by_majority_and_without_what_was_cancelled():
     Path("a.json").write_text(json.dumps(tasks))
     data, notes = read(TABLE, "--labels", "a.json")
     assert data.y[:4].tolist() == ["low", "mid", None, None]
-    assert "differing labels for 1 row" in notes and data.origins.place(1) == "task 2 of a.json"
+    assert "differing labels for 1 row" in notes and data.place(1) == "task 2 of a.json"
     data, _ = read(TABLE, "--labels", "a.json", "--task", "multilabel")
     assert data.y[:4].tolist() == [["low"], ["mid"], [], None]
 
@@ -258,7 +260,7 @@ def test_tasks_have_predictions_that_fit_their_interface_and_come_back(run, task
         one["annotations"] = one.pop("predictions")
     Path("export.json").write_text(json.dumps(tasks))
     data, _ = read(table, "--task", task, "--labels", "export.json")
-    rows = list(data.origins.places)
+    rows = list(data.shown.index)
     assert len(rows) == 9 and min(rows) >= 45
     if task == "classification":
         assert (data.y.iloc[rows] == TRUTH[rows]).mean() > 0.8
@@ -341,4 +343,4 @@ def test_a_workbook_has_the_photos_a_list_of_classes_and_wrapped_text(run, photo
         assert 'sqref="A2:A6"' in cells and "classes!$A$1:$A$2" in cells
         assert b'wrapText="1"' in archive.read("xl/styles.xml")
     data, notes = read("photos", "--target", "label", "--labels", "sheet.xlsx")
-    assert "no label filled in" in notes and data.origins.is_audit.sum() == 5
+    assert "no label filled in" in notes and data.is_audit.sum() == 5

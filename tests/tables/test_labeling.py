@@ -9,6 +9,7 @@ import pytest
 
 from keras_sae import labeling
 from keras_sae._embedding import _cache
+from keras_sae.labeling import _suggesting
 from tests.helpers import normal
 from tests.tables.people import people
 from tests.tables.test_commands import frame
@@ -110,9 +111,9 @@ def test_a_later_round_on_the_same_texts_finds_no_neighbours_again(monkeypatch):
     texts = [f"my {thing} is {days} days late" for days in range(2, 12) for thing in things]
     labels = ["a", "b", *[None] * 58]
     searches = []
-    search = labeling.roughly_nearest_others
+    search = _suggesting.roughly_nearest_others
     monkeypatch.setattr(
-        labeling, "roughly_nearest_others", lambda *given: searches.append(1) or search(*given)
+        _suggesting, "roughly_nearest_others", lambda *given: searches.append(1) or search(*given)
     )
     expected = labeling.suggest(texts, labels, 5)
     labeling.suggest(texts[::-1], None, 5)

@@ -13,6 +13,7 @@ from keras_sae._tables.labels.names import class_descriptions, in_words
 from keras_sae._tables.labels.tags import read_training_tags
 from keras_sae._tables.parsing.notation import Notation
 from keras_sae.estimators import LabeledKFold
+from keras_sae.labeling._settings import Settings
 
 NAN = np.nan
 MATRIX = [[1, 1], [0, 0], [NAN, NAN], [0, 1]]
@@ -45,10 +46,10 @@ def test_every_form_of_tags_gives_one_matrix(y, tags):
     labels = read_training_tags(y)
     classes = np.array(labels.target["classes"], labels.target["dtype"])
     assert classes.tolist() == tags
-    known, values, unknown = _tables.read_test_tags(y, classes, labels.target)
+    known, values, found = _tables.read_test_tags(y, classes, labels.target)
     assert labels.known.tolist() == known.tolist() == [True, True, False, True]
     assert labels.values.tolist() == values.tolist() == [[1, 1], [0, 0], [0, 1]]
-    assert unknown == 0
+    assert found.tolist() == tags
 
 
 @pytest.mark.parametrize(
@@ -88,9 +89,9 @@ def test_spellings_of_a_tag_are_merged_and_new_tags_are_counted():
         labels = read_training_tags([["Card"], ["card", "pin"], ["card"]])
     assert labels.target["classes"] == ["card", "pin"]
     classes = np.array(["card", "pin"], object)
-    _, values, unknown = _tables.read_test_tags(["PIN; fee", "fee"], classes, labels.target)
-    assert values.tolist() == [[0, 1], [0, 0]]
-    assert unknown == 2
+    _, values, found = _tables.read_test_tags(["PIN; fee", "fee"], classes, labels.target)
+    assert values.tolist() == [[0, 1, 1], [0, 0, 1]]
+    assert found.tolist() == ["card", "pin", "fee"]
     reordered = pd.DataFrame({"pin": [1], "card": [0]})
     assert _tables.read_test_tags(reordered, classes, labels.target)[1].tolist() == [[0, 1]]
 
@@ -167,12 +168,10 @@ def test_bad_names_are_refused(classes):
 def test_the_task_of_few_labels_in_a_file(labels, gaps, task, remedy):
     column = pd.DataFrame({"y": [*map(str, labels), *[""] * gaps]})
     with warnings.catch_warnings(record=True, action="always") as notes:
-        found = _tables.read_file_labels(
-            column, task=None, unlabeled=None, missing=(), needs_labels=True
-        )
+        found = _tables.read_file_labels(column, task=None, unlabeled=None, missing=())
     assert found.task == task
-    remedies = [str(note.message).partition("--task ")[2] for note in notes]
-    assert remedies == ([f"{remedy}."] if remedy else [])
+    remedies = [str(note.message).partition("task=")[2] for note in notes]
+    assert remedies == ([f"{remedy!r}`."] if remedy else [])
 
 
 @pytest.mark.parametrize("values", [[0, 1, 0, 1, 7, 7], [0.0, 1, 0, 1, 7, 7], list("ababxx")])
@@ -207,13 +206,13 @@ def test_several_marks_hold_in_training_and_in_scoring(kind):
     y = [1, 3, 98, 99]
     unlabeled = kind([98, 99])
     labels = read_classes(y, unlabeled)
-    known, _ = _tables.read_test_classes(y, np.array([1, 3]), labels.target)
+    known, _, _ = _tables.read_test_classes(y, np.array([1, 3]), labels.target)
     targets = read_training_targets(_tables.as_columns(y), unlabeled, Notation())
     assert labels.known.tolist() == known.tolist() == targets.known.tolist() == [1, 1, 0, 0]
 
 
 def test_classes_that_look_like_joined_tags_get_a_note():
-    with pytest.warns(UserWarning, match="'a; B'.*--task multilabel.*SAEMultiLabelClassifier"):
+    with pytest.warns(UserWarning, match="'a; B'.*SAEMultiLabelClassifier.*task='multilabel'"):
         read_classes(["a", "b", "a; B", "c"])
     with warnings.catch_warnings(action="error"):
         read_classes(["animal; cat", "animal; dog", "plant; fern", "animal"])
@@ -225,7 +224,6 @@ def read_file(columns, task="multilabel", unlabeled=None, classes=()):
         task=task,
         unlabeled=unlabeled,
         missing=(),
-        needs_labels=False,
         classes=classes,
     )
 
@@ -254,4 +252,30 @@ def test_named_classes_settle_the_task_and_the_marks_of_a_file():
     numbers = {"y": ["120", "350", "910"]}
     assert read_file(numbers, task=None, classes=["120"]).task == "classification"
     with pytest.raises(ValueError, match="no classes"):
-        read_file(numbers, task="regression", classes=["120"])
+        Settings(["y"], task="regression", classes=[("120", "")])
+
+
+@pytest.mark.parametrize("labels", [["2.1", "2.10", "3.1"] * 2, ["01.1", "02.1", "02.2"]])
+def test_codes_with_dots_are_classes_where_no_number_is_written_so(labels):
+    assert read_file({"y": labels}, task=None).y.tolist() == labels
+
+
+def test_a_few_dotted_labels_that_repeat_are_in_doubt_unless_they_are_ratings():
+    with pytest.raises(ValueError, match=r"codes of classes or quantities.*task='classification'"):
+        read_file({"y": ["1.1", "1.2", "2.1", "3.4"] * 5}, task=None)
+    assert read_file({"y": ["1.5", "2", "4.5"] * 5}, task=None).task == "regression"
+    assert read_file({"y": ["1.1", "1.2", "2.1", "3.4"]}, task=None).task == "regression"
+
+
+@pytest.mark.parametrize("joined", ["fee, card", "fee|card", "late; Fee,card"])
+def test_tags_that_may_be_joined_by_another_sign_are_refused(joined):
+    labels = ["fee", joined, "late"]
+    with pytest.raises(ValueError, match="separator ';'"):
+        read_file({"y": labels})
+    with pytest.raises(ValueError, match="separator ';'"):
+        read_training_tags(labels)
+
+
+def test_a_tag_may_hold_a_comma():
+    assert read_file({"y": ["food, drink", "rent"]}).y[0] == ["food, drink"]
+    assert read_file({"y": ["fee, EU", "fee"]}, classes=["fee, EU", "fee"]).y[0] == ["fee, EU"]

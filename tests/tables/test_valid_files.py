@@ -18,7 +18,7 @@ from pyarrow import parquet
 
 from keras_sae import _tables
 from keras_sae._tables.io import grid
-from keras_sae.cli._labels import merging
+from tests.tables.conftest import state_of
 
 WORDS = [
     *("total", "Total", "Grand total", "average", "Average", "mean", "all", "sum", "note", "Note:"),
@@ -259,7 +259,7 @@ def test_a_column_keeps_its_decimal_mark_through_all_chunks(read):
 
     def read_chunks(*chunks):
         tables = [pd.DataFrame(rows, columns=["x", "z"]) for rows in chunks]
-        notation = preparation.notation_for(tables[0], None)
+        notation = preparation.notation_for(_tables.Origin("", ","), None)
         drift = _tables.Drift(preparation.used)
         return [preparation.read(table, notation, drift)[0].tolist() for table in tables]
 
@@ -381,6 +381,4 @@ def test_the_keys_of_older_sheets_still_fit(name, key):
     table.to_csv("data.csv", index=False)
     table.to_parquet("data.parquet")
     Path("sheet.csv").write_text(f"y,row_key\nlow,{key}\n")
-    whole = _tables.read_whole(Path(name), _tables.Layout(), ["y"], [])
-    merged, _ = merging.merged(whole, ["y"], [Path("sheet.csv")], merging.Rules(None, (), False))
-    assert merged["y"].tolist() == ["low", ""]
+    assert state_of(name, "--target=y", "--labels=sheet.csv").y.tolist() == ["low", None]

@@ -26,7 +26,7 @@ def preparer(table, labels):
     def prepare(rows):
         drift = _tables.Drift(preparation.used)
         rows = rows[[column.name for column in preparation.used]]
-        typed = preparation.read(rows, preparation.notation_for(rows, None), drift)
+        typed = preparation.read(rows, preparation.notation_for(_tables.NO_FILE, None), drift)
         drift.report()
         return preparation.matrix(typed, slice(None))
 

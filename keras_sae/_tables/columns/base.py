@@ -24,12 +24,7 @@ class Source(NamedTuple):
     """What a column needs to know of the table that it is read from."""
 
     notation: Notation
-    folder: str  # where the paths of images start
     verbose: bool
-
-    @classmethod
-    def of(cls, table: pd.DataFrame, notation: Notation, verbose: bool) -> Self:
-        return cls(notation, table.attrs.get("folder", ""), verbose)
 
 
 @dataclass

@@ -133,7 +133,7 @@ class ImageColumn(EmbeddedColumn):
     title = "Images"
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
-        return [os.path.join(source.folder, path) for path in cells.strings]
+        return [os.path.join(source.notation.folder, path) for path in cells.strings]
 
 
 def presets_for(kind: str, encoders: Encoders) -> list[Preset]:

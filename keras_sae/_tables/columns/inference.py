@@ -15,7 +15,7 @@ from keras_sae._tables.columns.categorical import MOST_NAMED
 from keras_sae._tables.columns.kinds import CLASSES
 from keras_sae._tables.parsing import dates
 from keras_sae._tables.parsing.cells import Cells
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import column_as, warn
 
 
 class _Guess(NamedTuple):
@@ -163,7 +163,7 @@ def _of_varied_numbers(cells: Cells) -> _Guess:
     if is_unique and widths.min() == widths.max() > 5 and text.str.endswith("0").mean() < 0.4:
         warn(
             f"Column {cells.name!r} is read as a quantity, but may be an id or a date. If so, say "
-            f"--column '{cells.name}=ignore' or =date (`column_types` in Python)."
+            f"{column_as(cells.name, 'ignore')} or {column_as(cells.name, 'date')}."
         )
     return _NUMBER
 
@@ -181,7 +181,7 @@ def _of_text(cells: Cells, is_prose: bool) -> _Guess:
     if distinct > 10 and _share_with(_WITH_UNIT, text) >= _NEARLY_ALL:
         raise ValueError(
             f"{cells.first(~cells.numbers.is_number)}, which looks like a number with a unit. "
-            f"Remove the units, or say --column '{cells.name}=category' (`column_types` in Python)."
+            f"Remove the units, or say {column_as(cells.name, 'category')}."
         )
     has_many_values = distinct > _MANY_VALUES and seldom_repeats
     hardly_repeats = distinct > _NEARLY_ALL * rows > 4
@@ -210,7 +210,7 @@ def _with_lone_embeddings(
             name = str(cells.name)
             warn(
                 f"Column {name!r} holds {guess.reason}, and is left out. To use it, say "
-                f"--column '{name}=image' (`column_types` in Python)."
+                f"{column_as(name, 'image')}."
             )
     first = varying[0]
     is_lone_category = len(varying) == 1 and guesses[first] == _CATEGORY and not has_free_text

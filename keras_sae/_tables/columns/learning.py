@@ -36,7 +36,7 @@ def learn(
     targets: pd.DataFrame,
     *,
     kinds: ColumnTypes,
-    reading: Reading | None,
+    notation: Notation,
     encoders: Encoders,
     numeric_targets: bool,
     verbose: bool,
@@ -44,13 +44,11 @@ def learn(
     """Read a training table, once. Its `targets` help to tell its notation."""
     _check(table, encoders)
     asked = _asked_kinds(kinds, table.columns)
-    notation = Notation.of(reading)
-    notation.shown["delimiter"] = table.attrs.get("delimiter")
 
     cells = deque(Cells(values.infer_objects(), notation.marks) for _, values in table.items())
     columns = inference.choose_columns(list(cells), asked, has_column_names(table))
     observe(notation, list(zip(columns, cells, strict=True)), _numbers_in(targets, numeric_targets))
-    columns, typed = _learn_columns(columns, cells, Source.of(table, notation, verbose), encoders)
+    columns, typed = _learn_columns(columns, cells, Source(notation, verbose), encoders)
 
     categorical.share_width(columns)
     preparation = Preparation.of(columns, notation)

@@ -10,7 +10,7 @@ from keras_sae._tables.columns import outliers, units
 from keras_sae._tables.columns.base import Encoders, Oddity, Source, UsedColumn
 from keras_sae._tables.parsing import dates, zones
 from keras_sae._tables.parsing.cells import Cells
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
 _PERIODS_IN_DAYS = (365.2425, 7, 1)  # a year, a week and a day
@@ -99,7 +99,7 @@ class NumericColumn(UsedColumn):
             found += f", and {is_outlier.sum() - 1} more like it"
         warn(
             f"{found}, far beyond its other values. That does not set the column's scale. If it "
-            "marks a missing value, name it with --missing."
+            f"marks a missing value, name it with {option('missing')}."
         )
         low, high = _rounded_span(values[~is_outlier])
         self.span = [low, high]

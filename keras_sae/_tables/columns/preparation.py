@@ -17,6 +17,7 @@ from keras_sae._tables.columns.drift import Drift
 from keras_sae._tables.columns.embedded import EmbeddedColumn, check_all_used
 from keras_sae._tables.columns.numeric import DateColumn, NumberColumn, NumericColumn
 from keras_sae._tables.columns.texts import TextColumn
+from keras_sae._tables.frames import Origin
 from keras_sae._tables.parsing.cells import Cells, listed
 from keras_sae._tables.parsing.notation import Notation
 
@@ -186,12 +187,11 @@ class Preparation:
         check_all_used(encoders, columns)
         return self if columns == self.columns else replace(self, columns=columns)
 
-    def notation_for(self, table: pd.DataFrame, reading: Reading | None) -> Notation:
+    def notation_for(self, origin: Origin, reading: Reading | None) -> Notation:
         """A file like the training file is written as that was, unless it shows otherwise."""
-        given = Notation.of(reading)
-        delimiter = table.attrs.get("delimiter")
-        shown = {"delimiter": delimiter}
-        if delimiter is None or delimiter == self.writing["delimiter"]:
+        given = Notation.of(reading, origin)
+        shown = dict(given.shown)
+        if origin.delimiter in (None, self.writing["delimiter"]):
             shown |= {name: value for name, value in self.writing["notation"].items() if value}
         return replace(
             given,
@@ -212,7 +212,7 @@ class Preparation:
             if position not in typed
         }
         observe(notation, [(self.used[position], cells) for position, cells in unread.items()])
-        source = Source.of(table, notation, verbose)
+        source = Source(notation, verbose)
         for position, cells in unread.items():
             column = self.used[position]
             typed[position] = column.read(cells, source)

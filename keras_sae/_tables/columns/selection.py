@@ -3,7 +3,6 @@
 Scores are those of `dependence.distance_correlation_score`. The limits are rules of thumb.
 """
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,7 @@ from keras_sae._tables.columns.numeric import DateColumn
 from keras_sae._tables.columns.preparation import Preparation
 from keras_sae._tables.columns.texts import TextColumn
 from keras_sae._tables.parsing.cells import Cells
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import column_as, silenced, warn
 
 _IDLE = "no bearing on the labels"
 _MOST_LABELS = 600  # a score's time grows with their square
@@ -63,7 +62,7 @@ class _Evidence:
             return 0.0
         column = TextColumn(str(values.name))
         cells = column.cells_of(values.iloc[self.rows], source.notation)
-        with warnings.catch_warnings(action="ignore"):  # they come again if it is used
+        with silenced():  # they come again if it is used
             vectors = column.learn(cells, source, encoders)
         if attending := column.attending(cells, np.arange(len(self.rows)), self._y):
             column = attending
@@ -105,7 +104,7 @@ def _with_free_text(
     learned: LearnedTable, evidence: _Evidence, encoders: Encoders, verbose: bool
 ) -> LearnedTable:
     preparation = learned.preparation
-    source = Source.of(learned.table, learned.notation, verbose)
+    source = Source(learned.notation, verbose)
     columns = list(preparation.columns)
     typed = dict(zip(preparation.positions, learned.typed, strict=True))
     candidates = _free_texts(preparation)
@@ -124,7 +123,7 @@ def _with_free_text(
             name = columns[position].name
             warn(
                 f"Column {name!r} holds free text, and is left out, since {cause}. To insist on "
-                f"it, say --column '{name}=text' (`column_types` in Python)."
+                f"it, say {column_as(name, 'text')}."
             )
     values = [typed[position] for position in sorted(typed)]
     return learned._replace(preparation=replace(preparation, columns=columns), typed=values)
@@ -155,7 +154,7 @@ def _attending(
     learned: LearnedTable, known: np.ndarray, y: np.ndarray, verbose: bool
 ) -> LearnedTable:
     """With long texts read by the sentences that decide their labels, where they have such."""
-    source = Source.of(learned.table, learned.notation, verbose)
+    source = Source(learned.notation, verbose)
     columns = list(learned.preparation.columns)
     typed = list(learned.typed)
     for place, position in enumerate(learned.preparation.positions):

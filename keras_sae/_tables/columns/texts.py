@@ -11,6 +11,7 @@ from keras_sae._numerics import attention
 from keras_sae._tables.columns.base import Source
 from keras_sae._tables.columns.embedded import EmbeddedColumn
 from keras_sae._tables.parsing.cells import Cells
+from keras_sae._utils.warnings import column_as
 
 # Rules of thumb, in words.
 _SHORT = 40  # a sentence or two
@@ -71,7 +72,7 @@ class TextColumn(EmbeddedColumn):
         if is_too_long.any() and all(embedder.reads_all for embedder in self.embedders):
             raise ValueError(
                 f"{cells.first(is_too_long)}. {windows.TOO_LONG} To fit without the column, say "
-                f"--column '{self.name}=ignore' (`column_types` in Python)."
+                f"{column_as(self.name, 'ignore')}."
             )
         return texts
 

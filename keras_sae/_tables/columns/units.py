@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_sae._tables.parsing.cells import Cells
-from keras_sae._tables.parsing.notation import Notation, flag
+from keras_sae._tables.parsing.notation import Notation
+from keras_sae._utils.warnings import column_as, option
 
 _CURRENCY_OF_SIGN = {
     "€": "EUR",
@@ -41,7 +42,7 @@ def unit_of(cells: Cells) -> str:
         if not are_alike(first, other):
             raise ValueError(
                 f"{cells.first(units == other)}, but {first} elsewhere. Convert the column to one "
-                f"unit, or say --column '{cells.name}=ignore'."
+                f"unit, or say {column_as(cells.name, 'ignore')}."
             )
     return first
 
@@ -112,7 +113,8 @@ def _as_bare_numbers(
 def _unclear_percent(cells: Cells, is_doubtful: np.ndarray, signs: str) -> ValueError:
     return ValueError(
         f"{cells.at(int(is_doubtful.argmax()))}, but the column had {signs} at `fit`. If 0.45 "
-        f"means 45%, say {flag('percent', 'fraction')}; if 45 does, say --percent points."
+        f"means 45%, say {option('percent', 'fraction')}; if 45 does, say "
+        f"{option('percent', 'points')}."
     )
 
 

@@ -5,13 +5,14 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
 from keras_sae._tables.parsing.cells import folded
 
 _DELIMITERS = "\t;,|"  # in order of preference
 _LONGEST_CELL = 2**30 - 1  # in effect no limit; the csv module's own is 131,072 characters
+_IN_APOSTROPHES = re.compile(r"\s*'.*'\s*")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]+\s*")
 
 
@@ -24,7 +25,7 @@ class _Fit(NamedTuple):
 
 
 def rows(lines: Iterator[str], layout: Layout, names: set[str], suffix: str) -> Iterator[Row]:
-    """The rows after those that are to be skipped. Settles `layout.delimiter`."""
+    """The rows after those that are to be skipped. Settles the layout's delimiter and quote."""
     csv.field_size_limit(_LONGEST_CELL)
     skipped = layout.skip_rows or 0
     first_line = next(lines, "").removeprefix("\N{BYTE ORDER MARK}")
@@ -34,18 +35,21 @@ def rows(lines: Iterator[str], layout: Layout, names: set[str], suffix: str) -> 
     # As people type it, a space follows each delimiter. Otherwise a space is part of its cell.
     counts = [(line.count(f"{layout.delimiter} "), line.count(layout.delimiter)) for line in head]
     is_spaced = sum(spaced == count > 0 for spaced, count in counts) > len(head) / 2
-    return _parsed(itertools.chain(head, lines), layout.delimiter, is_spaced, skipped + 1)
+    layout.quote = layout.quote or _likeliest_quote(head, layout.delimiter)
+    dialect = csv.reader(
+        [], delimiter=layout.delimiter, quotechar=layout.quote, skipinitialspace=is_spaced
+    ).dialect
+    return _parsed(itertools.chain(head, lines), dialect, skipped + 1)
 
 
-def _parsed(lines: Iterable[str], delimiter: str, is_spaced: bool, number: int) -> Iterator[Row]:
+def _parsed(lines: Iterable[str], dialect: Any, number: int) -> Iterator[Row]:
     """The rows in these lines, the first of which has this number. A quoted cell may span lines."""
-    dialect = csv.reader([], delimiter=delimiter, skipinitialspace=is_spaced).dialect
     pairs = itertools.pairwise(itertools.chain(lines, [""]))
     later_lines = (line for line, _ in pairs)
     width = 0  # of the widest row so far
     for line, next_line in pairs:
         reader = csv.reader(itertools.chain([line], later_lines), dialect, strict=True)
-        if delimiter == "\t" and _has_quotes_as_text(line, next_line, width):
+        if dialect.delimiter == "\t" and _has_quotes_as_text(line, next_line, width):
             reader = csv.reader([line], csv.excel_tab, quoting=csv.QUOTE_NONE)
         try:
             cells = next(reader)
@@ -67,6 +71,21 @@ def _has_quotes_as_text(line: str, next_line: str, width: int) -> bool:
     except csv.Error:
         is_closed = len(list(csv.reader([line, ""], csv.excel_tab))) == 2
         return is_closed or not next_line or next_line.count("\t") + 1 == width
+
+
+def _likeliest_quote(lines: list[str], delimiter: str) -> str:
+    """An apostrophe, if it encloses each name of the header, or if only it gives even rows."""
+    usual, other = (
+        [row for row in csv.reader(lines, delimiter=delimiter, quotechar=quote) if row]
+        for quote in "\"'"
+    )
+    if not usual:
+        return '"'
+    encloses_names = all(_IN_APOSTROPHES.fullmatch(name) for name in usual[0])
+    overflows = [any(len(row) > len(rows[0]) > 1 for row in rows) for rows in (usual, other)]
+    # An apostrophe that opens a cell and never closes it would swallow the lines below.
+    is_mended = overflows == [True, False] and len(other) == len(usual)
+    return "'" if encloses_names or is_mended else '"'
 
 
 def _likeliest_delimiter(lines: list[str], names: set[str]) -> str | None:

@@ -11,6 +11,7 @@ from keras_sae._tables.io.footers import without_footer
 from keras_sae._tables.io.grid import Layout
 from keras_sae._tables.parsing.cells import folded
 from keras_sae._tables.parsing.names import recased
+from keras_sae._utils.warnings import option
 
 
 def chunks(
@@ -37,10 +38,14 @@ def read_whole(
         layout.rows_to_hold = parquet.count_rows(path)
     elif suffix not in (*workbooks.SUFFIXES, *IMAGE_SUFFIXES) and path.is_file():
         layout.rows_to_hold = streams.count_rows(path, layout.encoding)
-    table = whole.assembled(_chunks(path, layout, targets, targets), [*targets, *as_typed])
+    table = whole.assembled(_chunks(path, layout, targets, targets), [*targets, *as_typed], layout)
     if _may_have_footer(path, layout):
         (table,) = without_footer([table])
     return table
+
+
+def is_parquet(path: Path) -> bool:
+    return streams.content_suffix(path) in parquet.SUFFIXES
 
 
 def _may_have_footer(path: Path, layout: Layout) -> bool:
@@ -57,11 +62,6 @@ def _chunks(
         new_names = recased(names, [*expected, *targets])
         if new_names != names:
             table.columns = new_names
-        table.attrs = {
-            "delimiter": layout.delimiter or "",
-            "folder": str(path.parent),
-            "is_parquet": suffix in parquet.SUFFIXES,
-        }
         yield table
 
 
@@ -75,7 +75,7 @@ def _chunks_as_named(
         rows = workbooks.rows(path, layout, expected)
         yield from grid.tables(rows, layout, expected, targets, unit="row")
     elif layout.sheet is not None:
-        raise ValueError(f"--sheet is for workbooks, but {path} is none.")
+        raise ValueError(f"{option('sheet')} is for workbooks, but {path} is none.")
     elif suffix in parquet.SUFFIXES:
         layout.header = True
         yield from parquet.chunks(path, layout, targets)

@@ -3,9 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
+import numpy as np
 import pandas as pd
 
 from keras_sae._embedding import SUFFIXES, Embedder
@@ -15,7 +16,8 @@ _NOT_PHOTOS = ("__MACOSX", "@eaDir")  # what archivers and file servers leave be
 # Surrogates, which stand for the bytes of a file's name that are not UTF-8.
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _TRAINING = {"train", "training"}
-_OTHER_SPLITS = {"test", "testing", "val", "valid", "validation", "dev", "unlabeled", "unlabelled"}
+_HELD_OUT = {"test", "testing", "val", "valid", "validation", "dev"}
+_UNLABELED = {"unlabeled", "unlabelled"}
 _MOST_NAMED = 5  # skipped files in the warning
 
 
@@ -33,16 +35,15 @@ def photos(folder: Path, embedder: Embedder | None = None) -> pd.DataFrame:
             f"{folder} holds no image that can be read. They end in {', '.join(SUFFIXES)}."
         )
     names = [path.as_posix() for path in paths]
-    splits = _splits(paths)
-    if splits and embedder:
-        warn(
-            f"The folders {', '.join(sorted(splits))} are read as splits, with the classes inside "
-            "them, and all are used. To hold one out, give only the training folder."
-        )
-    labels = [_label(path, splits) for path in paths]
-    table = pd.DataFrame({"path": names, "label": labels}, index=pd.Index(names, name="file"))
-    table.attrs = {"folder": str(folder)}
-    return table
+    splits = _splits(names)
+    labels = [_label(name, splits) for name in names]
+    return pd.DataFrame({"path": names, "label": labels}, index=pd.Index(names, name="file"))
+
+
+def are_held_out(paths: Sequence[str]) -> np.ndarray:
+    """A mask of the photos in a split such as `test` or `val`."""
+    held_out = {split for split in _splits(paths) if split.name.lower() in _HELD_OUT}
+    return np.array([not held_out.isdisjoint(PurePosixPath(path).parents) for path in paths], bool)
 
 
 def _image_paths(folder: Path) -> list[Path]:
@@ -81,15 +82,26 @@ def _visible(names: list[str]) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
 
 
-def _splits(paths: list[Path]) -> set[str]:
-    """Folders such as train and test. Alone, either may be a class."""
-    folders = {path.parts[0] for path in paths if len(path.parts) > 1}
-    training = {name for name in folders if name.lower() in _TRAINING}
-    others = {name for name in folders if name.lower() in _OTHER_SPLITS}
-    return training | others if training and others else set()
+def _splits(paths: Sequence[str]) -> set[PurePosixPath]:
+    """Folders such as train and test. Either may be a class, unless the others show otherwise."""
+    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
+    training = {folder for folder in folders if folder.name.lower() in _TRAINING}
+    others = {folder for folder in folders if folder.name.lower() in _HELD_OUT | _UNLABELED}
+    with_training = {folder.parent for folder in training}
+    # Such as test/cat, where there is a folder cat beside test.
+    with_classes = {
+        inner.parent for inner in folders if inner.parent.parent / inner.name in folders
+    }
+    splits = {other for other in others if other.parent in with_training or other in with_classes}
+    with_splits = {split.parent for split in splits}
+    return splits | {folder for folder in training if folder.parent in with_splits}
 
 
-def _label(path: Path, splits: set[str]) -> str:
+def _label(path: str, splits: set[PurePosixPath]) -> str:
     """The outermost subfolder's name, in one Unicode form. A loose file has none."""
-    folders = [name for name in path.parts[:-1] if name not in splits]
-    return unicodedata.normalize("NFC", folders[0]) if folders else ""
+    for folder in reversed(PurePosixPath(path).parents[:-1]):
+        if folder.name.lower() in _UNLABELED:
+            break
+        if folder not in splits:
+            return unicodedata.normalize("NFC", folder.name)
+    return ""

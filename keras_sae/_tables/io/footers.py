@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._tables.parsing.cells import Cells, as_text, known_and_typed, listed, place
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 _FOOTER_ROWS = 8  # at most
 _TAIL_ROWS = 32  # the last rows, with which a footer is compared
@@ -59,7 +59,7 @@ def without_footer(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     rows = _summary_rows(held.iloc[:, :_MOST_COLUMNS])
     if rows:
         places = listed([place(held.index, row) for row in rows], _MOST_NAMED)
-        warn(f"Left out {places}: totals or notes. --footer-rows 0 keeps every row.")
+        warn(f"Left out {places}: totals or notes. {option('footer_rows', 0)} keeps every row.")
         held = held.drop(held.index[rows])
     yield held
 
@@ -94,7 +94,7 @@ def _summary_rows(table: pd.DataFrame) -> list[int]:
         if oddities == [_Oddity.DOUBTFUL]:
             warn(
                 f"The last row, {place(table.index, rows[first])}, may be a total or a note, but "
-                "is read as data. To leave it out, say --footer-rows 1."
+                f"is read as data. To leave it out, say {option('footer_rows', 1)}."
             )
     return np.flatnonzero(is_summary).tolist()
 

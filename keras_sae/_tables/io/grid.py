@@ -12,7 +12,7 @@ import pandas as pd
 from keras_sae._tables.io import footers, headers
 from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import folded
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 Row: TypeAlias = tuple[int, list[str]]  # the number of its first line, and its cells
 HEAD_ROWS = 100  # from which the layout is guessed
@@ -28,6 +28,7 @@ class Layout:
 
     encoding: str | None = None
     delimiter: str | None = None
+    quote: str | None = None
     skip_rows: int | None = None
     header: bool | None = None
     header_rows: int | None = None
@@ -114,7 +115,8 @@ def _check_one_header_row(head: list[Row], unit: str) -> None:
         return
     message = (
         f"{unit.capitalize()} {list(filled)[1]} is unlike those below it, and may be more of the "
-        f"header. If so, say --header-rows {len(suspects) + 1}; if it is data, --header-rows 1."
+        f"header. If so, say {option('header_rows', len(suspects) + 1)}; if it is data, "
+        f"{option('header_rows', 1)}."
     )
     if suspects[0] < _UNLIKELY:
         raise ValueError(message)
@@ -166,8 +168,8 @@ def _as_frame(
         if (len(cells) < required and line not in footer) or _is_filled(cells[width:]):
             raise ValueError(
                 f"{unit.capitalize()} {line} has {len(cells)} cell(s), but the table has {width} "
-                "column(s). Mend it; or, if the table was misread, say --delimiter, --skip-rows or "
-                "--footer-rows."
+                f"column(s). Mend it; or, if the table was misread, say {option('delimiter')}, "
+                f"{option('quote')}, {option('skip_rows')} or {option('footer_rows')}."
             )
         rows.append(cells[:width] + [""] * (width - len(cells)))
     values = np.array(rows, object).reshape(len(rows), width)

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 
 from keras_sae._tables.parsing.cells import MISSING, folded, known_and_typed
+from keras_sae._utils.warnings import option
 
 _MOST_COLUMNS = 200  # that are looked at to tell names from data; bounds the time
 _NO_LETTERS = re.compile(r"[\W\d]+")
@@ -46,7 +47,10 @@ def has_header(rows: list[list[str]], expected: set[str]) -> bool:
         return True
     starts_with_names = _starts_with_names(rows)
     if starts_with_names is None and may_be_positions:
-        raise ValueError("The first row may be names or data. Say --header or --no-header.")
+        raise ValueError(
+            f"The first row may be names or data. Say {option('header', True)} or "
+            f"{option('header', False)}."
+        )
     return starts_with_names is not False
 
 

@@ -18,7 +18,7 @@ import pyarrow
 from keras_sae._tables.io.digits import joined_rows
 from keras_sae._tables.io.parquet import SUFFIXES as PARQUET_SUFFIXES
 from keras_sae._utils.files import whole_or_absent
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetWriter
@@ -68,7 +68,9 @@ def writer(path: Path | None, verbatim: bool = False) -> Iterator[Write]:
 
 def check_writable(path: Path | None) -> None:
     if path and path.suffix.lower() in _UNWRITTEN:
-        raise ValueError(f"--out can be CSV, .xlsx or .parquet, but not {path.suffix.lower()}.")
+        raise ValueError(
+            f"{option('out')} can be CSV, .xlsx or .parquet, but not {path.suffix.lower()}."
+        )
 
 
 def unguarded(cell: object) -> object:
@@ -144,7 +146,7 @@ class _CsvWriter:
             warn(
                 f"Cells such as {cell[:_LONGEST_EXAMPLE]!r} get an apostrophe, so that no "
                 "spreadsheet runs them. To keep them as they are, write .xlsx or .parquet, or say "
-                "--verbatim."
+                f"{option('verbatim', True)}."
             )
             self._has_warned = True
         return f"'{cell}"

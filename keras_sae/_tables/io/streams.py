@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+from keras_sae._utils.warnings import option
+
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVE_SUFFIXES = (*_OPENERS, ".zip")
 _MOST_UNPACKED = 2**31  # bytes; a small archive may unpack to any size
@@ -72,8 +74,9 @@ def _reporting_damage(path: Path, encoding: str | None) -> Iterator[None]:
         yield
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as --encoding "
-            "cp1252; or, if it is a workbook or is compressed, give it that ending."
+            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as "
+            f"{option('encoding', 'cp1252')}; or, if it is a workbook or is compressed, give it "
+            "that ending."
         ) from None
     except _DAMAGE as error:
         raise ValueError(f"{path} is damaged, or is not what its ending says ({error}).") from None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
+from keras_sae._tables.io.grid import Layout
 from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing import numbers
 from keras_sae._tables.parsing.cells import MISSING, as_text, folded
@@ -11,7 +12,9 @@ from keras_sae._tables.parsing.cells import MISSING, as_text, folded
 _CELLS_KEPT_AS_TEXT = 5_000_000  # bounds memory
 
 
-def assembled(chunks: Iterable[pd.DataFrame], as_typed: Collection[str]) -> pd.DataFrame:
+def assembled(
+    chunks: Iterable[pd.DataFrame], as_typed: Collection[str], layout: Layout
+) -> pd.DataFrame:
     """One table, without its empty rows. The columns `as_typed` never become floats."""
     exempt = {folded(name) for name in as_typed}
     parts: list[dict[str, pd.Series]] = []
@@ -22,8 +25,7 @@ def assembled(chunks: Iterable[pd.DataFrame], as_typed: Collection[str]) -> pd.D
         if chunk.columns.has_duplicates:
             repeated = chunk.columns[chunk.columns.duplicated()]
             raise ValueError(f"Two columns are named {repeated[0]!r}.")
-        attrs = chunk.attrs
-        columns = _columns(chunk)
+        columns = _columns(chunk, is_delimited=bool(layout.delimiter))
         if rows * chunk.shape[1] > _CELLS_KEPT_AS_TEXT:
             for name in columns:
                 if folded(name) not in exempt:
@@ -32,14 +34,11 @@ def assembled(chunks: Iterable[pd.DataFrame], as_typed: Collection[str]) -> pd.D
 
     # Each column is taken out of the parts as it is joined, so that the table is never held twice.
     joined = {name: _joined([part.pop(name) for part in parts]) for name in list(parts[0])}
-    table = pd.DataFrame(joined, copy=False)
-    table.attrs = attrs
-    return table
+    return pd.DataFrame(joined, copy=False)
 
 
-def _columns(chunk: pd.DataFrame) -> dict[str, pd.Series]:
+def _columns(chunk: pd.DataFrame, is_delimited: bool) -> dict[str, pd.Series]:
     """Without the empty rows. A delimited file's cells become pandas's strings, which are small."""
-    is_delimited = bool(chunk.attrs["delimiter"])
     is_empty = (chunk.isna() | chunk.isin([""])).all(axis=1)
     columns = {}
     for name, values in chunk[~is_empty].items():

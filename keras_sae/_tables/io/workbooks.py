@@ -1,5 +1,6 @@
 """The rows of a sheet in an Excel or OpenDocument workbook."""
 
+import contextlib
 import datetime
 import itertools
 import zipfile
@@ -12,7 +13,7 @@ from keras_sae._tables.io import sheet_scans
 from keras_sae._tables.io.grid import HEAD_ROWS, Layout, Row
 from keras_sae._tables.io.sheet_scans import Scan
 from keras_sae._tables.parsing.cells import as_text, folded
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -27,31 +28,57 @@ _MOST_UNPACKED = 2**30  # bytes
 
 def rows(path: Path, layout: Layout, expected: set[str]) -> Iterator[Row]:
     """The rows after those that are to be skipped. Settles `layout.sheet`."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
-    with path.open("rb") as file:
-        try:
-            scans = _scans(path)
-            too_large = [name for name, s in scans.items() if s.rows * s.columns > _MOST_CELLS]
-            if too_large and path.suffix.lower() == ".ods":  # all its sheets are read at once
-                raise _size_error(too_large[0], scans)
-            book = CalamineWorkbook.from_filelike(file)
-            if layout.sheet is None:
-                layout.sheet = _likeliest_sheet(book, expected, too_large)
-            layout.sheet = _sheet_named(layout.sheet, book.sheet_names)
-            if layout.sheet in too_large:
-                raise _size_error(layout.sheet, scans)
-            all_rows = _rows_of(book, layout.sheet)
-        except (CalamineError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(
-                f"{path} is damaged, has a password, or is not a workbook ({error})."
-            ) from None
+    with path.open("rb") as file, _reporting_damage(path):
+        scans = _scans(path)
+        too_large = _too_large(scans, path)
+        book = CalamineWorkbook.from_filelike(file)
+        if layout.sheet is None:
+            layout.sheet = _likeliest_sheet(book, expected, too_large)
+        layout.sheet = _sheet_named(layout.sheet, book.sheet_names)
+        if layout.sheet in too_large:
+            raise _size_error(layout.sheet, scans)
+        all_rows = _rows_of(book, layout.sheet)
     if cell := scans.get(layout.sheet, Scan()).empty_formula:
         warn(
             f"Formulas such as that in {cell} have no stored value, and are read as empty. Open "
             f"{path} in Excel or LibreOffice, and save it."
         )
     return itertools.islice(all_rows, layout.skip_rows, None)
+
+
+def sheets_with_any(path: Path, words: set[str]) -> list[str]:
+    """The visible sheets that have one of these folded words in their first rows."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    if path.suffix.lower() not in SUFFIXES:
+        return []
+    with path.open("rb") as file, _reporting_damage(path):
+        too_large = _too_large(_scans(path), path)
+        book = CalamineWorkbook.from_filelike(file)
+        visible = SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        return [name for name in names if name in too_large or words & _first_words(book, name)]
+
+
+@contextlib.contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    from python_calamine import CalamineError
+
+    try:
+        yield
+    except (CalamineError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(
+            f"{path} is damaged, has a password, or is not a workbook ({error})."
+        ) from None
+
+
+def _too_large(scans: dict[str, Scan], path: Path) -> list[str]:
+    names = [name for name, scan in scans.items() if scan.rows * scan.columns > _MOST_CELLS]
+    if names and path.suffix.lower() == ".ods":  # all its sheets are read at once
+        raise _size_error(names[0], scans)
+    return names
 
 
 def _scans(path: Path) -> dict[str, Scan]:
@@ -92,7 +119,7 @@ def _likeliest_sheet(book: "CalamineWorkbook", expected: set[str], too_large: li
     candidates = with_names or (filled + too_large) or names[:1]
     if len(candidates) > 1:
         raise ValueError(
-            f"The table may be in any of the sheets {', '.join(candidates)}. Say --sheet."
+            f"The table may be in any of the sheets {', '.join(candidates)}. Say {option('sheet')}."
         )
     return candidates[0]
 

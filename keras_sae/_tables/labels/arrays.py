@@ -11,7 +11,7 @@ from keras_sae._tables.labels import lists
 
 
 def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
-    """A column for each target. Its `attrs["is_flat"]` tells whether `y` had one dimension."""
+    """A column for each target."""
     array = _checked(_unlisted(y) if is_single else y)
     if is_single:
         from sklearn.utils.validation import column_or_1d
@@ -23,9 +23,11 @@ def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
     elif array.ndim == 1:
         names = pd.Index([getattr(y, "name", None)], object)
     index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
-    table = with_whole_characters(pd.DataFrame(array, index, names, array.dtype))
-    table.attrs["is_flat"] = array.ndim == 1
-    return table
+    return with_whole_characters(pd.DataFrame(array, index, names, array.dtype))
+
+
+def is_flat(y: ArrayLike | None) -> bool:
+    return _checked(y).ndim == 1
 
 
 def _unlisted(y: Any) -> Any:

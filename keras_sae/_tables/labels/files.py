@@ -1,17 +1,15 @@
 """The target columns of a file, as the `y` that an estimator takes with `unlabeled=None`."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import lists, marks, tag_input, tasks
+from keras_sae._tables.labels import inference, lists, marks, tag_input
 from keras_sae._tables.labels.names import spelling_key
-from keras_sae._tables.labels.targets import regression_targets
 from keras_sae._tables.parsing.cells import MISSING, Cells, as_text
-from keras_sae._tables.parsing.notation import Notation
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 _EXACT_INTEGER = r"(?:0|-?[1-9]\d{0,14})(?:\.0)?"  # not 007, and few enough digits for a float
 _RANGE = r"\[[-\d.]+, ?[-\d.]+[\])]"  # a class such as [18, 25], if no other label is a list
@@ -31,17 +29,14 @@ def read_file_labels(
     task: str | None,
     unlabeled: Sequence[str] | None,
     missing: Sequence[str],
-    needs_labels: bool,
     classes: Collection[str] = (),
 ) -> FileLabels:
-    """`task`, `unlabeled`, `missing` and `classes` are the flags.
+    """`task`, `unlabeled`, `missing` and `classes` are a project's settings.
 
     `unlabeled` replaces all other marks. No default mark hides one of `classes`.
     """
     named_keys = {spelling_key(name) for name in classes}
-    if classes and task == "regression":
-        raise ValueError("A regression has no classes. Leave out --classes or --task.")
-    if task != "multilabel" and not tasks.has_several_targets(columns):
+    if task != "multilabel" and not inference.has_several_targets(columns):
         task, columns = _with_lists_read(Cells(columns.iloc[:, 0], ()), task)
     if classes and task is None:
         task = "classification"
@@ -50,12 +45,10 @@ def read_file_labels(
         gap_marks = [*_default_marks(task, named_keys), *missing]
     targets = [Cells(values, gap_marks) for _, values in columns.items()]
     empty = [cells.name for cells in targets if cells.text.empty]
-    if empty and needs_labels:
-        raise ValueError(f"No row has a label in column {empty[0]!r}.")
-    has_several = tasks.has_several_targets(columns)
+    has_several = inference.has_several_targets(columns)
     if has_several and task == "classification":
         raise ValueError(
-            "Classification takes one --target. For a column a tag, say --task multilabel."
+            f"Classification takes one {option('target')}. For a column a tag, say {_as_tags()}."
         )
     if task == "multilabel" and has_several:
         return FileLabels(task, _tag_matrix(targets))
@@ -65,7 +58,7 @@ def read_file_labels(
         return FileLabels(task, _tag_lists(targets[0], named_keys))
 
     if task is None:
-        classifies = not has_several and tasks.looks_like_classes(targets[0])
+        classifies = not has_several and inference.looks_like_classes(targets[0])
         task = "classification" if classifies else "regression"
     if task == "regression":
         y = _quantities(targets, gap_marks)
@@ -74,15 +67,6 @@ def read_file_labels(
         return FileLabels(task, y)
     labels = marks.settled_in_file(targets[0], unlabeled is None, named_keys)
     return FileLabels(task, _classes(labels))
-
-
-def read_file_targets(
-    y: pd.Series | pd.DataFrame, reading: Mapping[str, Any] | None, delimiter: str | None
-) -> np.ndarray:
-    """A regression's `y` from `read_file_labels` as floats, with a column for each target."""
-    notation = Notation.of(reading)
-    notation.shown["delimiter"] = delimiter
-    return regression_targets(pd.DataFrame(y), None, notation)
 
 
 def _with_lists_read(labels: Cells, task: str | None) -> tuple[str | None, pd.DataFrame]:
@@ -101,16 +85,20 @@ def _with_lists_read(labels: Cells, task: str | None) -> tuple[str | None, pd.Da
     if labels.text[labels.text.str.match(r"[\[{]")].str.fullmatch(_RANGE).all():
         return task, labels.values.to_frame()
     if has_several.any() and task:
-        raise ValueError(f"{labels.first(has_several)}, which is tags. Say --task multilabel.")
+        raise ValueError(f"{labels.first(has_several)}, which is tags. Say {_as_tags()}.")
     if has_several.any():
         task = "multilabel"
         warn(
             f"{labels.first(has_several)}, so the labels are read as tags, and [] as no label. If "
-            "[] means that a row has no tags, say --task multilabel."
+            f"[] means that a row has no tags, say {_as_tags()}."
         )
     return task, pd.DataFrame(
         {labels.name: labels.by_row(texts, "")}, labels.values.index, dtype=object
     )
+
+
+def _as_tags() -> str:
+    return option("task", "multilabel")
 
 
 def _default_marks(task: str | None, named_keys: set[str]) -> list[str]:
@@ -123,6 +111,7 @@ def _default_marks(task: str | None, named_keys: set[str]) -> list[str]:
 def _tag_lists(labels: Cells, named_keys: set[str]) -> pd.Series:
     """A list for each labeled row, so that no text is taken for a mark a second time."""
     marks.note_those_found(labels)
+    tag_input.require_our_separator(labels.text.tolist(), named_keys)
     tags = [tag_input.split(text, named_keys) for text in labels.text]
     by_row = [tags[code] if code >= 0 else None for code in labels.codes]
     return pd.Series(by_row, labels.values.index, object, labels.name)
@@ -136,7 +125,7 @@ def _tag_matrix(targets: list[Cells]) -> pd.DataFrame:
         if np.isnan(has_tag).any():
             raise ValueError(
                 f"{cells.first(np.isnan(has_tag))}, but a tag's column holds 0 or 1. If that marks "
-                "a row with no label, say --unlabeled."
+                f"a row with no label, say {option('unlabeled')}."
             )
         columns[cells.name] = cells.by_row(has_tag)
     y = pd.DataFrame(columns, targets[0].values.index)

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from keras_sae._tables.columns.preparation import Preparation, Reading
-from keras_sae._tables.labels import marks, names, tasks, typos
+from keras_sae._tables.labels import inference, marks, names, typos
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels, classes_of, clear_marks_beside
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
-from keras_sae._utils.warnings import warn_of_minus_ones
+from keras_sae._utils.warnings import option, warn_of_minus_ones
 
 
 class Labels(NamedTuple):
@@ -22,6 +21,20 @@ class Labels(NamedTuple):
     known: np.ndarray
     values: np.ndarray
     target: dict[str, Any]  # JSON, stored with the model
+
+
+class NewLabels(NamedTuple):
+    """Labels to compare with a model's predictions.
+
+    Attributes:
+        known: A mask of the rows that have one.
+        values: For those rows: places among `classes`, a 0/1 matrix over them, or targets.
+        classes: The model's classes or tags, and then those that only these labels have.
+    """
+
+    known: np.ndarray
+    values: np.ndarray
+    classes: np.ndarray
 
 
 def read_training_classes(
@@ -35,7 +48,7 @@ def read_training_classes(
     named = names.class_names(classes)
     keeps_case = notation.keeps_case(columns.columns[0]) or names.differ_by_case(named)
     labels, known, mark = class_labels(columns.iloc[:, 0], unlabeled, keeps_case, named)
-    tasks.warn_of_joined_tags(labels)
+    inference.warn_of_joined_tags(labels)
     if named:
         labels = np.concatenate(names.with_names(labels, named, keeps_case))
     distinct, indices = classes_of(labels)
@@ -52,37 +65,34 @@ def read_training_classes(
     return Labels(known, np.eye(len(distinct), dtype=bool)[indices[: known.sum()]], target)
 
 
-def read_training_targets(columns: pd.DataFrame, unlabeled: object, notation: Notation) -> Labels:
+def read_training_targets(
+    columns: pd.DataFrame, unlabeled: object, notation: Notation, is_flat: bool = True
+) -> Labels:
     values = regression_targets(columns, unlabeled, notation, is_training=True)
-    warn_of_minus_ones(values, "If it does here, say --unlabeled=-1 (in Python, `unlabeled=-1`).")
+    warn_of_minus_ones(values, f"If it does here, say {option('unlabeled', -1)}.")
     known = are_known(values)
     if known.sum() < 2:
         raise ValueError(f"Fitting needs 2 labeled rows, but has {known.sum()} sample(s).")
     # Added in float64, which keeps the digits of a large target with a small spread.
     center = values[known].mean(0)
     target = {
-        "is_flat": columns.attrs["is_flat"],
+        "is_flat": is_flat,
         "center": center.tolist(),
         "names": [str(name) for name in columns],
     }
     return Labels(known, values[known] - center, target)
 
 
-def read_test_classes(
-    y: ArrayLike, classes: np.ndarray, target: Mapping[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the labeled rows, and their labels' places among `classes`, or -1."""
+def read_test_classes(y: ArrayLike, classes: np.ndarray, target: Mapping[str, Any]) -> NewLabels:
     given = as_columns(y, is_single=True).iloc[:, 0]
     training_marks = marks.as_list(target["mark"])
     if target["has_text_marks"]:
         training_marks += clear_marks_beside(classes)
     labels, known, _ = class_labels(given, training_marks, keeps_case=True)
-    return known, names.places_among(labels, classes, target["keeps_case"])
+    return NewLabels(known, *names.places_among_more(labels, classes, target["keeps_case"]))
 
 
-def read_test_targets(
-    y: ArrayLike, unlabeled: object, preparation: Preparation, reading: Reading | None
-) -> np.ndarray:
-    """A column for each regression target, with NaN where there is no label."""
-    columns = as_columns(y)
-    return regression_targets(columns, unlabeled, preparation.notation_for(columns, reading))
+def read_test_targets(y: ArrayLike, unlabeled: object, notation: Notation) -> NewLabels:
+    targets = regression_targets(as_columns(y), unlabeled, notation)
+    known = are_known(targets)
+    return NewLabels(known, targets[known], np.array([], object))

@@ -10,7 +10,7 @@ from numbers import Real
 import numpy as np
 
 from keras_sae._tables.parsing.cells import MISSING, Cells
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 _DOUBTFUL_MARKS = ("none", "-", "--")  # each may be a class
 CLEAR_MARKS = tuple(mark for mark in MISSING if mark not in _DOUBTFUL_MARKS)
@@ -58,7 +58,10 @@ def settled_in_file(labels: Cells, has_default_marks: bool, named_keys: set[str]
         labels = _with_doubtful_classes(labels, named_keys)
     note_those_found(labels)
     if (labels.text == "-1").any() and "-1" not in named_keys:
-        warn("-1 is read as a class. If it marks a row with no label, say --unlabeled=-1.")
+        warn(
+            "-1 is read as a class. If it marks a row with no label, say "
+            f"{option('unlabeled', -1)}."
+        )
     return labels
 
 
@@ -66,7 +69,7 @@ def note_those_found(labels: Cells) -> None:
     """Name each mark that hides some of a file's labels."""
     all_text = Cells(labels.values, ()).text
     for mark in all_text[~all_text.isin(labels.text)]:
-        warn(f"{mark!r} marks a row with no label; --unlabeled overrules that.")
+        warn(f"{mark!r} marks a row with no label; {option('unlabeled')} overrules that.")
 
 
 def _with_doubtful_classes(labels: Cells, named_keys: set[str]) -> Cells:
@@ -79,9 +82,9 @@ def _with_doubtful_classes(labels: Cells, named_keys: set[str]) -> Cells:
     clear_marks = [mark for mark in labels.missing if mark not in _DOUBTFUL_MARKS]
     with_classes = Cells(labels.values, clear_marks)
     if is_doubtful.any() and (with_classes.codes >= 0).all() and not (labels.text == "+").any():
+        mark = unmarked.text[is_doubtful].iloc[0]
         raise ValueError(
             f"{unmarked.first(is_doubtful)}, which may be a class or mark a row with no label. Say "
-            f"--unlabeled={unmarked.text[is_doubtful].iloc[0]} for a mark, or --unlabeled= for a "
-            "class."
+            f"{option('unlabeled', mark)} for a mark, or {option('unlabeled', '')} for a class."
         )
     return with_classes

@@ -80,6 +80,18 @@ def places_among(labels: np.ndarray, classes: Iterable[object], keeps_case: bool
     return categories.positions(Cells(pd.Series(labels), ()), names, keeps_case, hashed={})
 
 
+def places_among_more(
+    labels: np.ndarray, classes: np.ndarray, keeps_case: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's index among the classes, and those, which gain any label that they lack."""
+    places = places_among(labels, classes, keeps_case)
+    others = labels[places < 0]
+    codes, _ = pd.factorize(np.array([spelling_key(label, keeps_case) for label in others], object))
+    _, firsts = np.unique(codes, return_index=True)
+    places[places < 0] = len(classes) + codes
+    return places, np.concatenate([classes.astype(object), others[firsts].astype(object)])
+
+
 def with_names(
     labels: np.ndarray, names: list[Hashable], keeps_case: bool
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from keras_sae._tables.labels import marks, tasks
+from keras_sae._tables.labels import inference, marks
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels
 from keras_sae._tables.labels.fitting import read_training_classes
@@ -25,28 +25,25 @@ class LabeledRows(NamedTuple):
     classes: Sequence[Hashable] = ()  # in the order of their ids, if the caller named them
 
 
-def rows_for_folds(y: ArrayLike | None, unlabeled: object) -> LabeledRows:
-    """One column counts as classes whatever it holds: folds ignore those that do not repeat."""
+def labeled_rows(
+    y: ArrayLike | None, unlabeled: object, classes: ClassNames | None = None
+) -> LabeledRows:
+    """Unless they are named, fractions are no classes, and neither are too many distinct labels."""
     if _has_lists_of_tags(y):
         return LabeledRows(read_tags(y).known)
     columns = as_columns(y)
-    if not tasks.has_several_targets(columns):
-        return LabeledRows(*_class_ids(columns, unlabeled))
-    mark = None if marks.is_auto(unlabeled) else unlabeled
-    return LabeledRows(are_known(regression_targets(columns, mark, Notation())))
-
-
-def rows_for_suggestions(
-    columns: pd.DataFrame, unlabeled: object, classes: ClassNames | None
-) -> LabeledRows:
-    """Unless they are named, fractions are no classes, and neither are too many distinct labels."""
     if classes is not None:
         labels = read_training_classes(columns, unlabeled, Notation(), classes=classes)
         return LabeledRows(labels.known, labels.values.argmax(1), labels.target["classes"])
-    if tasks.has_fractions(columns.iloc[:, 0]) or tasks.has_several_targets(columns):
-        return LabeledRows(columns.notna().all(axis=1).to_numpy())
-    known, class_ids = _class_ids(columns, unlabeled)
-    if class_ids.max(initial=0) >= MOST_CLASSES:
+    if inference.has_several_targets(columns):
+        mark = None if marks.is_auto(unlabeled) else unlabeled
+        return LabeledRows(are_known(regression_targets(columns, mark, Notation())))
+    has_fractions = inference.has_fractions(columns.iloc[:, 0])
+    if has_fractions and marks.is_auto(unlabeled):
+        unlabeled = None
+    values, known, _ = class_labels(columns.iloc[:, 0], unlabeled)
+    class_ids, distinct = pd.factorize(values)
+    if has_fractions or len(distinct) > MOST_CLASSES:
         return LabeledRows(known)
     return LabeledRows(known, class_ids)
 
@@ -63,8 +60,3 @@ def _has_lists_of_tags(y: ArrayLike | None) -> bool:
 def _is_matrix(rows: list[Any]) -> bool:
     has_tags = any(isinstance(row, Set) or any(isinstance(c, str) for c in row) for row in rows)
     return not has_tags and len(set(map(len, rows))) == 1
-
-
-def _class_ids(columns: pd.DataFrame, unlabeled: object) -> tuple[np.ndarray, np.ndarray]:
-    labels, known, _ = class_labels(columns.iloc[:, 0], unlabeled)
-    return known, pd.factorize(labels)[0]

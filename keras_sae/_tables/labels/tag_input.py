@@ -8,7 +8,10 @@ Lists of numbers are a matrix if they are equally long and hold only 0, 1, -1 an
 the numbers are tags, as they always are in sets.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+import itertools
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -17,9 +20,11 @@ import pandas as pd
 
 from keras_sae._tables.labels import lists, marks, names
 from keras_sae._tables.parsing.cells import place, shortened
+from keras_sae._utils.warnings import option
 
 SEPARATOR = ";"
 NO_TAGS = ("none", "-", "[]")
+_OTHER_SEPARATORS = re.compile(r"[,|]")
 _ORDERED = list | tuple | np.ndarray
 
 
@@ -113,6 +118,7 @@ def _check_minus_one_is_a_mark(numbers: np.ndarray) -> None:
 
 
 def _from_lists(given: pd.Series, named_keys: set[str]) -> GivenTags:
+    require_our_separator([value for value in given if isinstance(value, str)], named_keys)
     known = np.zeros(len(given), bool)
     rows: list[int] = []
     tags: list[object] = []
@@ -164,6 +170,20 @@ def split(text: str, named_keys: set[str]) -> list[object]:
     items = lists.items(text)
     parts = text.split(SEPARATOR) if items is None else map(str, items)
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
+
+
+def require_our_separator(texts: Iterable[str], named_keys: set[str]) -> None:
+    """Refuse "fee, card" beside "fee", which may be two tags. A known tag may hold any sign."""
+    plain = {text for text in texts if not text.startswith(("[", "{"))}
+    tags = {names.spelling_key(tag): tag for text in plain for tag in text.split(SEPARATOR)}
+    parts = {key: {part.strip() for part in _OTHER_SEPARATORS.split(key)} - {""} for key in tags}
+    uses = Counter(itertools.chain(named_keys, *parts.values()))
+    for key in sorted(tags.keys() - named_keys):
+        if len(parts[key]) > 1 and any(uses[part] > 1 for part in parts[key]):
+            raise ValueError(
+                f"The label {shortened(tags[key].strip())} may be several tags, or one. Join tags "
+                f"by the separator {SEPARATOR!r}. If it is one, name it in {option('classes')}."
+            )
 
 
 def _tag(tag: object) -> object:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._tables.labels import names, typos
-from keras_sae._tables.labels.fitting import Labels
+from keras_sae._tables.labels.fitting import Labels, NewLabels
 from keras_sae._tables.labels.tag_input import GivenTags, read_tags
 from keras_sae._tables.parsing import categories
 from keras_sae._tables.parsing.cells import Cells
@@ -45,19 +45,17 @@ def read_training_tags(
     return Labels(given.known, values, target)
 
 
-def read_test_tags(
-    y: object, classes: np.ndarray, target: Mapping[str, Any]
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """A mask of the labeled rows, their matrix, and how often they have a tag of no class."""
-    named = np.asarray(classes).tolist()
+def read_test_tags(y: object, classes: np.ndarray, target: Mapping[str, Any]) -> NewLabels:
+    named = classes.tolist()
     given = read_tags(y, named)
-    places = names.places_among(given.tags, named, target["keeps_case"])
+    places, all_tags = names.places_among_more(given.tags, classes, target["keeps_case"])
     has_no_names = named == list(range(len(named)))
-    if given.form == "matrix" or (given.form == "frame" and has_no_names and (places < 0).all()):
+    shares_none = (places >= len(named)).all()
+    if given.form == "matrix" or (given.form == "frame" and has_no_names and shares_none):
         given = _with_column_names(given, named)
         places = np.arange(len(named))
-    unknown = int((places[given.codes] < 0).sum())
-    return given.known, _matrix(given, places, len(named)), unknown
+        all_tags = classes.astype(object)
+    return NewLabels(given.known, _matrix(given, places, len(all_tags)), all_tags)
 
 
 def _with_column_names(given: GivenTags, named: list[Hashable]) -> GivenTags:
@@ -88,8 +86,7 @@ def _check_count(count: int) -> None:
 
 
 def _matrix(given: GivenTags, places: np.ndarray, width: int) -> np.ndarray:
-    """A row for each labeled row. `places` has each given tag's column, or -1."""
+    """A row for each labeled row. `places` has each given tag's column."""
     values = np.zeros((len(given.known), width), bool)
-    columns = places[given.codes]
-    values[given.rows[columns >= 0], columns[columns >= 0]] = True
+    values[given.rows, places[given.codes]] = True
     return values[given.known]

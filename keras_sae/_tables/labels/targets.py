@@ -7,7 +7,7 @@ from keras_sae._tables.columns import outliers, units
 from keras_sae._tables.labels import marks
 from keras_sae._tables.parsing.cells import Cells, as_text
 from keras_sae._tables.parsing.notation import Notation
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 _OUTLIER_FACTOR = 100  # a rule of thumb, far above that for features: this one costs a label
 
@@ -35,7 +35,7 @@ def are_known(targets: np.ndarray) -> np.ndarray:
 
 def _numbers(cells: Cells, notation: Notation) -> np.ndarray:
     unit = units.unit_of(cells)
-    numbers = notation.numbers(cells, remedy="--task classification")
+    numbers = notation.numbers(cells, remedy=option("task", "classification"))
     if not unit:
         return numbers
     return units.in_training_units(numbers, cells, notation, unit)

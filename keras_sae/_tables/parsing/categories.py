@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._tables.parsing.cells import Cells, canonical, folded, shortened
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import option, warn
 
 _TRUE_WORDS = {"true", "yes", "y", "t", "1"}
 _FALSE_WORDS = {"false", "no", "n", "f", "0"}
@@ -108,5 +108,5 @@ def _note_merges(merges: list[str], column: Hashable, keeps_case: bool) -> None:
         note += f", and {len(merges) - _MOST_NAMED} more"
     note += "."
     if not keeps_case:
-        note += " If case matters, say --keep-case (in Python, `reading`)."
+        note += f" If case matters, say {option('keep_case', True)}."
     warn(note)

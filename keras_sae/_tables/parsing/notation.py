@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from keras_sae._tables.frames import NO_FILE, Origin
 from keras_sae._tables.parsing import dates as _dates
 from keras_sae._tables.parsing.cells import MISSING, Cells, place
 from keras_sae._tables.parsing.numbers import OTHER_MARK
 from keras_sae._utils.arguments import one_of
-from keras_sae._utils.warnings import warn
+from keras_sae._utils.warnings import NOTATION_KEYS, column_as, option, warn
 
-_KEYS = ("decimal", "date_order", "last_year", "percent", "missing", "keep_case")  # of `reading`
 _CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy"), "percent": ("points", "fraction")}
 _NO_DATE = "0000-00-00"  # as some databases write a missing one
 # A whole number from 1 to 999, which needs no mark of thousands.
@@ -27,11 +27,6 @@ _MOSTLY_ROUND = 0.5  # if a larger fraction of those ends in 0, they may be thou
 _FEWEST_IN_OTHER_ORDER = 3
 _LEAST_FRACTION_IN_OTHER_ORDER = 0.25
 _MOST_DATES_NOT_FOLLOWED = 100  # with more, the next chunks of a long file follow this one's order
-
-
-def flag(option: str, value: str) -> str:
-    """How to say something, on the command line and in Python."""
-    return f"--{option} {value} (in Python, `reading`)"
 
 
 @dataclass
@@ -49,22 +44,23 @@ class Notation:
     percent: str | None = None
     missing: Sequence[str] = ()
     keep_case: bool | Sequence[str] = False
+    folder: str = ""  # where its paths of images start
     shown: dict[str, str | None] = field(default_factory=dict)
     own_marks: dict[Hashable, str] = field(default_factory=dict)  # that each column has shown
     used_marks: dict[Hashable, str] = field(default_factory=dict)  # for its values such as 1.234
 
     @classmethod
-    def of(cls, reading: Mapping[str, Any] | None) -> Self:
-        """From an estimator's `reading`, which is checked."""
+    def of(cls, reading: Mapping[str, Any] | None, origin: Origin = NO_FILE) -> Self:
+        """From an estimator's `reading`, which is checked, and what the table's file shows."""
         given = {name: value for name, value in (reading or {}).items() if value is not None}
         for name, value in given.items():
-            one_of("a key of `reading`", name, _KEYS)
+            one_of("a key of `reading`", name, NOTATION_KEYS)
             if name in _CHOICES:
                 one_of(name, value, _CHOICES[name])
             if name in ("missing", "keep_case") and not isinstance(value, bool):
                 values = value if np.ndim(value) else [value]
                 given[name] = [str(one) for one in values]
-        return cls(**given)
+        return cls(**given, folder=origin.folder, shown={"delimiter": origin.delimiter})
 
     @property
     def marks(self) -> tuple[str, ...]:
@@ -150,7 +146,7 @@ class Notation:
             raise ValueError(
                 f"Column {cells.name!r} has values such as 1.234 or 1,234, and the rows from "
                 f"{place(cells.values.index, 0)} on show another decimal mark than they were read "
-                f"with. Say {flag('decimal', mark)}."
+                f"with. Say {option('decimal', mark)}."
             )
         if is_unclear.any():
             self.used_marks[cells.name] = mark
@@ -162,19 +158,21 @@ class Notation:
             return
         if cells.numbers.two_ways().any():
             misfits = ~cells.numbers.fits[self.decimal]
-            raise ValueError(f"{cells.first(misfits)}, which does not fit --decimal {self.decimal}")
+            raise ValueError(
+                f"{cells.first(misfits)}, which does not fit {option('decimal', self.decimal)}"
+            )
 
     def _assume_decimal_point(self, cells: Cells, is_unclear: np.ndarray) -> None:
         """Settle for the table that values such as 1.234 are fractions, unless that is in doubt."""
         if self._may_be_thousands(cells, is_unclear):
             raise ValueError(
                 f"{cells.first(is_unclear)}, whose mark may stand before decimals or thousands. "
-                f"Say {flag('decimal', ', or --decimal .')}."
+                f"Say {option('decimal', ',')} or {option('decimal', '.')}."
             )
         if is_unclear.all() and len(is_unclear) > _MOST_UNCLEAR_WITHOUT_NOTE:
             warn(
                 f"{cells.first(is_unclear)}, whose point is read as decimal. If it marks "
-                f"thousands, say {flag('decimal', ',')}."
+                f"thousands, say {option('decimal', ',')}."
             )
         self.shown["decimal"] = "."
 
@@ -200,7 +198,8 @@ class Notation:
         if order is None:
             raise ValueError(
                 f"{cells.first(orders.doubtful())}, where the day or the month may come first. "
-                f"Keep to one order, and say {flag('date-order', 'dmy or --date-order mdy')}."
+                f"Keep to one order, and say {option('date_order', 'dmy')} or "
+                f"{option('date_order', 'mdy')}."
             )
         if not usual or len(cells.text) > _MOST_DATES_NOT_FOLLOWED:
             self.shown["date_order"] = order
@@ -210,10 +209,10 @@ class Notation:
 def _require_numbers(cells: Cells, remedy: str | None) -> None:
     is_wrong = ~cells.numbers.is_number
     if is_wrong.any():
-        remedy = remedy or f"--column '{cells.name}=category' (`column_types` in Python)"
+        remedy = remedy or column_as(cells.name, "category")
         raise ValueError(
             f"{cells.first(is_wrong)}, which is not a number. If that marks a missing value, name "
-            f"it with {flag('missing', 'MARK')}; if the column holds categories, say {remedy}."
+            f"it with {option('missing', 'MARK')}; if the column holds categories, say {remedy}."
         )
 
 
@@ -232,7 +231,7 @@ def _require_dates(cells: Cells, days: np.ndarray) -> None:
     if is_wrong.any():
         raise ValueError(
             f"{cells.first(is_wrong)}, which is not a date. If that marks a missing value, name "
-            f"it with {flag('missing', 'MARK')}; or say --column '{cells.name}=category'."
+            f"it with {option('missing', 'MARK')}; or say {column_as(cells.name, 'category')}."
         )
 
 
@@ -240,8 +239,8 @@ def _require_order(cells: Cells, orders: _dates.Orders, wanted: str) -> None:
     for order in orders.shown:
         if order != wanted:
             raise ValueError(
-                f"{cells.first(orders.needs[order])}, which does not fit --date-order {wanted}. "
-                "Mend that date."
+                f"{cells.first(orders.needs[order])}, which does not fit "
+                f"{option('date_order', wanted)}. Mend that date."
             )
 
 
@@ -276,6 +275,6 @@ def _in_likely_century(name: Hashable, days: np.ndarray, lacks_century: np.ndarr
     if not 2000 <= years.min() <= years.max() <= pd.Timestamp.now().year:
         warn(
             f"Column {name!r} gives no century, and is read as {years.min()} to "
-            f"{years.max()}. To overrule that, say {flag('last-year', 'YEAR')}."
+            f"{years.max()}. To overrule that, say {option('last_year', 'YEAR')}."
         )
     return moved

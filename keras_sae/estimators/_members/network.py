@@ -4,13 +4,12 @@ Keras is imported only once one is built, which by default a small table's fit n
 """
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_sae._utils.warnings import ConstantModel
+from keras_sae._utils.warnings import ConstantModel, silenced
 from keras_sae.estimators._members.base import Member, Scorer
 from keras_sae.estimators._tasks import Task
 
@@ -79,7 +78,7 @@ class NetworkMember(Member):
         """Train on all rows, of which `rows` have the labels `y`."""
         self._reset()
         # A teacher that has learned nothing gets no weight.
-        with warnings.catch_warnings(action="ignore", category=ConstantModel):
+        with silenced(ConstantModel):
             self._train(self._task.keras_labels(len(self._x), rows, y))
         for weight in self._model.get_weights():
             require_finite(weight)

@@ -1,0 +1,367 @@
+"""A project's rows, labels and classes, and the steps that change them. No model is in sight."""
+
+import getpass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_sae import _tables
+from keras_sae._utils.warnings import sent_to, warn
+from keras_sae.labeling import _answers, _importing, _rows, _state
+from keras_sae.labeling._answers import Answer
+from keras_sae.labeling._importing import Shown
+from keras_sae.labeling._rows import Batch, Rows, Source
+from keras_sae.labeling._settings import ClassName, Settings
+from keras_sae.labeling._sheets import keys
+from keras_sae.labeling._state import State
+from keras_sae.labeling._store import Log, Step, Store
+
+_FIRST_STEPS = 2  # the settings and the first rows, which make the project
+_MOST_NAMED = 12  # ids or classes, in a message
+
+
+class Added(NamedTuple):
+    """How many rows got a label, and where in a file the labels stand that found no row."""
+
+    labels: int
+    not_placed: list[str]
+
+
+class _StateAt(NamedTuple):
+    step: int
+    state: State
+    notes: list[str]
+
+
+class Ledger:
+    """Each method that changes something appends one step, which is on the disk when it returns.
+
+    In memory, rows keep their file's line numbers, and a label is checked only when it is used,
+    since a later file may correct it.
+    """
+
+    def __init__(self, store: Store, labeler: str | None) -> None:
+        self.store = store
+        self.labeler = labeler or _user_name()
+        self._cached_rows: tuple[list[int], Rows] | None = None
+        self._cached_state: _StateAt | None = None
+
+    def start(self, settings: Settings, batch: Batch) -> None:
+        with self.store.writing() as log:
+            log.append("configure", self.labeler, **asdict(settings))
+            if self.store.folder:
+                batch = _rows.to_store(batch, None)
+            self._append_rows(log, batch, np.full(len(batch.cells), -1), settings)
+            if keys.COLUMN in batch.cells:  # it is itself a sheet
+                rows = self._rows(log, settings)
+                own = [keys.Key.parse(cell) for cell in rows.cells[keys.COLUMN]]
+                log.add_shown(_FIRST_STEPS, _importing.shown_in(own, np.arange(len(own)), rows))
+
+    def settings(self) -> Settings:
+        with self.store.reading() as log:
+            return _state.settings_of(log)
+
+    def steps(self, *kinds: str) -> list[Step]:
+        with self.store.reading() as log:
+            return log.steps(*kinds)
+
+    def state(self) -> State:
+        """It is kept until the next step. The notes on its labels are said each time."""
+        with self.store.reading() as log:
+            cached = self._cached_state
+            if cached is None or cached.step != log.last_step():
+                cached = self._cached_state = self._read_state(log)
+        for note in cached.notes:
+            warn(note)
+        return cached.state
+
+    def counts(self) -> tuple[int, int]:
+        """Of the rows and of the labeled ones, without reading any row."""
+        with self.store.reading() as log:
+            rows = sum(
+                step.details["stop"] - step.details["start"] for step in log.steps("add_rows")
+            )
+            return rows, _state.labels_of(log, _state.settings_of(log))["row"].nunique()
+
+    def history(self) -> pd.DataFrame:
+        with self.store.reading() as log:
+            steps = log.all_steps()
+            rows = [(s.time, s.labeler, _described(s), s.number in log.undone) for s in steps]
+        index = pd.Index([step.number for step in steps], name="step")
+        return pd.DataFrame(rows, index, ["time", "labeler", "what", "undone"])
+
+    def label_log(self) -> pd.DataFrame:
+        with self.store.reading() as log:
+            settings = _state.settings_of(log)
+            rows = self._rows(log, settings)
+            entries = _state.by_position(log.labels(), rows)
+            times = {step.number: step.time for step in log.all_steps()}
+        entries = entries.assign(
+            time=pd.to_datetime(entries["step"].map(times), utc=True),
+            target=entries["target"].map(dict(enumerate(settings.targets))),
+        )
+        columns = ["step", "time", "labeler", "origin", "target", "label", "place"]
+        return entries[columns].set_axis(rows.cells.index[entries.index])
+
+    def record(self, kind: str, **details: Any) -> None:
+        with self.store.writing() as log:
+            log.append(kind, self.labeler, **details)
+
+    def configure(self, changes: dict[str, Any]) -> None:
+        with self.store.writing() as log:
+            settings = _state.settings_of(log)
+            changed = settings.changed(changes)
+            names = log.steps("add_rows")[0].details["source"]["names"]
+            if absent := _tables.absent(changed.column_types, names):
+                raise ValueError(
+                    f"The table has no column {absent[0]!r}. {_rows.hint(absent[0], names, True)}"
+                )
+            if changed != settings:
+                log.append("configure", self.labeler, **changes)
+
+    def add_rows(self, batch: Batch) -> int:
+        """Return how many were new."""
+        with self.store.writing() as log:
+            settings = _state.settings_of(log)
+            rows = self._rows(log, settings)
+            batch = _rows.to_store(_rows.with_columns_of(batch, rows), rows.source)
+            places = _rows.known_places(batch, rows, settings)
+            numbers = np.where(places >= 0, rows.numbers[places], -1)
+            return self._append_rows(log, batch, numbers, settings)
+
+    def add_shown(self, state: State, positions: np.ndarray, drawn_from: range | None) -> None:
+        """Rows that were suggested, or drawn for an audit."""
+        rows = state.rows
+        kind = keys.AUDIT if drawn_from else keys.SUGGESTED
+        bounds = _importing.numbers_around(drawn_from, rows) if drawn_from else ()
+        own_keys = rows.keyed.keys(positions, kind, state.settings.id, drawn_from)
+        shown = [Shown(int(rows.numbers[key.row]), str(key), *bounds) for key in own_keys]
+        with self.store.writing() as log:
+            step = log.append("audit" if drawn_from else "suggest", self.labeler, count=len(shown))
+            log.add_shown(step, shown)
+
+    def add_labels(self, labels: pd.DataFrame, is_bulk: bool) -> Added:
+        """By id. It reads none of the rows, so its time does not grow with them."""
+        with self.store.writing() as log:
+            settings = _state.settings_of(log)
+            numbers = _numbers_of(labels.index, log)
+            ids = dict(zip(numbers.tolist(), labels.index, strict=True))
+            answers = _answers.of_table(labels, numbers, settings, is_python=True)
+            answers = _answers.by_vote(answers, settings, "`labels`")
+            self._check(answers, log, settings, ids)
+            return Added(self._append_labels(log, "add_labels", answers, is_bulk), [])
+
+    def import_labels(self, path: Path, label_column: str | None, is_bulk: bool) -> Added:
+        with self.store.writing() as log:
+            settings = _state.settings_of(log)
+            found = _importing.of_file(path, label_column, log, self._rows(log, settings), settings)
+            self._check(found.answers, log, settings, {})
+            count = len({answer.row for answer in found.answers})
+            details = {"file": path.name, "count": count, "leaves": found.leaves}
+            step = log.append("import_labels", self.labeler, **details)
+            log.add_shown(step, found.shown)
+            log.add_labels(step, self._entries(log, found.answers, is_bulk))
+        return Added(count, found.not_placed)
+
+    def remove_labels(self, ids: Iterable[object]) -> None:
+        with self.store.writing() as log:
+            targets = range(len(_state.settings_of(log).targets))
+            rows = _numbers_of(ids, log).tolist()
+            answers = [Answer(row, target, None) for row in rows for target in targets]
+            self._append_labels(log, "remove_labels", answers, is_bulk=False)
+
+    def change_class(
+        self, kind: str, old: ClassName | None, new: list[tuple[ClassName, str]]
+    ) -> None:
+        with self.store.writing() as log:
+            settings = _state.settings_of(log)
+            if len(settings.targets) > 1 or settings.task == "regression":
+                raise ValueError("Only a project with one column of classes or tags has classes.")
+            marks = {"", *map(_tables.folded, settings.marks)}
+            for name, _ in new:
+                if _tables.folded(str(name)) in marks and not (settings.classes and name != ""):
+                    raise ValueError(
+                        f"{name!r} marks a row with no label, so it cannot be a class."
+                    )
+            if old is not None:
+                _require_class(
+                    old, _state.classes_in(_state.labels_of(log, settings), settings), settings
+                )
+            log.append(kind, self.labeler, old=old, new=new)
+
+    def undo(self, number: int | None) -> str:
+        """Return what was undone."""
+        with self.store.writing() as log:
+            steps = [step for step in log.all_steps()[_FIRST_STEPS:] if step.kind != "fit"]
+            steps = [step for step in steps if step.number not in log.undone]
+            if number is None:
+                steps = [s for s in steps if s.labeler == self.labeler and s.kind != "undo"]
+            else:
+                steps = [step for step in steps if step.number == number]
+            if not steps:
+                which = (
+                    f"{self.labeler} has no step"
+                    if number is None
+                    else f"There is no step {number}"
+                )
+                raise ValueError(f"{which} to undo. Making the project, and a fit, are not undone.")
+            step = steps[-1]
+            before = {own.number for own in log.steps("add_rows")}
+            log.append("undo", self.labeler, step=step.number)
+            restored = {own.number for own in log.steps("add_rows")} - before
+            if restored and min(restored) < max(before):
+                raise ValueError("Other rows were added since, so add those rows again instead.")
+        return _described(step)
+
+    def _read_state(self, log: Log) -> _StateAt:
+        settings = _state.settings_of(log)
+        entries = _state.labels_of(log, settings)
+        notes: list[str] = []
+        with sent_to(lambda note: notes.append(str(note))):
+            state = State.of(settings, self._rows(log, settings), entries, log.shown())
+        return _StateAt(log.last_step(), state, notes)
+
+    def _rows(self, log: Log, settings: Settings) -> Rows:
+        steps = log.steps("add_rows")
+        numbers = [step.number for step in steps]
+        cached = self._cached_rows
+        if cached and cached[0] == numbers:
+            return cached[1]
+        tables = [self.store.get_table(step.details["table"]) for step in steps]
+        spans = [np.arange(step.details["start"], step.details["stop"]) for step in steps]
+        source = Source(**steps[0].details["source"])
+        if self.store.folder:
+            rows = _rows.joined(tables, np.concatenate(spans), source, settings.id)
+        else:
+            rows = Rows(tables[0], spans[0], source)
+        self._cached_rows = (numbers, rows)
+        return rows
+
+    def _append_rows(self, log: Log, batch: Batch, numbers: np.ndarray, settings: Settings) -> int:
+        """`numbers` has that of each row that is known, and -1 for a new one."""
+        start = log.next_row()
+        is_new = numbers < 0
+        new = batch.take(np.flatnonzero(is_new)) if not is_new.all() else batch
+        if self.store.folder:
+            codes, ids = pd.factorize(_rows.ids_of(new, settings, start))
+        else:
+            codes, ids = np.arange(len(new.cells)), []
+        _, firsts = np.unique(codes, return_index=True)  # copies of a row share its id
+        numbers[is_new] = start + codes
+
+        is_python = batch.source.kind == "frame"
+        answers = _answers.of_table(batch.labels, numbers, settings, is_python)
+        if len(firsts) < len(codes):
+            answers = _answers.by_vote(answers, settings, batch.source.name)
+        if not is_new.all():  # a label that the project has may correct the export's
+            labeled = set(log.labels()["row"])
+            answers = [answer for answer in answers if answer.row not in labeled]
+        index = batch.cells.index
+        self._check(
+            answers, log, settings, dict(zip(numbers.tolist(), index, strict=True)), index.name
+        )
+
+        cells = new.cells if len(firsts) == len(codes) else new.cells.iloc[firsts]
+        details = {"start": start, "stop": start + len(cells), "source": asdict(batch.source)}
+        step = log.append("add_rows", self.labeler, table=self.store.put_table(cells), **details)
+        log.add_ids(step, start, ids)
+        entries = ((*answer[:3], "given", self.labeler, None) for answer in answers)
+        log.add_labels(step, entries)
+        return len(cells)
+
+    def _append_labels(self, log: Log, kind: str, answers: list[Answer], is_bulk: bool) -> int:
+        count = len({answer.row for answer in answers})
+        if count:
+            step = log.append(kind, self.labeler, count=count)
+            log.add_labels(step, self._entries(log, answers, is_bulk))
+        return count
+
+    def _entries(self, log: Log, answers: list[Answer], is_bulk: bool) -> list[tuple[Any, ...]]:
+        entries = []
+        for row, target, label, labeler, place in answers:
+            origin = _state.BULK if is_bulk else _origin(log.keys_of(row))
+            entries.append((row, target, label, origin, labeler or self.labeler, place))
+        return entries
+
+    def _check(
+        self,
+        answers: list[Answer],
+        log: Log,
+        settings: Settings,
+        names: Mapping[int, object],
+        unit: object = None,
+    ) -> None:
+        """`names` has what the user calls each row whose answer has no place, such as its line."""
+        if self.store.folder:
+            _answers.check(
+                answers,
+                settings,
+                lambda answer: answer.place or f"{unit or 'row'} {names[answer.row]}",
+                lambda: _state.labels_of(log, settings)["label"].unique(),
+            )
+
+
+def _origin(row_keys: list[str]) -> str:
+    if any(key.startswith(keys.AUDIT) for key in row_keys):
+        return "audited"
+    return "suggested" if row_keys else "given"
+
+
+def _numbers_of(ids: Iterable[object], log: Log) -> np.ndarray:
+    texts = [_tables.as_text(name).strip() for name in ids]
+    numbers = [log.row_of(text) for text in texts]
+    if unknown := [repr(text) for text, row in zip(texts, numbers, strict=True) if row is None]:
+        raise ValueError(
+            f"The project has no row with the id {_tables.listed(unknown, _MOST_NAMED)}. No label "
+            "was changed."
+        )
+    return np.array(numbers, int)
+
+
+def _require_class(name: ClassName, counts: pd.Series, settings: Settings) -> None:
+    known = {_tables.spelling_key(own, settings.keeps_case) for own in counts.index}
+    if _tables.spelling_key(name, settings.keeps_case) not in known:
+        classes = _tables.listed(counts.index.tolist(), _MOST_NAMED) or "none yet"
+        raise ValueError(f"The project has no class {name!r}. Its classes: {classes}.")
+
+
+def _described(step: Step) -> str:
+    details = step.details
+    new_classes = ", ".join(repr(name) for name, _ in details.get("new", []))
+    match step.kind:
+        case "configure":
+            return f"set {', '.join(name for name in details if details[name])}"
+        case "add_rows":
+            return (
+                f"added {details['stop'] - details['start']:,} rows of {details['source']['name']}"
+            )
+        case "add_labels":
+            return f"added {details['count']:,} labels"
+        case "import_labels":
+            return f"added {details['count']:,} labels of {details['file']}"
+        case "remove_labels":
+            return f"removed {details['count']:,} labels"
+        case "suggest":
+            return f"suggested {details['count']:,} rows"
+        case "audit":
+            return f"drew {details['count']:,} rows for an audit"
+        case "add_class":
+            return f"added the class {new_classes}"
+        case "rename_class":
+            return f"renamed {details['old']!r} to {new_classes}"
+        case "split_class":
+            return f"took back the labels of {details['old']!r}"
+        case "fit":
+            return f"fitted a model on {details['labels']:,} labels"
+    return f"undid step {details['step']}"
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container whose user has no name
+        return "unnamed"

@@ -1,0 +1,350 @@
+"""`Project`: the labeling loop as one object. Its `Ledger` keeps the rows and the labels."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_sae import _tables
+from keras_sae._utils.arguments import FilePath, positive_int
+from keras_sae._utils.files import require_writable
+from keras_sae._utils.warnings import once_each, option, silenced, warn
+from keras_sae.labeling import (
+    _answers,
+    _drawing,
+    _fitting,
+    _rows,
+    _settings,
+    _status,
+    _store,
+)
+from keras_sae.labeling._decisions import Wanted
+from keras_sae.labeling._evidence import Evaluation
+from keras_sae.labeling._fitting import Estimator
+from keras_sae.labeling._ledger import Added, Ledger
+from keras_sae.labeling._modeling import Modeling
+from keras_sae.labeling._rows import GivenRows
+from keras_sae.labeling._settings import Classes
+from keras_sae.labeling._sheets import writing
+from keras_sae.labeling._state import State
+from keras_sae.labeling._status import Status
+from keras_sae.labeling._store import Store
+
+
+class Project:
+    """A folder with rows, their labels and the latest model, which only its owner can read.
+
+    Labels are a log that only grows. A step is on the disk when its call returns, any step can be
+    undone, and several processes or threads may share a project. See docs/projects.md.
+
+    Args:
+        folder: One that `create` made.
+        labeler: Who the log says took each step. By default it is the user's login name.
+        verbose: Whether `fit` says how it read the table, and shows progress.
+    """
+
+    def __init__(
+        self, folder: FilePath | Store, *, labeler: str | None = None, verbose: bool = False
+    ) -> None:
+        store = folder if isinstance(folder, Store) else Store.open(Path(folder))
+        self.folder = store.folder
+        self.ledger = Ledger(store, labeler)
+        self.modeling = Modeling(self.ledger, verbose)
+        self._verbose = verbose
+
+    @classmethod
+    def create(
+        cls,
+        folder: FilePath,
+        rows: GivenRows,
+        *,
+        target: str | Sequence[str] | None = None,
+        id: str | None = None,
+        task: str | None = None,
+        classes: Classes | None = None,
+        unlabeled: object = None,
+        column_types: _tables.ColumnTypes | None = None,
+        reading: _tables.Reading | None = None,
+        encoders: _tables.Encoders | None = None,
+        seed: int = 0,
+        labeler: str | None = None,
+        verbose: bool = False,
+    ) -> Self:
+        """Make a project in a new or empty folder. It copies the rows, but no photo.
+
+        Args:
+            folder: Where.
+            rows: A DataFrame, a file of a table, or a folder of photos.
+            target: The name of the labels' column, which need not exist yet; or several, for a
+                regression on each or for a column a tag. A folder needs none.
+            id: The column that names the rows. Without it, they go by a DataFrame's index, by
+                their photos' paths, or else by their numbers from 0.
+            task: `"classification"`, `"regression"` or `"multilabel"`. By default the labels tell.
+            classes: Their names, a dict of name: description, or a file of those. Then no other
+                label is taken, and among texts the names count as labels.
+            unlabeled: The marks of no label, in place of "NA" and its like, and in Python of -1.
+            column_types: As in `SAEClassifier`.
+            reading: As in `SAEClassifier`. For a file it may also have `encoding`, `delimiter`,
+                `quote`, `sheet`, `skip_rows`, `header`, `header_rows` and `footer_rows`.
+            encoders: As in `SAEClassifier`.
+            seed: Seeds suggestions, audits and fits.
+            labeler: Who the log says took each step.
+            verbose: Whether to show progress.
+        """
+        _store.require_unused(Path(folder))
+        given = _settings.checked(task, classes, unlabeled, column_types, reading, encoders)
+        settings = _rows.settings_for(rows, target, id, seed, given)
+        batch = _rows.read(rows, settings, _settings.layout_in(reading), opens_photos=True)
+        with Store.creating(Path(folder)) as store:
+            Ledger(store, labeler).start(settings, batch)
+        return cls(folder, labeler=labeler, verbose=verbose)
+
+    def __repr__(self) -> str:
+        rows, labels = self.ledger.counts()
+        targets = ", ".join(self.ledger.settings().targets)
+        place = self.folder.name if self.folder else "in memory"
+        return f"<Project {place}: {rows:,} rows, {labels:,} labels of {targets}>"
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """All rows, with their ids as the index."""
+        with silenced():
+            state = self.ledger.state()
+        return _rows_at(state, np.arange(len(state.rows)))
+
+    @property
+    def labels(self) -> pd.Series | pd.DataFrame:
+        """By id, missing where there is none. Tags are lists, and several targets a DataFrame."""
+        with silenced():
+            return self.ledger.state().labels()
+
+    @property
+    def waiting(self) -> pd.DataFrame:
+        """The rows of `suggest` and `audit` that have no label."""
+        with silenced():
+            state = self.ledger.state()
+        return _rows_at(state, np.flatnonzero(state.is_shown & ~state.is_labeled))
+
+    @property
+    def log(self) -> pd.DataFrame:
+        """Each label that was given and not undone, oldest first, under the name that it had then.
+
+        The columns are `step`, `time`, `labeler`, `origin`, `target`, `label` and `place`.
+        """
+        return self.ledger.label_log()
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Each step by its number: its `time`, `labeler`, `what` it did, and if it was `undone`."""
+        return self.ledger.history()
+
+    @property
+    def model(self) -> "Estimator | None":
+        """The latest that `fit` gave, or None. It is the file `model.keras` in the folder."""
+        return self.modeling.latest()
+
+    def suggest(self, count: int = 20) -> pd.DataFrame:
+        """The rows to label next, by id, the most useful first. None is handed out twice."""
+        with once_each([]):
+            state = self.ledger.state()
+            _fitting.check(state)
+            positions = _drawing.suggested(state, count, self._verbose)
+        self.ledger.add_shown(state, positions, drawn_from=None)
+        return _rows_at(state, positions)
+
+    def audit(self, count: int = 100) -> pd.DataFrame:
+        """Random rows, by id, whose labels no model trains on, so that they tell its score.
+
+        An audit speaks only for the rows that it was drawn from. After `add_rows`, the next one is
+        drawn from the new rows.
+        """
+        state = self.ledger.state()
+        _fitting.check(state)
+        positions, drawn_from = _drawing.audited(state, positive_int("count", count))
+        self.ledger.add_shown(state, positions, drawn_from)
+        return _rows_at(state, positions)
+
+    def write_sheet(
+        self, rows: pd.DataFrame, path: FilePath | None, *, verbatim: bool = False
+    ) -> None:
+        """Write some of the project's rows for a person to label, as a new file.
+
+        Args:
+            rows: By id, as `suggest`, `audit` and `split_class` give them.
+            path: Ends in `.xlsx`, `.csv`, `.tsv` or `.parquet`, or in `.json` for Label Studio,
+                whose tasks have the model's predictions unless they are an audit's. None is
+                standard output.
+            verbatim: Whether a CSV's cells such as =A1 go without an apostrophe.
+        """
+        out = None if path is None else Path(path)
+        writing.require_new(out)
+        with silenced():
+            state = self.ledger.state()
+        positions = state.rows.cells.index.get_indexer(rows.index)
+        if (positions < 0).any():
+            raise ValueError(
+                f"The project has no row with the id {rows.index[positions < 0][0]!r}."
+            )
+        guesses = None
+        # An audit shows no prediction, or its labels would lean towards the model's.
+        if writing.is_for_label_studio(out) and not state.is_audit[positions].any():
+            guesses = self.modeling.guesses(state, positions)
+        writing.write(out, _drawing.sheet(state, positions), guesses, verbatim)
+
+    def add_labels(
+        self,
+        labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | FilePath,
+        *,
+        label_column: str | None = None,
+        bulk: bool = False,
+    ) -> Added:
+        """Add labels as one step. Each replaces its row's earlier one, but a blank does not.
+
+        Args:
+            labels: A dict or a Series by id, a DataFrame by id with the targets' columns, or
+                a file: a filled sheet, any file of ids and labels, or a labeling tool's export.
+            label_column: The column or the question that holds the labels, where that is unclear.
+            bulk: Whether they accept the model's predictions wholesale. Then no score counts them.
+        """
+        if isinstance(labels, str | os.PathLike):
+            return self.ledger.import_labels(Path(labels), label_column, bulk)
+        settings = self.ledger.settings()
+        table = _answers.by_id(labels, settings, label_column)
+        if settings.task is None and _answers.are_tags(table.iloc[:, 0]):
+            self.configure(task="multilabel")
+        return self.ledger.add_labels(table, bulk)
+
+    def remove_labels(self, ids: Iterable[object]) -> None:
+        """Make these rows unlabeled again."""
+        self.ledger.remove_labels([ids] if isinstance(ids, str) else ids)
+
+    def add_rows(self, rows: GivenRows, *, reading: _tables.Reading | None = None) -> int:
+        """Add those whose ids are new, and return how many. No earlier audit speaks for them.
+
+        A known row stays as it is, but gains the file's label if it never had one. With no `id`, a
+        row is known by its cells. `reading` says where the table is in its file.
+        """
+        layout = _settings.layout_in(reading)
+        return self.ledger.add_rows(
+            _rows.read(rows, self.ledger.settings(), layout, opens_photos=True)
+        )
+
+    def add_class(self, name: object, description: str = "") -> None:
+        """Add one to the named `classes`, or describe one anew."""
+        if not self.ledger.settings().classes:
+            raise ValueError(f"The project names no {option('classes')}, so it takes any label.")
+        self.ledger.change_class("add_class", None, [(_settings.class_name(name), description)])
+
+    def rename_class(self, old: object, new: object) -> None:
+        """Rename a class or a tag. Onto one that exists, it merges. Older sheets follow suit."""
+        new_class = (_settings.class_name(new), "")
+        self.ledger.change_class("rename_class", _settings.class_name(old), [new_class])
+
+    def split_class(self, name: object, into: Sequence[object] = ()) -> pd.DataFrame:
+        """Take a class's labels back, and return its rows to label again.
+
+        Among named `classes`, those `into` take its place. An audit's rows stay an audit's.
+        """
+        if self.ledger.settings().classes and not into:
+            raise ValueError(f"Name the classes that take its place, in {option('into')}.")
+        with silenced():
+            before = self.ledger.state()
+            new = [
+                (_settings.class_name(own), "")
+                for own in ([into] if isinstance(into, str) else into)
+            ]
+            self.ledger.change_class("split_class", _settings.class_name(name), new)
+            after = self.ledger.state()
+        return _rows_at(after, np.flatnonzero(before.is_labeled & ~after.is_labeled))
+
+    def configure(
+        self,
+        *,
+        task: str | None = None,
+        classes: Classes | None = None,
+        unlabeled: object = None,
+        column_types: _tables.ColumnTypes | None = None,
+        reading: _tables.Reading | None = None,
+        encoders: _tables.Encoders | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """Change what `create` was told. The last three dicts gain the entries that are given."""
+        changes = _settings.checked(task, classes, unlabeled, column_types, reading, encoders)
+        self.ledger.configure(changes if seed is None else changes | {"seed": int(seed)})
+
+    def undo(self, step: int | None = None) -> str:
+        """Undo this labeler's latest step, or any of `history` by its number, and say what it was.
+
+        Undoing an undo brings its step back. The model follows the labels when it is next used.
+        """
+        return self.ledger.undo(step)
+
+    def fit(self, *, search: int = 0, train_on_audit: bool = False) -> Estimator:
+        """Fit an estimator, keep it as the latest model, and return it.
+
+        An audit's labels are held out, and calibrate it.
+
+        Args:
+            search: As in `SAEClassifier`.
+            train_on_audit: Whether to learn from the held-out labels too, which then tell nothing.
+        """
+        return self.modeling.fit(search, train_on_audit)
+
+    def evaluate(self, model: "Estimator | None" = None) -> Evaluation:
+        """Score the project's model, or another, on labels that it has not trained on.
+
+        Those are the audits' if there are any. If the labels have changed since the last `fit`,
+        this fits again first, as `predict` and `report` do.
+        """
+        evaluation = self.modeling.required_evaluation(model)
+        if evaluation.source == "audit" and evaluation.uncovered_rows:
+            warn(evaluation.summary.splitlines()[-1])
+        return evaluation
+
+    def predict(
+        self,
+        *,
+        confidence: bool = False,
+        accept: float | None = None,
+        threshold: float | None = None,
+        positive: object = None,
+        interval: float | None = None,
+        unfamiliarity: bool = False,
+        codes: bool = False,
+    ) -> pd.DataFrame:
+        """By id, the columns of `keras-sae predict`. Labeled rows keep their labels.
+
+        Args:
+            confidence: Add the chance that each prediction is right.
+            accept: Mark the rows that together are right this often. Once there is an audit, only
+                rows that one covers are accepted.
+            threshold: Predict the class `positive` from this probability on.
+            positive: That class. Of two, it is by default the one that says yes, or the rarer.
+            interval: Add bounds that hold this share of a regression's true values.
+            unfamiliarity: Add how unlike any known class each row is.
+            codes: Add each row's code.
+        """
+        wanted = Wanted(confidence, accept, threshold, positive, interval, unfamiliarity, codes)
+        return self.modeling.predictions(wanted, keep=[]).frame()
+
+    def report(self, path: FilePath, model: "Estimator | None" = None) -> None:
+        """Write one page on how far to trust the project's model, or another."""
+        require_writable(Path(path))
+        self.modeling.report(Path(path), model)
+
+    def status(self) -> Status:
+        """The counts, how much each round changed, the latest audit and the next step."""
+        with silenced():
+            state = self.ledger.state()
+            audit, is_current = self.modeling.latest_audit(state)
+        return _status.of(state, self.ledger.steps("fit"), audit, is_current)
+
+
+def _rows_at(state: State, positions: np.ndarray) -> pd.DataFrame:
+    """Without the id's column, if that is the index."""
+    cells = state.rows.cells.iloc[positions]
+    is_index = cells.index.name == state.settings.id
+    return cells.drop(columns=state.settings.id) if is_index and state.settings.id else cells

@@ -1,0 +1,269 @@
+"""What a project's log comes to: its settings, each row's label, and which rows an audit covers."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_sae import _tables
+from keras_sae._tables.labels.targets import regression_targets
+from keras_sae.labeling import _answers
+from keras_sae.labeling._rows import Rows
+from keras_sae.labeling._settings import ClassName, Settings
+from keras_sae.labeling._sheets import keys
+from keras_sae.labeling._store import Log, Step
+
+# Their details are the `old` class, or None, and the `new` ones with their descriptions.
+CLASS_STEPS = ("add_class", "rename_class", "split_class")
+BULK = "bulk"
+
+
+class Stratum(NamedTuple):
+    """Rows that every audit drew from either all of or none of."""
+
+    rows: range
+    audited: np.ndarray  # the positions of the labeled rows that those audits drew
+
+
+def settings_of(log: Log) -> Settings:
+    first, *later = log.steps("configure", *CLASS_STEPS)
+    settings = Settings(**first.details)
+    for step in later:
+        if step.kind == "configure":
+            settings = settings.changed(step.details)
+        elif settings.classes:
+            settings = replace(settings, classes=_classes_after(step, settings))
+    return settings
+
+
+def labels_of(log: Log, settings: Settings) -> pd.DataFrame:
+    """The latest entry for each target of each row that has a label, under today's class names."""
+    entries = log.labels().drop_duplicates(["row", "target"], keep="last")
+    entries = entries[entries["label"].notna()]
+    for step in log.steps("rename_class", "split_class"):
+        is_earlier = entries["step"] < step.number
+        after = {label: _label_after(step, label, settings) for label in entries["label"].unique()}
+        labels = entries["label"].mask(is_earlier, entries["label"].map(after).astype(object))
+        entries = entries.assign(label=labels)[labels.notna()]
+    is_kept = np.zeros(len(entries), bool)
+    for step in log.steps("add_rows"):
+        is_kept |= (
+            entries["row"].between(step.details["start"], step.details["stop"] - 1).to_numpy()
+        )
+    return entries[is_kept]
+
+
+def renamings(steps: list[Step], settings: Settings) -> dict[str, str]:
+    """Today's name for each class that these steps renamed, by its spelling key."""
+    new_names: dict[str, str] = {}
+    for step in steps:
+        old = _tables.spelling_key(step.details["old"], settings.keeps_case)
+        new = str(step.details["new"][0][0])
+        for key, name in new_names.items():
+            if _tables.spelling_key(name, settings.keeps_case) == old:
+                new_names[key] = new
+        new_names.setdefault(old, new)
+    return new_names
+
+
+def classes_in(entries: pd.DataFrame, settings: Settings) -> pd.Series:
+    """How many labels each class or tag has, in its commonest spelling, the commonest first."""
+    spellings = {
+        _tables.spelling_key(name, settings.keeps_case): name for name in settings.class_names
+    }
+    counts = dict.fromkeys(settings.class_names, 0)
+    for label, count in entries["label"].value_counts().items():
+        for item in _answers.items_of(label, settings):
+            name = spellings.setdefault(_tables.spelling_key(item, settings.keeps_case), item)
+            counts[name] = counts.get(name, 0) + count
+    return pd.Series(counts, dtype=int).sort_values(ascending=False, kind="stable")
+
+
+@dataclass(frozen=True)
+class State:
+    """A project at one moment. Rows go by their positions in `rows`.
+
+    Attributes:
+        y: The labels, as `read_file_labels` gives them.
+        entries: Those of `labels_of`, with the rows' positions as the index.
+        shown: The log's suggested and audited rows, with the same index.
+    """
+
+    settings: Settings
+    rows: Rows
+    task: str
+    y: pd.Series | pd.DataFrame | None
+    entries: pd.DataFrame
+    shown: pd.DataFrame
+
+    @classmethod
+    def of(cls, settings: Settings, rows: Rows, entries: pd.DataFrame, shown: pd.DataFrame) -> Self:
+        entries = by_position(entries, rows)
+        typed = np.full((len(rows), len(settings.targets)), "", object)
+        typed[entries.index, entries["target"]] = entries["label"]
+        columns = pd.DataFrame(typed, rows.cells.index, settings.targets, dtype=object)
+        task, y = _answers.read(columns, settings)
+        if rows.source.kind == "frame" and task == "classification" and y is not None:
+            y = _with_booleans(y)
+        return cls(settings, rows, task, y, entries, by_position(shown, rows))
+
+    @cached_property
+    def is_labeled(self) -> np.ndarray:
+        if self.y is None:
+            return np.zeros(len(self.rows), bool)
+        return pd.DataFrame(self.y).notna().all(axis=1).to_numpy()
+
+    @cached_property
+    def is_shown(self) -> np.ndarray:
+        return self._mask(self.shown.index)
+
+    @cached_property
+    def is_bulk(self) -> np.ndarray:
+        return self._mask(self.entries.index[self.entries["origin"] == BULK])
+
+    @cached_property
+    def is_audit(self) -> np.ndarray:
+        """Whether an audit drew the row. A label in bulk leans towards the model, so it is none."""
+        return self._mask(self._audits.index) & ~self.is_bulk
+
+    @cached_property
+    def is_test(self) -> np.ndarray:
+        """Whether the row is a labeled photo in a folder such as `test`."""
+        if not self.rows.are_photos:
+            return np.zeros(len(self.rows), bool)
+        return _tables.are_held_out(self.rows.cells["path"].tolist()) & self.is_labeled
+
+    @property
+    def is_chosen(self) -> np.ndarray:
+        """Whether `suggest` chose the row, or it was labeled in bulk."""
+        return (self.is_shown & ~self.is_audit) | self.is_bulk
+
+    @cached_property
+    def strata(self) -> list[Stratum]:
+        """They cover all rows. An audit whose rows of origin are not known is in none."""
+        audits = self._audits[self._audits["stop"].notna()]
+        bounds = np.r_[audits["start"], audits["stop"]].astype(int)
+        edges = sorted({0, len(self.rows), *np.searchsorted(self.rows.numbers, bounds).tolist()})
+        is_audited = self._mask(audits.index) & self.is_audit & self.is_labeled
+        return [
+            Stratum(range(start, stop), start + np.flatnonzero(is_audited[start:stop]))
+            for start, stop in itertools.pairwise(edges)
+        ]
+
+    @property
+    def row_keys(self) -> pd.Series:
+        """Of the rows that were shown. An audit's comes before any other."""
+        all_keys = pd.concat([self._audits["key"], self.shown["key"]])
+        return all_keys[~all_keys.index.duplicated()]
+
+    @property
+    def items(self) -> pd.Series:
+        """Each class or tag that was typed, with its row's position as the index."""
+        if not isinstance(self.y, pd.Series) or self.task == "regression":
+            return pd.Series([], dtype=object)
+        return self.y.reset_index(drop=True).explode().dropna()
+
+    @property
+    def classes(self) -> dict[ClassName, str] | None:
+        """An estimator's argument."""
+        return dict(self.settings.classes) or None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """How an estimator is to read the columns."""
+        settings = self.settings
+        kinds = dict(settings.column_types)
+        for name in (settings.id, keys.COLUMN):
+            if name and name in self.rows.cells:
+                kinds.setdefault(name, "ignore")
+        if self.rows.are_photos:
+            kinds["path"] = "image"
+        encoders = {
+            kind: own[0] if len(own) == 1 else own for kind, own in settings.encoders.items()
+        }
+        given = {"column_types": kinds, "reading": settings.reading, "encoders": encoders}
+        return {name: value or None for name, value in given.items()}
+
+    def labels(self) -> pd.Series | pd.DataFrame:
+        """For the user: one spelling for each class, and numbers for a regression."""
+        index = self.rows.cells.index
+        targets = self.settings.targets
+        if self.y is None:
+            empty = pd.DataFrame(None, index, targets, object)
+            return empty if len(targets) > 1 else empty.iloc[:, 0]
+        if self.task == "regression":
+            notation = _tables.Notation.of(self.settings.reading, self.rows.table.origin)
+            numbers = pd.DataFrame(
+                regression_targets(pd.DataFrame(self.y), None, notation), index, targets
+            )
+            return numbers if len(targets) > 1 else numbers.iloc[:, 0]
+        if self.task == "multilabel":
+            return self.y.copy()
+        keeps_case = self.settings.keeps_case
+        names = {
+            _tables.spelling_key(name, keeps_case): name
+            for name in classes_in(self.entries, self.settings).index
+        }
+        texts = [label for label in self.y.unique() if isinstance(label, str)]
+        spelled = {text: names.get(_tables.spelling_key(text, keeps_case), text) for text in texts}
+        return self.y.map(spelled).astype(object) if spelled else self.y.copy()
+
+    def place(self, row: int) -> str:
+        """Where this row's label is to be corrected."""
+        return self._places.get(row) or _tables.place(self.rows.cells.index, row)
+
+    def with_labels_of(self, is_kept: np.ndarray) -> Self:
+        if self.y is None:
+            return self
+        y = self.y.copy()
+        y[~is_kept] = None
+        return replace(self, y=y)
+
+    @cached_property
+    def _audits(self) -> pd.DataFrame:
+        return self.shown[self.shown["key"].astype("str").str.startswith(keys.AUDIT)]
+
+    @cached_property
+    def _places(self) -> dict[int, str]:
+        return self.entries["place"].dropna().to_dict()
+
+    def _mask(self, positions: pd.Index) -> np.ndarray:
+        mask = np.zeros(len(self.rows), bool)
+        mask[positions] = True
+        return mask
+
+
+def by_position(entries: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    entries = entries.set_axis(rows.positions(entries["row"]))
+    return entries[entries.index >= 0]
+
+
+def _with_booleans(y: pd.Series) -> pd.Series:
+    """The log holds Python's True and False as text."""
+    truths = {"True": True, "False": False}
+    return y.map(truths).astype(object) if y.dropna().isin(truths).all() else y
+
+
+def _classes_after(step: Step, settings: Settings) -> list[tuple[ClassName, str]]:
+    """A class that is renamed keeps its description, unless it is merged into another."""
+
+    def key(name: object) -> str:
+        return _tables.spelling_key(name, settings.keeps_case)
+
+    classes = {key(name): (name, description) for name, description in settings.classes}
+    _, inherited = classes.pop(key(step.details["old"]), (None, ""))
+    for name, description in step.details["new"]:
+        _, own = classes.get(key(name), (None, inherited if step.kind == "rename_class" else ""))
+        classes[key(name)] = (name, description or own)
+    return list(classes.values())
+
+
+def _label_after(step: Step, label: _answers.Label, settings: Settings) -> _answers.Label | None:
+    """A class that is split loses its labels."""
+    if step.kind == "rename_class":
+        return _answers.with_classes_replaced(label, renamings([step], settings), settings)
+    old = _tables.spelling_key(step.details["old"], settings.keeps_case)
+    return None if old in _answers.meaning_of(label, settings) else label

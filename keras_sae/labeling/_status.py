@@ -1,0 +1,126 @@
+"""Where a project stands, and whether to go on labeling."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from keras_sae import _tables
+from keras_sae._utils.warnings import action, option
+from keras_sae.labeling import _state
+from keras_sae.labeling._evidence import Evaluation
+from keras_sae.labeling._state import State
+from keras_sae.labeling._store import Step
+
+_SETTLED = 0.03  # a rule of thumb: the share of predictions that a late round still changes
+_MOST_CLASSES = 12  # in a line
+_MOST_ROUNDS = 8  # that are shown
+_ORIGINS = {"given": "given", "suggested": "suggested", "audited": "audited", "bulk": "in bulk"}
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    """Where a project stands. It prints as a few lines.
+
+    Attributes:
+        rows: How many there are.
+        labels: How many have a label.
+        waiting: How many were suggested or drawn for an audit, and have none.
+        by_origin: The labels' count for "given", "suggested", "audited" and "bulk".
+        by_class: That for each class or tag.
+        rounds: For each fit on other labels than the last: their count as `labels`, and how many
+            predictions it `changed`, of the unlabeled rows that were `compared`.
+        audit: The latest model's, or None.
+        is_model_current: Whether that model was fitted on today's labels.
+        next_step: What to do now, in words.
+    """
+
+    rows: int
+    labels: int
+    waiting: int
+    by_origin: dict[str, int]
+    by_class: pd.Series
+    rounds: pd.DataFrame
+    audit: Evaluation | None
+    is_model_current: bool
+    next_step: str
+
+    def __repr__(self) -> str:
+        origins = [f"{count:,} {_ORIGINS[name]}" for name, count in self.by_origin.items() if count]
+        counts = f"{self.rows:,} rows, {self.labels:,} labels"
+        lines = [f"{counts} ({', '.join(origins)})." if origins else f"{counts}."]
+        if self.waiting:
+            lines.append(f"{self.waiting:,} rows were handed out, and have no label.")
+        if len(self.by_class):
+            classes = [f"{name} {count:,}" for name, count in self.by_class.items()]
+            lines.append(f"Labels by class: {_tables.listed(classes, _MOST_CLASSES)}.")
+        for number, labels, changed, compared in self.rounds.tail(_MOST_ROUNDS).itertuples():
+            line = f"Round {number}: {labels:,} labels"
+            if compared:
+                line += (
+                    f" changed {changed:,} of {compared:,} predictions ({changed / compared:.1%})"
+                )
+            lines.append(f"{line}.")
+        if self.audit and not self.is_model_current:
+            lines.append("Before the latest changes:")
+        if self.audit:
+            lines.append(self.audit.summary)
+        return "\n".join([*lines, f"Next: {self.next_step}"])
+
+
+def of(state: State, fits: list[Step], audit: Evaluation | None, is_model_current: bool) -> Status:
+    rounds = pd.DataFrame(
+        [step.details for step in fits if step.details["is_round"]],
+        columns=["labels", "changed", "compared"],
+    )
+    rounds.index += 1
+    origins = state.entries["origin"].groupby(level=0).last()
+    origins = origins[state.is_labeled[origins.index]].value_counts()
+    by_class = pd.Series(dtype=int)
+    if state.task != "regression" and len(state.settings.targets) == 1:
+        by_class = _state.classes_in(state.entries, state.settings)
+    return Status(
+        rows=len(state.rows),
+        labels=int(state.is_labeled.sum()),
+        waiting=int((state.is_shown & ~state.is_labeled).sum()),
+        by_origin={name: int(origins.get(name, 0)) for name in _ORIGINS},
+        by_class=by_class,
+        rounds=rounds,
+        audit=audit,
+        is_model_current=is_model_current,
+        next_step=_next_step(state, rounds, audit, is_model_current),
+    )
+
+
+def _next_step(
+    state: State, rounds: pd.DataFrame, audit: Evaluation | None, is_model_current: bool
+) -> str:
+    if state.is_labeled.all():
+        return "Every row has a label."
+    if gaps := (state.is_audit & ~state.is_labeled).sum():
+        return (
+            f"Label the audit's {gaps:,} open rows, the hard ones too, and {action('add_labels')}."
+        )
+    if not state.is_labeled.any():
+        first = "Label the rows that were handed out" if state.is_shown.any() else ""
+        return f"{first or 'Label the rows of ' + action('suggest')}, and {action('add_labels')}."
+    if not is_model_current:
+        return f"The labels are newer than the model, so {action('fit')}."
+    if audit and audit.uncovered_rows:
+        return (
+            f"No audit covers {audit.uncovered_rows:,} new rows. Label those of {action('audit')}."
+        )
+
+    compared = rounds[rounds["compared"] > 0]
+    change = compared["changed"].iloc[-1] / compared["compared"].iloc[-1] if len(compared) else None
+    more = f"label another round of {action('suggest')}"
+    decision = option("interval", 0.9) if state.task == "regression" else option("accept", 0.95)
+    finish = f"{action('predict')} with {decision}"
+    if change is not None and change <= _SETTLED:
+        last = finish if audit else f"label the random rows of {action('audit')}"
+        return f"The last round changed little, so more labels will hardly help. Stop, and {last}."
+    trend = "The predictions are still changing"
+    if change is None:
+        trend = "One round does not show whether more labels help"
+    if audit:
+        return f"If the audit's score will do, {finish}. {trend}, so otherwise {more}."
+    return f"{trend}, so {more}, and fit again. {action('audit')} tells how good the model is now."

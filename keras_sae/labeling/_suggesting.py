@@ -1,0 +1,305 @@
+"""Which rows to label next."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from keras_sae import _tables
+from keras_sae._embedding import memoized
+from keras_sae._numerics import geometry, graph
+from keras_sae._numerics.neighbors import Neighbors, SquaredDistances, roughly_nearest_others
+from keras_sae._utils.arguments import positive_int
+
+# Bounds on time and memory.
+_MOST_COUNT = 2000  # rows that one call suggests
+_MOST_ROWS = 15_000  # unlabeled rows that are looked at
+_MOST_CELLS = 2**24  # in those rows
+_MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
+_ROWS_AT_ONCE = 500
+_MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
+
+# Rules of thumb.
+_CONFIDENT_WEIGHT = 0.1  # of a row whose class is clear, beside 1 for one between two classes
+_DIFFUSION_ALPHA = 0.9  # how much of a label passes over each edge of the graph
+_DIFFUSION_STEPS = 20
+_K_MEANS_STEPS = 6
+
+
+class _Labels(NamedTuple):
+    """For each row, whether it has a label, and its class's id or -1."""
+
+    known: np.ndarray
+    class_ids: np.ndarray
+    class_texts: dict[int, str]  # the names that count as labeled rows, by class id
+
+    def of_rows(self, rows: np.ndarray) -> "_Labels":
+        return self._replace(known=self.known[rows], class_ids=self.class_ids[rows])
+
+
+class _Points(NamedTuple):
+    """Coordinates in which near rows are alike: of the table's rows, and then of class names."""
+
+    x: np.ndarray
+    named: np.ndarray  # the names' class ids
+    neighbors: Neighbors | None = None  # if they are known already
+
+
+def suggest(
+    rows: ArrayLike | _tables.FileTable,
+    labels: ArrayLike | None = None,
+    count: int = 20,
+    *,
+    classes: _tables.ClassNames | None = None,
+    skip: ArrayLike = (),
+    seed: int = 0,
+    unlabeled: object = "auto",
+    column_types: _tables.ColumnTypes | None = None,
+    reading: _tables.Reading | None = None,
+    encoders: _tables.Encoders | None = None,
+    verbose: bool = False,
+) -> np.ndarray:
+    """Return the positions of `count` unlabeled rows, the most useful to label first.
+
+    Each is the row that brings most others near a labeled row (MaxHerding, Bae et al. 2024), and
+    then moves to the middle of those that it stands for. Once there are classes, rows count the
+    more, the less clear theirs is. Of a large table, a random 15,000 unlabeled rows are looked at.
+
+    Args:
+        rows: An array with a row of any shape for each, or anything that `SAEClassifier` takes.
+        labels: One for each row, or None before there are any. Fractions are regression targets.
+        count: At most 2,000. If fewer rows lack a label, all of those are returned.
+        classes: As in `SAEClassifier`: in a table with text, each name counts as a labeled row.
+        skip: The positions of rows not to suggest, such as those that nobody could label.
+        seed: Seeds the sampling.
+        unlabeled: As in `SAEClassifier`.
+        column_types: As in `SAEClassifier`.
+        reading: As in `SAEClassifier`.
+        encoders: As in `SAEClassifier`.
+        verbose: Whether to show the progress of embedding.
+    """
+    if positive_int("count", count) > _MOST_COUNT:
+        raise ValueError(f"`count` can be {_MOST_COUNT:,} at most. Received: count={count}")
+    is_shaped = getattr(rows, "ndim", 0) > 2  # images or windows, whose values have one unit
+    if is_shaped:
+        values = np.asanyarray(rows)
+        rows = values.reshape(len(values), -1)
+    table = _tables.as_table(rows, least_rows=2)
+    given = _read_labels(labels, unlabeled, classes, len(table))
+
+    rng = np.random.default_rng(seed)
+    is_open = ~given.known
+    is_open[np.asarray(skip, int)] = False
+    if not is_open.any():
+        raise ValueError("Every row has a label already, or was skipped.")
+    sample = _sample(given.known, is_open, count, table.shape[1], rng)
+    if is_shaped:
+        points = _points_of_values(table.to_numpy()[sample].astype("float32"))
+    else:
+        notation = _tables.Notation.of(reading, _tables.origin_of(rows))
+        points = _points_of_table(
+            table.iloc[sample], given.of_rows(sample), column_types, notation, encoders, verbose
+        )
+
+    are_names = np.ones(len(points.named), bool)
+    known = np.r_[given.known[sample], are_names]
+    is_blank = np.r_[_are_blank(table, sample), are_names]  # a name stands for no row
+    weights = _weights(points, np.r_[given.class_ids[sample], points.named])
+    return sample[_choose(points.x, known, is_blank, weights, count, rng)]
+
+
+def _read_labels(
+    labels: ArrayLike | None, unlabeled: object, classes: _tables.ClassNames | None, rows: int
+) -> _Labels:
+    class_ids = np.full(rows, -1)
+    if labels is None and classes is None:
+        return _Labels(np.zeros(rows, bool), class_ids, {})
+    labeled = _tables.labeled_rows(
+        np.full(rows, None) if labels is None else labels, unlabeled, classes
+    )
+    if len(labeled.known) != rows:
+        raise ValueError(
+            f"`labels` needs an entry for each of the {rows:,} rows, but has "
+            f"{len(labeled.known):,}."
+        )
+    if labeled.class_ids is not None:
+        class_ids[labeled.known] = labeled.class_ids
+    return _Labels(labeled.known, class_ids, _tables.class_names.texts_of(labeled.classes, classes))
+
+
+def _sample(
+    known: np.ndarray, is_open: np.ndarray, count: int, width: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The sorted positions of the rows to look at, with up to a third as many labeled ones."""
+    most = max(2 * count, min(_MOST_ROWS, _MOST_CELLS // width))
+    labeled = rng.permutation(np.flatnonzero(known))[: most // 3]
+    unlabeled = rng.permutation(np.flatnonzero(is_open))[:most]
+    return np.sort(np.r_[labeled, unlabeled])
+
+
+def _points_of_values(x: np.ndarray) -> _Points:
+    if not np.isfinite(x).all():
+        raise ValueError("`rows` holds NaN or infinite values. Fill or drop them first.")
+    if np.square(x, dtype=float).sum() > np.finfo(x.dtype).max:
+        raise ValueError(
+            f"`rows` holds values as large as {np.abs(x).max():.2g}, whose squares overflow. If "
+            "they mark missing data, fill them first."
+        )
+    return _Points(geometry.principal_directions(x), np.zeros(0, int))
+
+
+def _points_of_table(
+    table: pd.DataFrame,
+    labels: _Labels,
+    column_types: _tables.ColumnTypes | None,
+    notation: _tables.Notation,
+    encoders: _tables.Encoders | None,
+    verbose: bool,
+) -> _Points:
+    no_targets = table.iloc[:, :0]
+    learned = _tables.learn(
+        table,
+        no_targets,
+        kinds=column_types or {},
+        notation=notation,
+        encoders=encoders or {},
+        numeric_targets=False,
+        verbose=verbose,
+    )
+    class_ids = labels.class_ids
+    has_class = class_ids >= 0
+    one_hot = class_ids[has_class, None] == np.unique(class_ids[has_class])
+    learned = _tables.with_columns_that_count(learned, has_class, one_hot, encoders or {}, verbose)
+
+    preparation = learned.preparation
+    names = _tables.class_names.as_rows(preparation, labels.class_texts)
+    x = np.r_[preparation.matrix(learned.typed, slice(None)), names.x]
+    x = geometry.in_metric(x, preparation.metric())
+    if preparation.has_vectors:  # the next round often has the same rows
+        x, *neighbors = memoized("suggest 1", _directions_and_neighbors, x)
+        return _Points(x, names.class_ids, Neighbors(*neighbors))
+    x = geometry.principal_directions(x) if preparation.is_wide else x - x.mean(0)
+    return _Points(x, names.class_ids)
+
+
+def _directions_and_neighbors(x: np.ndarray) -> list[np.ndarray]:
+    directions = geometry.principal_directions(x)
+    return [directions, *roughly_nearest_others(directions, graph.NEIGHBORS)]
+
+
+def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:
+    """A row with nothing in it gives a person nothing to go by."""
+    if table.shape[1] >= _MANY_COLUMNS:
+        return np.zeros(len(sample), bool)
+    return table.iloc[sample].astype(object).isin(["", None, np.nan]).all(axis=1).to_numpy()
+
+
+def _weights(points: _Points, class_ids: np.ndarray) -> np.ndarray:
+    """How much each row counts: the more, the nearer its two likeliest classes are to a tie."""
+    x = points.x
+    classes = np.unique(class_ids[class_ids >= 0])
+    if len(classes) < 2 or len(x) <= 2 * graph.NEIGHBORS:
+        return np.ones(len(x), "float32")
+    seeds = (class_ids[:, None] == classes).astype("float32")
+    links = graph.of_neighbors(points.neighbors or roughly_nearest_others(x, graph.NEIGHBORS))
+    scores = graph.diffuse(links, seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
+    scores += 1e-9  # a row that no label reaches must not divide by zero
+    second, first = np.partition(scores / scores.sum(0), -2, axis=1)[:, -2:].T
+    return _CONFIDENT_WEIGHT + second / first
+
+
+def _choose(
+    x: np.ndarray,
+    known: np.ndarray,
+    is_blank: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The positions in `x` of `count` rows that are neither labeled nor blank."""
+    open_rows = np.flatnonzero(~known & ~is_blank)
+    candidates = rng.permutation(open_rows)[:_MOST_CANDIDATES]
+    if len(candidates) == 0:
+        return candidates
+    herded = _herd(x, known, candidates, np.where(is_blank, 0, weights), count)
+    pool = x[open_rows]
+    centers = _k_means(pool, weights[open_rows], x[herded], fixed=x[known])
+    return open_rows[_nearest_distinct(pool, centers)]
+
+
+def _herd(
+    x: np.ndarray, known: np.ndarray, candidates: np.ndarray, weights: np.ndarray, count: int
+) -> np.ndarray:
+    """Greedily, the candidates that add most to the rows' weighted similarity to a labeled row."""
+    scale = 2 * max(x.var(0).sum(), 1e-12)  # the mean squared distance of two rows
+    distances = SquaredDistances(x)
+    covered = _covered(_to_nearest(x, x[known]), scale, weights)
+    coverage = distances.of(x[candidates])  # becomes what each candidate would give each row
+    gains = np.empty(len(candidates))
+    for place, squared in enumerate(coverage):
+        coverage[place] = _covered(squared, scale, weights)
+        gains[place] = _gain(coverage[place], covered)
+
+    chosen: list[int] = []
+    while len(chosen) < min(count, len(candidates)):
+        # Gains only fall, so an old one is a bound, and only the largest needs an update.
+        best = gains.argmax()
+        gains[best] = _gain(coverage[best], covered)
+        if gains[best] >= gains.max():
+            chosen.append(candidates[best])
+            covered = np.maximum(covered, coverage[best])
+            gains[best] = -1
+    return np.array(chosen, int)
+
+
+def _gain(offered: np.ndarray, covered: np.ndarray) -> float:
+    return (np.maximum(offered, covered) - covered).sum()
+
+
+def _to_nearest(x: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each row's squared distance to the nearest of `others`, or infinity if there are none."""
+    distances = SquaredDistances(others)
+    blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE)
+    return np.concatenate([distances.of(block).min(1, initial=np.inf) for block in blocks])
+
+
+def _covered(squared: np.ndarray, scale: float, weights: np.ndarray) -> np.ndarray:
+    """Each weight times a similarity: 1 for equal rows, falling to 0 at a `squared` of `scale`.
+
+    In place, since there are tens of millions.
+    """
+    squared /= -scale
+    squared += 1
+    np.maximum(squared, 0, out=squared)
+    squared *= squared
+    squared *= weights
+    return squared
+
+
+def _k_means(
+    x: np.ndarray, weights: np.ndarray, start: np.ndarray, fixed: np.ndarray
+) -> np.ndarray:
+    """Weighted k-means from `start`. The `fixed` centres take rows too, but do not move."""
+    centers = start.copy()
+    to_fixed = _to_nearest(x, fixed)
+    for _ in range(_K_MEANS_STEPS):
+        squared = SquaredDistances(centers).of(x)
+        owned = np.flatnonzero(squared.min(1) <= to_fixed)
+        owners = squared.argmin(1)[owned]
+        shares = sparse.csr_array((weights[owned], (owners, owned)), (len(centers), len(x)))
+        totals = shares.sum(1)[:, None]
+        np.divide(shares @ x, totals, out=centers, where=totals > 0)
+    return centers
+
+
+def _nearest_distinct(x: np.ndarray, centers: np.ndarray) -> list[int]:
+    """For each centre in turn, the nearest row that no earlier one took."""
+    is_free = np.ones(len(x), bool)
+    found = []
+    for squared in SquaredDistances(x).of(centers):
+        best = int(np.where(is_free, squared, np.inf).argmin())
+        is_free[best] = False
+        found.append(best)
+    return found
