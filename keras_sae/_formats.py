@@ -60,7 +60,7 @@ def _use_precise_layers(head: Stored) -> None:
     for layer in head["config"]["layers"]:
         name = layer["class_name"]
         if name in ("Dense", "GaussianKernel"):
-            layer["module"] = "keras_sae._estimator_model.precise"
+            layer["module"] = "keras_sae._estimator_model.ensemble_layers"
             layer["registered_name"] = f"keras_sae>Precise{name}"
 
 

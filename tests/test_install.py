@@ -33,7 +33,7 @@ def test_a_wheel_carries_the_zoo(tmp_path):
         "-c", program, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")
     ).split()
     assert path.startswith(str(tmp_path)) and names == zoo.names()
-    assert (tmp_path / "site" / "keras_sae" / "cli" / "_report" / "page.html").is_file()
+    assert (tmp_path / "site" / "keras_sae" / "labeling" / "_report" / "page.html").is_file()
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["fit", "--mistyped"], ["zoo"]])

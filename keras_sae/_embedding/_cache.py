@@ -1,15 +1,19 @@
 """Vectors on disk, by a hash of the encoder and of what it was given; and a few notes."""
 
 import contextlib
+import hashlib
+import io
 import itertools
 import os
 import sqlite3
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from keras_sae._embedding import _cache
 from keras_sae._utils.warnings import warn
 
 _DEFAULT_FOLDER = "~/.keras/keras_sae"
@@ -125,3 +129,22 @@ def _make_private(path: Path) -> None:
 
 def _checksum(key: bytes, value: bytes) -> int:
     return zlib.crc32(value, zlib.crc32(key))
+
+
+def memoized(
+    name: str, work: Callable[[np.ndarray], Sequence[np.ndarray]], x: np.ndarray
+) -> Sequence[np.ndarray]:
+    """`work(x)`. A name holds one result, so the cache does not grow. Change it with the work."""
+    digest = hashlib.sha256(f"{x.shape} {x.dtype}".encode())
+    digest.update(np.ascontiguousarray(x).data)
+    start = digest.digest()
+    with _cache.opened() as cache:
+        note = cache.get_note(name) or b""
+        if note.startswith(start):
+            with contextlib.suppress(zipfile.BadZipFile, ValueError):  # then it is made again
+                return list(np.load(io.BytesIO(note.removeprefix(start))).values())
+        arrays = work(x)
+        file = io.BytesIO()
+        np.savez(file, *arrays)
+        cache.put_note(name, start + file.getvalue())
+    return arrays

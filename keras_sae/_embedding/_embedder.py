@@ -3,22 +3,28 @@
 import functools
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from keras_sae._embedding import _fingerprints, _prefixes, _vocabulary, _weights, windows
+from keras_sae._embedding import _fingerprints, _vocabulary, _weights, windows
 from keras_sae._embedding._encoders import TextEncoder
 from keras_sae._embedding._fingerprints import E5_REVISION, KNOWN, Fingerprint
 from keras_sae._embedding._run import EmbeddingRun
-from keras_sae._embedding._weights import Setup
+from keras_sae._embedding._weights import Setup, read_json
 
 Preset: TypeAlias = str | os.PathLike[str]  # a name on the hub, or a folder
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 _CHARACTERS_OF_A_START = 10_000  # no more need be tokenised, where only the start is read
 _snapshot_checksum = functools.cache(_weights.checksum)  # a revision's files do not change
+
+E5_PREFIX = "query: "  # the family's cards ask for it wherever vectors serve as features
+_E5_NAME = re.compile(r"(?<![a-z0-9])e5[-_](small|base|large)(?!.*instruct)", re.IGNORECASE)
+_PROMPT_NAMES = ("classification", "Classification", "query")  # the most apt first
 
 
 @dataclass(frozen=True)
@@ -145,11 +151,11 @@ def _prefix(bare: Setup) -> str:
     """By the encoder's files; a copy of E5 under any name is told by its vectors."""
     if bare.kind != "text":
         return ""
-    prefix = _prefixes.declared(bare.folder)
+    prefix = declared(bare.folder)
     if prefix:
         return prefix
     is_e5 = _fingerprints.match("text", _fingerprint(bare), KNOWN[E5_REVISION].fingerprint)
-    return _prefixes.E5_PREFIX if is_e5 else ""
+    return E5_PREFIX if is_e5 else ""
 
 
 def _fingerprint(setup: Setup) -> Fingerprint:
@@ -163,3 +169,20 @@ def _fingerprint(setup: Setup) -> Fingerprint:
 
 def _plain_name(preset: Preset) -> str:
     return os.fspath(preset).removeprefix("hf://")
+
+
+def declared(folder: Path) -> str:
+    """The prefix that the encoder's configuration or its name calls for, if any."""
+    config = read_json(folder / "config_sentence_transformers.json")
+    prompts = config.get("prompts") or {}
+    for name in (config.get("default_prompt_name"), *_PROMPT_NAMES):
+        if prompts.get(name):
+            return prompts[name]
+    return E5_PREFIX if _is_named_e5(folder) else ""
+
+
+def _is_named_e5(folder: Path) -> bool:
+    """The E5 family's configurations name no prompt."""
+    origin = read_json(folder / "config.json").get("_name_or_path") or ""
+    repositories = [part for part in folder.parts if part.startswith("models--")]  # the hub's cache
+    return any(_E5_NAME.search(name) for name in (folder.name, Path(origin).name, *repositories))

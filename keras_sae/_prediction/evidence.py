@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_sae._numerics import assurance
+from keras_sae._numerics import thresholds
 from keras_sae._utils.arguments import share
 
 _MOST_ROWS = 5000  # bounds the size of a saved file
@@ -33,7 +33,7 @@ class Verdicts(NamedTuple):
                 "The labels were too few to tell which predictions can be accepted. Label more "
                 "rows, or calibrate the model on an audit."
             )
-        return assurance.least_confidence(*self, accuracy)
+        return thresholds.least_confidence(*self, accuracy)
 
 
 class Errors(NamedTuple):
@@ -49,7 +49,7 @@ class Errors(NamedTuple):
         return {"errors": self.errors[_sample(np.arange(len(self.errors)))].tolist()}
 
     def bound(self, coverage: float) -> np.ndarray:
-        return assurance.error_bound(self.errors, share("coverage", coverage))
+        return thresholds.error_bound(self.errors, share("coverage", coverage))
 
 
 def _required(stored: dict[str, Any] | None) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keras_sae._prediction.blocks import padded
 from keras_sae._prediction.familiarity import Familiarity
 from keras_sae._prediction.labeled_rows import LabeledRows
 from keras_sae._prediction.network import Network
@@ -21,6 +20,11 @@ if TYPE_CHECKING:
 # of an ensemble's member, and several such arrays at once.
 _LEAST_VALUES_A_ROW = 4000
 _VALUES_AN_OUTPUT = 4
+
+_ROW_MULTIPLE = 64  # in whole multiples, a row rounds the same way wherever it stands
+# These bound the memory of a block.
+_MOST_ROWS = 8192
+_MOST_VALUES = 2**22
 
 
 class Fitted(ABC):
@@ -137,3 +141,14 @@ class FittedNetwork(Fitted):
         target = self.record.target
         units = (target["center"], target["spread"]) if task == "regression" else None
         return of_weights(task, self._weights, self._summaries, units)
+
+
+def rows_at_once(values_a_row: int) -> int:
+    multiples = _MOST_VALUES // values_a_row // _ROW_MULTIPLE
+    return int(np.clip(multiples * _ROW_MULTIPLE, _ROW_MULTIPLE, _MOST_ROWS))
+
+
+def padded(x: np.ndarray) -> np.ndarray:
+    """Filled up with rows of zeros to a whole multiple, and never empty."""
+    missing = -len(x) % _ROW_MULTIPLE if len(x) else _ROW_MULTIPLE
+    return np.pad(x, [(0, missing), (0, 0)])

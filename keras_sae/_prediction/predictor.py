@@ -1,22 +1,32 @@
 """From a user's table to a fitted estimator's outputs, whatever its task."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae import _tables
-from keras_sae._prediction.blocks import rows_at_once
-from keras_sae._prediction.fitted import Fitted
+from keras_sae._numerics.calibration import tempered
+from keras_sae._prediction.fitted import Fitted, rows_at_once
 from keras_sae._prediction.json_values import decoded
-from keras_sae._prediction.outputs import Output, outputs_of
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._prediction.record import Record
+from keras_sae._tables import Typed
 from keras_sae._utils.warnings import action, warn
 
 Table: TypeAlias = pd.DataFrame | pd.Series | ArrayLike | _tables.FileTable  # or texts, or paths
+
+Output = Literal[
+    "prepared",
+    "codes",
+    "prediction",
+    "uncalibrated",
+    "reconstruction_score",
+    "unfamiliarity",
+    "key",
+]
 
 
 class Predictor:
@@ -186,3 +196,32 @@ def _with_optional_columns(table: pd.DataFrame, optional: list[str]) -> pd.DataF
         return table
     warn(f"The table lacks the text in {absent[0]!r}, so predictions may be poor.")
     return table.assign(**dict.fromkeys(absent))
+
+
+def outputs_of(
+    fitted: Fitted, typed: Typed, rows: np.ndarray, wanted: Sequence[Output]
+) -> dict[Output, np.ndarray]:
+    """Each wanted output, with an entry for each of `rows`."""
+    parts: dict[Output, list[np.ndarray]] = {name: [] for name in wanted}
+    for x in fitted.record.preparation.matrices(typed, rows, rows_at_once(fitted.values_a_row)):
+        for name in wanted:
+            parts[name].append(_output(fitted, x, name))
+    return {name: np.concatenate(own) for name, own in parts.items()}
+
+
+def _output(fitted: Fitted, x: np.ndarray, name: Output) -> np.ndarray:
+    match name:
+        case "prepared":
+            return x
+        case "codes":
+            return fitted.codes(x)
+        case "prediction":
+            return tempered(fitted.prediction(x), fitted.record.temperature)
+        case "uncalibrated":
+            return fitted.prediction(x)
+        case "key":
+            return fitted.labeled_rows.keys_of(x) if fitted.labeled_rows else x[:, :0]
+        case "reconstruction_score":
+            return -fitted.reconstruction_error(x)
+        case "unfamiliarity":
+            return fitted.unfamiliarity(x)

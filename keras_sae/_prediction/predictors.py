@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae import _tables
-from keras_sae._numerics.assurance import confidence_in_tags
+from keras_sae._numerics.thresholds import confidence_in_tags
 from keras_sae._prediction import opening
 from keras_sae._prediction.evidence import Errors, Verdicts
 from keras_sae._prediction.fitted import Fitted

@@ -1,4 +1,4 @@
-"""Whatever a user passes as `X`, as a DataFrame."""
+"""Whatever a user passes as `X`, as a DataFrame, and the limits on its size."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae._tables.parsing.cells import whole_characters
+
+MOST_COLUMNS = 10_000
+MOST_CELLS = 100_000_000  # of a file that is read whole
 
 
 class Origin(NamedTuple):
@@ -132,3 +135,13 @@ def _is_rows_with_text(X: object) -> bool:
         return False
     rows = (row for row in X if isinstance(row, list | tuple))
     return any(isinstance(cell, str) for row in rows for cell in row)
+
+
+def check_size(columns: int, rows: int = 0) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"The table has {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
+    if columns * rows > MOST_CELLS:
+        raise ValueError(
+            f"The table has more than {MOST_CELLS:,} cells, the limit. Keep the labeled rows "
+            "and a sample of the others; `predict` takes a file of any length."
+        )

@@ -14,10 +14,14 @@ from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count
 from keras_sae._tables.frames import as_table, has_column_names, origin_of
 from keras_sae._tables.labels.arrays import as_columns, is_flat
-from keras_sae._tables.labels.fitting import Labels, read_training_classes, read_training_targets
+from keras_sae._tables.labels.fitting import (
+    Labels,
+    read_training_classes,
+    read_training_targets,
+    weighted,
+)
 from keras_sae._tables.labels.names import ClassNames
 from keras_sae._tables.labels.tags import read_training_tags
-from keras_sae._tables.labels.weights import weighted
 from keras_sae._tables.parsing.notation import Notation
 
 TaskName: TypeAlias = Literal["classification", "multilabel", "regression"]

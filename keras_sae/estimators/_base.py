@@ -22,20 +22,18 @@ from keras_sae._prediction import Predictor, Table, opening
 from keras_sae._prediction.fitted import Fitted, FittedNetwork
 from keras_sae._prediction.json_values import decoded, encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
-from keras_sae._prediction.outputs import outputs_of
+from keras_sae._prediction.predictor import outputs_of
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._prediction.record import Record
 from keras_sae._tables import Encoders, Labels, NewLabels, TrainingTable
 from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
-from keras_sae.estimators import _choice, _distillation, _familiarity, _teaching, _training_set
-from keras_sae.estimators._class_weights import Factors
-from keras_sae.estimators._distinct_labels import DistinctLabels, distinct_labels
+from keras_sae.estimators import _distillation, _familiarity, _strategies, _teaching, _training_set
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
 from keras_sae.estimators._strategies import NETWORK, Strategy
-from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Task
+from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Factors, Task
 from keras_sae.estimators._teaching import Taught
-from keras_sae.estimators._training_set import TrainingSet
+from keras_sae.estimators._training_set import DistinctLabels, TrainingSet, distinct_labels
 
 if TYPE_CHECKING:
     from keras_sae._estimator_model.model import TableAutoencoder
@@ -260,7 +258,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         for name, value in {"steps": self.steps, "search": self.search}.items():
             if not isinstance(value, Integral) or int(value) < 0:
                 raise ValueError(f"`{name}` must be 0 or more. Received: {name}={value!r}")
-        _choice.check_members(self.members, self.steps)
+        _strategies.check_members(self.members, self.steps)
 
     def _read_training(self, X: Table, y: Any, sample_weight: ArrayLike | None) -> TrainingTable:
         table = _tables.read_training(
@@ -288,14 +286,14 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         if self.members is not None:
             return list(self.members)
         asks_for_network = bool(self.network or self.search or self.steps != STEPS)
-        return _choice.default_voters(table, self.task, self.steps, asks_for_network)
+        return _strategies.default_voters(table, self.task, self.steps, asks_for_network)
 
     def _train(self, table: TrainingTable, labels: DistinctLabels) -> _Training:
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
         voters = self._voters(table)
         self._warn_of_idle_options(voters)
-        strategy = _choice.strategy_for(table, self.task, voters)
+        strategy = _strategies.strategy_for(table, self.task, voters)
         factors = self._class_factors(table.labels)
         training = _training_set.draw(
             table, labels, self.task, factors, strategy.most_rows, seed, rng

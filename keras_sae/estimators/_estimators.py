@@ -17,9 +17,8 @@ from keras_sae._prediction.evidence import Errors, Verdicts
 from keras_sae._prediction.predictors import normalized
 from keras_sae._tables import ClassNames, Encoders, Labels
 from keras_sae.estimators._base import SAEEstimator, Seed
-from keras_sae.estimators._class_weights import ClassWeight, Factors, factors_of
 from keras_sae.estimators._members.network import STEPS
-from keras_sae.estimators._tasks import Classification, Task
+from keras_sae.estimators._tasks import Classification, ClassWeight, Factors, Task, factors_of
 
 _CLASSES_SHOWN = 12
 _DOUBTFUL_ODDS = 3  # against a label, whether the classes are taken to be even or not

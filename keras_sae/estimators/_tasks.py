@@ -2,9 +2,9 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from scipy.special import expit
@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from keras_sae._numerics import calibration, class_shares, thresholds
 from keras_sae._numerics.scores import score
 from keras_sae._tables import TaskName
-from keras_sae.estimators._class_weights import Factors
+from keras_sae._utils.arguments import non_negative
 
 Calibration: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
@@ -26,6 +26,9 @@ _DEFAULT_PLATT = (8.0, -4.0)  # slope and intercept: a half at 0.5, where labels
 # How far the network may fall behind the ensemble, whose held-out results stand for its own.
 _MOST_LOST_SCORE = 0.02  # of accuracy or micro-F1
 _MOST_ADDED_ERROR = 0.2  # as a share of the ensemble's held-out squared error
+
+ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
+Factors: TypeAlias = np.ndarray | Literal["balanced"] | None
 
 
 class Task(ABC):
@@ -274,3 +277,21 @@ def _means_by_class(weights: np.ndarray, ids: np.ndarray, classes: int) -> np.nd
     counts = np.bincount(ids, minlength=classes)
     totals = np.bincount(ids, weights, classes)
     return np.divide(totals, counts, out=np.ones(classes), where=counts > 0)
+
+
+def factors_of(class_weight: ClassWeight, classes: list[Hashable]) -> Factors:
+    """Those for "balanced" must wait for the classes' shares."""
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return class_weight
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(
+            "`class_weight` must be 'balanced', or a dict of class: weight. "
+            f"Received: class_weight={class_weight!r}"
+        )
+    for name in class_weight:
+        if name not in classes:
+            raise ValueError(f"`class_weight` names {name!r}, which is none of the classes.")
+    factors = [non_negative("class_weight", class_weight.get(name, 1)) for name in classes]
+    if not any(factors):
+        raise ValueError("`class_weight` is zero for every class.")
+    return np.array(factors)

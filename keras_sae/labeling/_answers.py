@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae import _tables
-from keras_sae._tables.labels import inference, lists, tag_input
+from keras_sae._tables.labels import arrays, inference, tag_input
 from keras_sae._utils.warnings import option, silenced, warn
 from keras_sae.labeling._settings import Settings
 
@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 def as_label(value: Any) -> Label:
     """A gap is "". A fraction stays a float, which no notation can misread."""
     if isinstance(value, Mapping):
-        value = lists.items(value)
+        value = arrays.items(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if pd.api.types.is_list_like(value):
@@ -121,7 +121,7 @@ def items_of(label: Label, settings: Settings) -> list[str]:
         return [str(tag) for tag in tag_input.split(text, named)]
     if text not in settings.class_names:
         with contextlib.suppress(ValueError):  # the labels' reader names a nested list
-            return [_tables.as_text(item) for item in lists.items(text) or [text]]
+            return [_tables.as_text(item) for item in arrays.items(text) or [text]]
     return [text]
 
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,7 @@ def fitted(state: State, is_held_out: np.ndarray, search: int, verbose: bool) ->
         y = y[~is_left_out]
 
     options = {"search": search, "random_state": state.settings.seed, "verbose": verbose}
-    arguments = state.arguments | options
+    arguments: dict[str, Any] = state.arguments | options
     estimator: Estimator
     if state.task == "regression":
         estimator = estimators.SAERegressor(unlabeled=None, **arguments)

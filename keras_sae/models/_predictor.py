@@ -20,7 +20,7 @@ from keras_sae.layers import (
     RandomWarp,
     TransformedTanh,
 )
-from keras_sae.models._gelu import gelu
+from keras_sae.models._encoders import gelu
 from keras_sae.models._network import Network
 from keras_sae.objective import has_classes
 
@@ -161,3 +161,18 @@ def _kernel_features(kernel: GaussianKernel, x: Tensor) -> Tensor:
     squared = ops.relu(ops.sum(x * x, axis=1, keepdims=True) + cross)
     features = ops.exp(squared * (-0.5 / np.square(kernel.widths.numpy())))
     return _dense(features, kernel.whitening) if kernel.whiten else features
+
+
+class FlatOutputs(keras.Model):
+    """An export's outputs cannot be nested, so each input gets a `reconstruction_NAME`."""
+
+    def __init__(self, model: keras.Model) -> None:
+        super().__init__(name=model.name, autocast=False)
+        self.model = model
+        self.built = True
+
+    def call(self, inputs: Inputs) -> dict[str, Tensor]:
+        outputs = dict(self.model(inputs))
+        for name, values in outputs.pop("reconstruction").items():
+            outputs[f"reconstruction_{name}"] = values
+        return outputs

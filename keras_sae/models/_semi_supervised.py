@@ -10,7 +10,7 @@ from keras import layers
 from keras_sae._inputs import Shapes
 from keras_sae._utils.arguments import Shape, shape_of
 from keras_sae.layers import RandomTimeWarp, RandomWarp
-from keras_sae.models import _assembly, _backbones, _encoders, _own_encoders
+from keras_sae.models import _assembly, _backbones, _encoders
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
 from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -114,7 +114,7 @@ def semi_supervised_sae(
     elif _backbones.is_backbone(encoder):
         encoder, recipe = _backbones.as_encoder(encoder, recipe, shapes)
     else:
-        encoder, recipe = _own_encoders.taken_in(
+        encoder, recipe = _encoders.taken_in(
             encoder, recipe, shapes, infers_categories=decoder is None
         )
     return _assembly.assemble(

@@ -168,7 +168,7 @@ def test_limits_and_damage_get_a_clear_refusal(read, monkeypatch):
     monkeypatch.setattr("keras_sae._tables.io.streams._MOST_UNPACKED", 1000)
     with pytest.raises(ValueError, match="unpacks to more than"):
         read(Path("whole.csv.gz"), "rank")
-    monkeypatch.setattr("keras_sae._tables.limits.MOST_CELLS", 100)
+    monkeypatch.setattr("keras_sae._tables.frames.MOST_CELLS", 100)
     with pytest.raises(ValueError, match="100 cells, the limit"):
         read(CLEAN, "rank")
 

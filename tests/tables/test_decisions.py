@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from keras_sae import estimators
-from keras_sae._numerics import assurance
+from keras_sae._numerics import thresholds
 from keras_sae.estimators import SAEClassifier, SAEMultiLabelClassifier, SAERegressor
 from keras_sae.estimators._members import ridge
 from tests.helpers import ROOT, normal, to_numpy
@@ -107,14 +107,14 @@ def test_accepted_rows_are_as_accurate_as_asked_in_most_audits(overconfidence):
     is_right = rng.random(20_000) > overconfidence * doubt
     accuracies, shares = [], []
     for audit in rng.integers(20_000, size=(100, 100)):
-        least = assurance.least_confidence(1 - doubt[audit], is_right[audit], np.ones(100), 0.95)
+        least = thresholds.least_confidence(1 - doubt[audit], is_right[audit], np.ones(100), 0.95)
         accuracies.append(is_right[1 - doubt >= least].mean())
         shares.append((1 - doubt >= least).mean())
     assert (np.array(accuracies) >= 0.95).mean() >= 0.75 and np.mean(shares) > 0.5
 
 
 def test_a_model_that_is_certain_and_wrong_gets_nothing_accepted():
-    assert assurance.least_confidence(np.ones(50), np.arange(50) % 2 == 0, np.ones(50), 0.9) > 1
+    assert thresholds.least_confidence(np.ones(50), np.arange(50) % 2 == 0, np.ones(50), 0.9) > 1
 
 
 def test_intervals_cover_as_asked_for_each_target(tmp_path):
@@ -135,7 +135,7 @@ def test_tags_are_accepted_by_the_chance_that_all_are_right():
     tags = (X[:, :2] + 0.2 * normal(3000, 2, seed=3) > 0).astype(int)
     tagger = SAEMultiLabelClassifier(**LINEAR).fit(X[:200], tags[:200])
     predicted = tagger.calibrate(X[200:500], tags[200:500]).predict(X)
-    confidence = assurance.confidence_in_tags(tagger.predict_proba(X), predicted)
+    confidence = thresholds.confidence_in_tags(tagger.predict_proba(X), predicted)
     is_right = (predicted == tags).all(1)
     assert is_right.mean() < 0.9 < 0.95 < is_right[confidence >= tagger.confidence_for(0.95)].mean()
 

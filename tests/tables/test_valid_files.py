@@ -316,9 +316,9 @@ def test_formulas_with_no_stored_value_are_named(recwarn):
 @pytest.mark.parametrize("name", ["data.csv", "data.jsonl", "data.parquet"])
 def test_too_many_cells_are_refused_before_a_chunk_is_made(name, monkeypatch):
     path = write_labels(name, ['a\n"b\n\nc'] * 100)
-    monkeypatch.setattr("keras_sae._tables.limits.MOST_CELLS", 200)
+    monkeypatch.setattr("keras_sae._tables.frames.MOST_CELLS", 200)
     assert len(_tables.read_whole(path, _tables.Layout(), ["label"], [])) == 100
-    monkeypatch.setattr("keras_sae._tables.limits.MOST_CELLS", 190)
+    monkeypatch.setattr("keras_sae._tables.frames.MOST_CELLS", 190)
     monkeypatch.setattr("keras_sae._tables.io.whole.check_size", lambda *_: pytest.fail("late"))
     with pytest.raises(ValueError, match="190 cells, the limit"):
         _tables.read_whole(path, _tables.Layout(), ["label"], [])

@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keras_sae._numerics.neighbors import nearest
-from keras_sae._prediction.blocks import padded
-from keras_sae._prediction.ensembles.confidence import capped
-from keras_sae._prediction.ensembles.formula import Formula
+from keras_sae._prediction.ensembles.formula import Formula, capped
 from keras_sae._prediction.familiarity import Familiarity, Reference
-from keras_sae._prediction.fitted import Fitted
+from keras_sae._prediction.fitted import Fitted, padded
 from keras_sae._prediction.labeled_rows import LabeledRows
 from keras_sae._prediction.record import Record
 

@@ -1,12 +1,16 @@
-"""An ensemble of format 6 as plain arrays, which predicts without Keras."""
+"""An ensemble of format 6 as plain arrays, and the cap on a wide one's confidence."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_sae._numerics.calibration import with_confidence_capped
+from keras_sae._numerics.neighbors import nearest
 from keras_sae._prediction.ensembles import steps
 from keras_sae._prediction.ensembles.steps import Chain
+
+_SAME_ROW_DISTANCE = 1e-3  # between two rows' projections on the stored axes
 
 
 class Formula(NamedTuple):
@@ -38,3 +42,13 @@ class Formula(NamedTuple):
 def _step(kind: str, chain: int, place: int, arrays: Mapping[str, np.ndarray]) -> steps.Step:
     cls: Any = steps.BY_NAME[kind]
     return cls(*(arrays[f"formula_{chain}_{place}_{field}"].astype(float) for field in cls._fields))
+
+
+def capped(
+    probabilities: np.ndarray, x: np.ndarray, arrays: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    """Other rows stay as they are, and so does every row's likeliest class."""
+    found = nearest(x @ arrays["taught_axes"], arrays["taught_keys"], 1)
+    is_known = found.distances[:, 0] < _SAME_ROW_DISTANCE
+    caps = np.where(is_known, arrays["taught_sureness"][found.indices[:, 0]], np.inf)
+    return with_confidence_capped(probabilities, caps)

@@ -11,8 +11,7 @@ from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Sour
 from keras_sae._tables.columns.embedded import ImageColumn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed, observe
 from keras_sae._tables.columns.texts import TextColumn
-from keras_sae._tables.frames import has_column_names
-from keras_sae._tables.limits import check_size
+from keras_sae._tables.frames import check_size, has_column_names
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.names import matching
 from keras_sae._tables.parsing.notation import Notation

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from keras_sae._tables.frames import check_size
 from keras_sae._tables.io import footers, headers
-from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import folded
 from keras_sae._utils.warnings import option, warn
 

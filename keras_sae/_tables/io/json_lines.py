@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from keras_sae._tables.frames import check_size
 from keras_sae._tables.io import grid, streams
-from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import as_text, whole_characters
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import pyarrow
 
+from keras_sae._tables.frames import check_size
 from keras_sae._tables.io import grid
-from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing.cells import folded
 
 if TYPE_CHECKING:

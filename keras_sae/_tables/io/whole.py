@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
+from keras_sae._tables.frames import check_size
 from keras_sae._tables.io.grid import Layout
-from keras_sae._tables.limits import check_size
 from keras_sae._tables.parsing import numbers
 from keras_sae._tables.parsing.cells import MISSING, as_text, folded
 

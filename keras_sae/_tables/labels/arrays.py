@@ -1,5 +1,10 @@
-"""Whatever a user passes as `y`, as a DataFrame."""
+"""Whatever a user passes as `y`, as a DataFrame; and labels that are lists, or spell one."""
 
+import ast
+import contextlib
+import json
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_sae._tables.frames import unmasked, with_whole_characters
-from keras_sae._tables.labels import lists
+
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-\d.]++""")
+_AS_NUMPY_WRITES = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})\s*)+\]")  # with no commas
 
 
 def as_columns(y: ArrayLike | None, is_single: bool = False) -> pd.DataFrame:
@@ -35,7 +42,7 @@ def _unlisted(y: Any) -> Any:
     is_flat = isinstance(y, list | tuple | pd.Series | np.ndarray) and getattr(y, "ndim", 1) == 1
     if not is_flat or getattr(y, "dtype", object) != np.dtype(object):
         return y
-    rows = [None if isinstance(label, str) else lists.items(label) for label in y]
+    rows = [None if isinstance(label, str) else items(label) for label in y]
     if all(items is None for items in rows):
         return y
     if any(items and len(items) > 1 for items in rows):
@@ -57,3 +64,28 @@ def _checked(y: ArrayLike | None) -> np.ndarray:
     if array.ndim not in (1, 2):
         raise ValueError(f"`y` must have a row for each row of X. Received: shape={array.shape}")
     return array
+
+
+def items(label: Any) -> list[object] | None:
+    """Of a list, or of the one list in an object such as {"choices": [...]}. Otherwise None."""
+    if isinstance(label, str) and label.startswith(("[", "{")):
+        label = _parsed(label)
+    if isinstance(label, Mapping):
+        lists = [value for value in label.values() if isinstance(value, list | np.ndarray)]
+        label = lists[0] if len(lists) == 1 else [label]
+    if not isinstance(label, list | tuple) and not getattr(label, "ndim", 0):
+        return None
+    if any(isinstance(item, Mapping | list) for item in label):
+        raise ValueError("A label is text, a number or a plain list of those.")
+    return [item for item in label if item is not None]
+
+
+def _parsed(text: str) -> object:
+    """As JSON, Python or NumPy wrote it. Other text stays as it is."""
+    written = text
+    if _AS_NUMPY_WRITES.fullmatch(text):
+        written = f"[{', '.join(_QUOTED.findall(text))}]"
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return parse(written)
+    return text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import inference, lists, marks, tag_input
+from keras_sae._tables.labels import arrays, inference, marks, tag_input
 from keras_sae._tables.labels.names import spelling_key
 from keras_sae._tables.parsing.cells import MISSING, Cells, as_text
 from keras_sae._utils.warnings import option, warn
@@ -75,7 +75,7 @@ def _with_lists_read(labels: Cells, task: str | None) -> tuple[str | None, pd.Da
     has_several = np.zeros(len(texts), bool)
     for code in np.flatnonzero(labels.text.str.startswith(("[", "{"))):
         try:
-            items = lists.items(texts[code])
+            items = arrays.items(texts[code])
         except ValueError as error:
             raise ValueError(f"{labels.first(np.arange(len(texts)) == code)}. {error}") from None
         if items is not None and len(items) < 2:

@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_sae._tables.labels import lists, marks, names
+from keras_sae._tables.labels import arrays, marks, names
 from keras_sae._tables.parsing.cells import place, shortened
 from keras_sae._utils.warnings import option
 
@@ -145,7 +145,7 @@ def _row_tags(value: object, named_keys: set[str]) -> list[object] | None:
     if isinstance(value, str):
         return _text_tags(value.strip(), named_keys)
     if isinstance(value, Mapping):
-        value = lists.items(value)
+        value = arrays.items(value)
     if not isinstance(value, _ORDERED | set | frozenset):
         raise ValueError("A row takes a list of tags, [] for none, or None if it has no label.")
     tags = [_tag(tag) for tag in value]
@@ -167,7 +167,7 @@ def split(text: str, named_keys: set[str]) -> list[object]:
     key = names.spelling_key(text)
     if key in NO_TAGS and key not in named_keys:
         return []
-    items = lists.items(text)
+    items = arrays.items(text)
     parts = text.split(SEPARATOR) if items is None else map(str, items)
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 

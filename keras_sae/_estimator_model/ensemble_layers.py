@@ -1,11 +1,47 @@
-"""The forest in a stored ensemble."""
+"""The layers of a stored ensemble: its forest, and those whose products keep float32's digits.
+
+A GPU rounds a matrix product to 10 bits (TF32), and a kernel member's weights reach thousands, and
+cancel. The precise layers keep their bases' names, by which a file finds their weights.
+"""
 
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_sae import layers
 from keras_sae._utils.arguments import Shape, Tensor
+
+_SPLITTER = 2.0**13 + 1  # Veltkamp's: it leaves 11 of float32's 24 bits in the high part
+
+
+def _split(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Two parts that add up to `x`, and lose next to nothing when each is rounded."""
+    shifted = x * _SPLITTER
+    high = shifted - (shifted - x)
+    return high, x - high
+
+
+def _precise_product(a: Tensor, b: Tensor) -> Tensor:
+    a_high, a_low = _split(a)
+    b_high, b_low = _split(ops.convert_to_tensor(b))
+    correction = ops.matmul(a_high, b_low) + ops.matmul(a_low, b_high)
+    return ops.matmul(a_high, b_high) + correction
+
+
+@keras.saving.register_keras_serializable(package="keras_sae", name="PreciseDense")
+class Dense(keras.layers.Dense):
+    """Keras's, with a precise product."""
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        return self.activation(_precise_product(inputs, self.kernel) + self.bias)
+
+
+@keras.saving.register_keras_serializable(package="keras_sae", name="PreciseGaussianKernel")
+class GaussianKernel(layers.GaussianKernel):
+    """Ours, with a precise product."""
+
+    _product = staticmethod(_precise_product)
 
 
 @keras.saving.register_keras_serializable(package="keras_sae")
