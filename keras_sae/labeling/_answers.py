@@ -50,18 +50,31 @@ def as_label(value: Any) -> Label:
     return _tables.as_text(value).strip()
 
 
-def are_tags(values: Iterable[object]) -> bool:
-    """Whether some are Python's lists or sets, of more tags than one or of none."""
+def are_tags(labels: pd.DataFrame) -> bool:
+    """Whether they are several columns of booleans, or Python's lists of more tags or of none."""
+    if labels.shape[1] > 1:
+        return all(pd.api.types.infer_dtype(values) == "boolean" for _, values in labels.items())
+    values = labels.to_numpy().ravel()
     return any(isinstance(v, list | tuple | set | np.ndarray) and len(v) != 1 for v in values)
+
+
+def is_minus_one_a_label(labels: pd.DataFrame, earlier: Callable[[], Iterable[Label]]) -> bool:
+    """Whether the project's earlier labels show that a -1 among these is no mark."""
+    new = pd.to_numeric(pd.Series(labels.map(as_label).to_numpy().ravel()), errors="coerce")
+    if not (new == -1).any():
+        return False
+    old = pd.to_numeric(pd.Series(earlier(), dtype=object), errors="coerce").dropna()
+    return bool(((old < 0) | (old % 1 > 0)).any()) or {*old, *new.dropna()} == {-1, 1}
 
 
 def by_id(
     labels: Mapping[Any, Any] | pd.Series | pd.DataFrame, settings: Settings, column: str | None
 ) -> pd.DataFrame:
-    """With the ids as its index, and a column for some or all targets."""
+    """With the ids as its index, a column for some or all targets, and any others that it had."""
     targets = settings.targets
     if isinstance(labels, Mapping):
-        labels = pd.Series(list(labels.values()), pd.Index(list(labels), object), object)
+        ids = pd.Index(list(labels), object, name="id")
+        labels = pd.Series(list(labels.values()), ids, object)
     if isinstance(labels, pd.Series):
         if len(targets) > 1 and labels.name not in targets:
             raise ValueError(f"Give the labels as a DataFrame with the columns {targets}.")
@@ -73,11 +86,13 @@ def by_id(
         )
     if settings.id in labels:
         labels = labels.set_index(settings.id)
-    if column:
-        labels = labels[[column]].set_axis(targets[:1], axis=1)
-    if not set(targets) & set(labels):
-        raise ValueError(f"`labels` has no column {targets[0]!r}. Say {option('label_column')}.")
-    return labels[[target for target in targets if target in labels]]
+    if column and len(targets) > 1:
+        raise ValueError(f"With several targets there is no {option('label_column')}.")
+    if not set([column] if column else targets) & set(labels):
+        raise ValueError(
+            f"`labels` has no column {column or targets[0]!r}. Say {option('label_column')}."
+        )
+    return labels.assign(**{targets[0]: labels[column]}) if column else labels
 
 
 def of_column(values: pd.Series, settings: Settings, is_python: bool = False) -> np.ndarray:
@@ -169,6 +184,7 @@ def check(
     settings: Settings,
     place_of: Callable[[Answer], str],
     earlier: Callable[[], Iterable[Label]],
+    are_quantities: bool,
 ) -> None:
     """Refuse what no model could train on, before it enters the log.
 
@@ -176,7 +192,7 @@ def check(
     """
     labels = {answer.label: answer for answer in reversed(answers) if answer.label is not None}
     texts = [label for label in labels if isinstance(label, str)]
-    if settings.task == "regression":
+    if are_quantities:
         _require_numbers(labels, place_of)
         return
     if len(settings.targets) > 1 or any(text.startswith(("[", "{")) for text in texts):
@@ -242,7 +258,7 @@ def _require_numbers(labels: Mapping[Label, Answer], place_of: Callable[[Answer]
     if wrong:
         raise ValueError(
             f"The label {_tables.shortened(wrong[0])} in {place_of(labels[wrong[0]])} is no finite "
-            "number, but the project is a regression."
+            f"number, but the project is a regression. If it is none, say {option('task')}."
         )
 
 

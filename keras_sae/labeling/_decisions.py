@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -64,22 +64,30 @@ def probabilities_in(predicted: pd.DataFrame, model: Classifier) -> np.ndarray:
     return predicted.iloc[:, 1 : 1 + len(model.classes_)].to_numpy()
 
 
+class OwnLabels(NamedTuple):
+    """The user's labels, as the prediction's columns would have them, and the rows in bulk."""
+
+    labels: pd.DataFrame
+    in_bulk: pd.Index
+
+
 class Decisions:
     """Checks what is wanted against the model at once, and then applies it to each chunk.
 
     Args:
         model: A tagger's thresholds are changed.
-        own: The user's labels, as the prediction's columns would have them, to keep in their place.
+        own: They take the predictions' place. Nobody knows how sure those in bulk are.
         bar: By default it is the model's own.
     """
 
     def __init__(
-        self, model: Predictor, wanted: Wanted, own: pd.DataFrame | None, bar: Bar | None = None
+        self, model: Predictor, wanted: Wanted, own: OwnLabels | None, bar: Bar | None = None
     ) -> None:
         wanted.check(model.task)
         self._model = model
         self._wanted = wanted
-        self._own = own
+        self._own = own.labels if own else None
+        self._in_bulk = own.in_bulk if own else []
         self._bar = bar
         self._positive: int | None = None
         self._least: float | None = None
@@ -141,7 +149,8 @@ class Decisions:
     ) -> dict[str, np.ndarray]:
         marks = {}
         if self._wanted.confidence:
-            marks["confidence"] = np.where(is_own, 1, chances).astype("float32")
+            own = np.where(index.isin(self._in_bulk), np.nan, 1)
+            marks["confidence"] = np.where(is_own, own, chances).astype("float32")
         if self._wanted.accept:
             is_sure = chances.astype(float) >= (self._bar(index) if self._bar else self._least)
             marks["accepted"] = is_sure | is_own
@@ -154,7 +163,7 @@ class Decisions:
             return {}
         bounds = {}
         for (name, values), margin in zip(predictions.items(), self._margins, strict=True):
-            reach = np.where(is_own, 0, margin)
+            reach = np.where(is_own & ~predictions.index.isin(self._in_bulk), 0, margin)
             bounds[f"{name}_low"] = values.to_numpy() - reach
             bounds[f"{name}_high"] = values.to_numpy() + reach
         return bounds

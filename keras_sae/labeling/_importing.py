@@ -16,7 +16,7 @@ from keras_sae.labeling._settings import Settings
 from keras_sae.labeling._sheets import keys, label_studio, placing
 from keras_sae.labeling._sheets.comparing import NOWHERE
 from keras_sae.labeling._sheets.keys import Key
-from keras_sae.labeling._sheets.reading import LabelFile, Reader
+from keras_sae.labeling._sheets.reading import LabelFile, Reader, name_of
 from keras_sae.labeling._store import Log
 
 _MOST_NAMED = 100  # rows, in a message
@@ -45,8 +45,10 @@ class Imported(NamedTuple):
 
 
 def of_file(
-    path: Path, label_column: str | None, log: Log, rows: Rows, settings: Settings
+    source: Path | pd.DataFrame, label_column: str | None, log: Log, rows: Rows, settings: Settings
 ) -> Imported:
+    """A DataFrame is a sheet that the user has opened."""
+    name = name_of(source)
     entries = _state.labels_of(log, settings)
     shown = _state.by_position(log.shown(), rows)
     known = {key: row for row, text in shown["key"].items() if (key := Key.parse(text))}
@@ -57,7 +59,7 @@ def of_file(
     new_shown = []
     lost = []
     doubts: list[str] = []
-    for file in Reader(settings, rows.keyed.cells, label_column, leaves).read(path):
+    for file in Reader(settings, rows.keyed.cells, label_column, leaves).read(source):
         placed = placing.place(file, rows.keyed, settings.id, known)
         own, own_lost = _answers_in(file, placed.places, rows, settings)
         answers += own
@@ -70,13 +72,17 @@ def of_file(
             for key, row in zip(placed.keys, placed.places, strict=True)
             if key and row >= 0
         }
-    _report_lost(path, lost, doubts, has_others=bool(answers))
+    _report_lost(name, lost, doubts, has_others=bool(answers))
 
-    new_names = _new_names(log, entries, settings)
-    answers = [_respelled(answer, new_names, settings) for answer in answers]
-    answers = _answers.by_vote(answers, settings, str(path))
-    _note_replaced(path, answers, entries, rows, settings)
+    answers = under_current_names(answers, log, settings)
+    answers = _answers.by_vote(answers, settings, name)
+    _note_replaced(name, answers, entries, rows, settings)
     return Imported(answers, new_shown, [file.place(row) for file, row in lost], leaves)
+
+
+def under_current_names(answers: list[Answer], log: Log, settings: Settings) -> list[Answer]:
+    new_names = _new_names(log, _state.labels_of(log, settings), settings)
+    return [_respelled(answer, new_names, settings) for answer in answers]
 
 
 def shown_in(sheet_keys: list[Key | None], places: np.ndarray, rows: Rows) -> list[Shown]:
@@ -146,24 +152,24 @@ def _answers_in(
 
 
 def _report_lost(
-    path: Path, lost: list[tuple[LabelFile, int]], doubts: list[str], has_others: bool
+    name: str, lost: list[tuple[LabelFile, int]], doubts: list[str], has_others: bool
 ) -> None:
     if lost and not has_others:
         cause = (
-            f"No label of {path} fits a row of the table. It is for another table, or this one has "
+            f"No label of {name} fits a row of the table. It is for another table, or this one has "
             "changed since."
         )
         raise ValueError(" ".join([cause, *doubts]))
     if not has_others:
-        warn(f"{path} has no label filled in.")
+        warn(f"{name} has no label filled in.")
     if not lost:
         return
     places = [
-        _tables.place(file.cells.index, row) if file.name == str(path) else file.place(row)
+        _tables.place(file.cells.index, row) if file.name == name else file.place(row)
         for file, row in lost
     ]
     cause = (
-        f"{len(lost):,} label(s) of {path} are left out, since their rows cannot be told, or have "
+        f"{len(lost):,} label(s) of {name} are left out, since their rows cannot be told, or have "
         f"changed or gone: {_tables.listed(places, _MOST_NAMED)}."
     )
     warn(" ".join([cause, *doubts]))
@@ -189,7 +195,7 @@ def _respelled(answer: Answer, new_names: dict[str, str], settings: Settings) ->
 
 
 def _note_replaced(
-    path: Path, answers: list[Answer], entries: pd.DataFrame, rows: Rows, settings: Settings
+    name: str, answers: list[Answer], entries: pd.DataFrame, rows: Rows, settings: Settings
 ) -> None:
     entries = entries[entries["row"].isin([answer.row for answer in answers])]
     earlier = {(entry.row, entry.target): entry for entry in entries.itertuples()}
@@ -208,6 +214,6 @@ def _note_replaced(
         rows.cells.index, int(np.searchsorted(rows.numbers, old.row))
     )
     warn(
-        f"{path} replaces {len(replaced):,} label(s), such as {_tables.shortened(old.label)} in "
+        f"{name} replaces {len(replaced):,} label(s), such as {_tables.shortened(old.label)} in "
         f"{place} by {_tables.shortened(new.label)}."
     )

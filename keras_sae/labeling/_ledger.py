@@ -122,6 +122,8 @@ class Ledger:
                 )
             if changed != settings:
                 log.append("configure", self.labeler, **changes)
+            if changed.task != settings.task and self.store.folder:
+                self._read_state(log).state.labels()  # which raises unless they suit the task
 
     def add_rows(self, batch: Batch) -> int:
         """Return how many were new."""
@@ -129,6 +131,8 @@ class Ledger:
             settings = _state.settings_of(log)
             rows = self._rows(log, settings)
             batch = _rows.to_store(_rows.with_columns_of(batch, rows), rows.source)
+            if _goes_by_index(batch, settings):
+                batch = batch.take(batch.cells.index.argsort())
             places = _rows.known_places(batch, rows, settings)
             numbers = np.where(places >= 0, rows.numbers[places], -1)
             return self._append_rows(log, batch, numbers, settings)
@@ -144,25 +148,39 @@ class Ledger:
             step = log.append("audit" if drawn_from else "suggest", self.labeler, count=len(shown))
             log.add_shown(step, shown)
 
-    def add_labels(self, labels: pd.DataFrame, is_bulk: bool) -> Added:
-        """By id. It reads none of the rows, so its time does not grow with them."""
+    def add_labels(self, table: pd.DataFrame, is_bulk: bool) -> Added:
+        """By id. With no cells to compare it reads no rows, so its time does not grow with them."""
         with self.store.writing() as log:
             settings = _state.settings_of(log)
+            labels = table[[target for target in settings.targets if target in table]]
+            if settings.task is None and _answers.are_tags(labels):
+                log.append("configure", self.labeler, task="multilabel")
+                settings = _state.settings_of(log)
             numbers = _numbers_of(labels.index, log)
+            _require_no_counter(labels.index, numbers, log, settings)
+            if cells := [name for name in table if name not in labels]:
+                _rows.require_cells_of(table[cells], numbers, self._rows(log, settings))
+
+            has_marks = not _answers.is_minus_one_a_label(labels, lambda: _typed(log, settings))
+            answers = _answers.of_table(labels, numbers, settings, is_python=has_marks)
+            answers = _answers.by_vote(_renamed(answers, log, settings), settings, "`labels`")
             ids = dict(zip(numbers.tolist(), labels.index, strict=True))
-            answers = _answers.of_table(labels, numbers, settings, is_python=True)
-            answers = _answers.by_vote(answers, settings, "`labels`")
             self._check(answers, log, settings, ids)
             return Added(self._append_labels(log, "add_labels", answers, is_bulk), [])
 
-    def import_labels(self, path: Path, label_column: str | None, is_bulk: bool) -> Added:
+    def import_labels(
+        self, source: Path | pd.DataFrame, label_column: str | None, is_bulk: bool
+    ) -> Added:
         with self.store.writing() as log:
             settings = _state.settings_of(log)
-            found = _importing.of_file(path, label_column, log, self._rows(log, settings), settings)
+            rows = self._rows(log, settings)
+            found = _importing.of_file(source, label_column, log, rows, settings)
             self._check(found.answers, log, settings, {})
             count = len({answer.row for answer in found.answers})
-            details = {"file": path.name, "count": count, "leaves": found.leaves}
-            step = log.append("import_labels", self.labeler, **details)
+            name = source.name if isinstance(source, Path) else "a sheet"
+            step = log.append(
+                "import_labels", self.labeler, file=name, count=count, leaves=found.leaves
+            )
             log.add_shown(step, found.shown)
             log.add_labels(step, self._entries(log, found.answers, is_bulk))
         return Added(count, found.not_placed)
@@ -220,9 +238,10 @@ class Ledger:
     def _read_state(self, log: Log) -> _StateAt:
         settings = _state.settings_of(log)
         entries = _state.labels_of(log, settings)
+        shown = _state.shown_of(log, entries, settings)
         notes: list[str] = []
         with sent_to(lambda note: notes.append(str(note))):
-            state = State.of(settings, self._rows(log, settings), entries, log.shown())
+            state = State.of(settings, self._rows(log, settings), entries, shown)
         return _StateAt(log.last_step(), state, notes)
 
     def _rows(self, log: Log, settings: Settings) -> Rows:
@@ -255,6 +274,7 @@ class Ledger:
 
         is_python = batch.source.kind == "frame"
         answers = _answers.of_table(batch.labels, numbers, settings, is_python)
+        answers = _renamed(answers, log, settings)
         if len(firsts) < len(codes):
             answers = _answers.by_vote(answers, settings, batch.source.name)
         if not is_new.all():  # a label that the project has may correct the export's
@@ -267,6 +287,9 @@ class Ledger:
 
         cells = new.cells if len(firsts) == len(codes) else new.cells.iloc[firsts]
         details = {"start": start, "stop": start + len(cells), "source": asdict(batch.source)}
+        if _goes_by_index(batch, settings) and not index.equals(pd.Index(numbers)):
+            details["is_renumbered"] = True
+            warn(f"The new rows are numbered from {start:,} on, whatever their index was.")
         step = log.append("add_rows", self.labeler, table=self.store.put_table(cells), **details)
         log.add_ids(step, start, ids)
         entries = ((*answer[:3], "given", self.labeler, None) for answer in answers)
@@ -301,8 +324,47 @@ class Ledger:
                 answers,
                 settings,
                 lambda answer: answer.place or f"{unit or 'row'} {names[answer.row]}",
-                lambda: _state.labels_of(log, settings)["label"].unique(),
+                lambda: _typed(log, settings),
+                _are_quantities(log, settings),
             )
+
+
+def _typed(log: Log, settings: Settings) -> np.ndarray:
+    """The project's distinct labels."""
+    return _state.labels_of(log, settings)["label"].unique()
+
+
+def _are_quantities(log: Log, settings: Settings) -> bool:
+    if settings.task or len(settings.targets) > 1:
+        return settings.task in ("regression", None)
+    return log.has_held_fractions() and any(isinstance(own, float) for own in _typed(log, settings))
+
+
+def _renamed(answers: list[Answer], log: Log, settings: Settings) -> list[Answer]:
+    """Until a class has been renamed, it reads no labels."""
+    if not log.steps("rename_class"):
+        return answers
+    return _importing.under_current_names(answers, log, settings)
+
+
+def _goes_by_index(batch: Batch, settings: Settings) -> bool:
+    return batch.source.kind == "frame" and not settings.id
+
+
+def _require_no_counter(index: pd.Index, numbers: np.ndarray, log: Log, settings: Settings) -> None:
+    """An index with no name may be pandas's count of some table's rows."""
+    if index.name is not None or index.dtype.kind not in "iu" or index.empty:
+        return
+    if settings.id in (None, _rows.ID_OF_INDEX):
+        is_doubtful = any(step.details.get("is_renumbered") for step in log.steps("add_rows"))
+    else:
+        is_doubtful = index.max() < log.next_row() and not index.equals(pd.Index(numbers))
+    if is_doubtful and not all(map(log.keys_of, numbers.tolist())):  # as when all were handed out
+        raise ValueError(
+            "The index of `labels` has no name, so it may only count some table's rows. Give them "
+            f"the index of the project's rows, or if it is that, say "
+            f"`labels.rename_axis({settings.id or 'row'!r})`."
+        )
 
 
 def _origin(row_keys: list[str]) -> str:
@@ -312,7 +374,7 @@ def _origin(row_keys: list[str]) -> str:
 
 
 def _numbers_of(ids: Iterable[object], log: Log) -> np.ndarray:
-    texts = [_tables.as_text(name).strip() for name in ids]
+    texts = [_rows.id_text(name) for name in ids]
     numbers = [log.row_of(text) for text in texts]
     if unknown := [repr(text) for text, row in zip(texts, numbers, strict=True) if row is None]:
         raise ValueError(

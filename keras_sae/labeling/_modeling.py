@@ -10,7 +10,7 @@ import numpy as np
 from keras_sae._prediction import Classifier, how_to_audit
 from keras_sae._prediction.evidence import Verdicts
 from keras_sae._utils.files import scratch_folder
-from keras_sae._utils.warnings import once_each, silenced, warn
+from keras_sae._utils.warnings import action, once_each, silenced, warn
 from keras_sae.labeling import _drawing, _evidence, _fitting, _predicting, _state, _store
 from keras_sae.labeling._decisions import Bar, Wanted
 from keras_sae.labeling._evidence import Evaluation, Evidence
@@ -43,7 +43,10 @@ class Modeling:
         if path and path.exists() and (stamp := _stamp(path)) != self._file_stamp:
             from keras_sae import estimators  # they are slow to import
 
-            self._model = estimators.load(path)
+            try:
+                self._model = estimators.load(path)
+            except ValueError as error:
+                raise ValueError(f"{error} To replace it, {action('fit')}.") from None
             self._model.verbose = self._verbose
             self._file_stamp = stamp
             self._folds = None
@@ -113,12 +116,7 @@ class Modeling:
             wanted.check(state.task)
             model, evidence = self._current(state)
         bar = None
-        if (
-            wanted.accept
-            and evidence
-            and evidence.source == "audit"
-            and isinstance(model, Classifier)
-        ):
+        if wanted.accept and isinstance(model, Classifier):
             bar = _bar(model, evidence, state, wanted.accept)
         chunk = _predicting.chunk_of_rows(model, state.rows, keep)
         return Predictions(model, [chunk], wanted, _predicting.own_labels(model, state), bar)
@@ -226,8 +224,14 @@ def _on_held_out(model: Estimator, state: State) -> Evidence | None:
     return _evidence.on_new_labels(model, state, is_new) if is_new.sum() > 1 else None
 
 
-def _bar(model: Classifier, evidence: Evidence, state: State, accuracy: float) -> Bar | None:
+def _bar(model: Classifier, evidence: Evidence | None, state: State, accuracy: float) -> Bar | None:
     """Each audit sets the least confidence for its own rows. One for all has set the model's."""
+    if evidence is None or evidence.source != "audit":  # any audit has been trained on
+        if not state.is_uncovered.any():
+            return None
+        own = model.confidence_for(accuracy)
+        covered = [(rows, own) for rows, audited in state.strata if len(audited)]
+        return _predicting.bar_of_audits(covered, state)
     if len(evidence.parts) == 1 and not evidence.uncovered_rows:
         return None
     confidence = model.confidence_in(evidence.probabilities)

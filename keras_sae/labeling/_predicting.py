@@ -14,7 +14,7 @@ from keras_sae._prediction.provenance import Provenance
 from keras_sae._tables import FileTable, Origin
 from keras_sae._utils.warnings import option, warn
 from keras_sae.labeling import _photos
-from keras_sae.labeling._decisions import Bar, Decisions, Wanted
+from keras_sae.labeling._decisions import Bar, Decisions, OwnLabels, Wanted
 from keras_sae.labeling._rows import Rows
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._state import State
@@ -38,7 +38,7 @@ class Predictions:
         model: Predictor,
         chunks: Iterable[Chunk],
         wanted: Wanted,
-        own: pd.DataFrame | None = None,
+        own: OwnLabels | None = None,
         bar: Bar | None = None,
     ) -> None:
         self._model = model
@@ -98,8 +98,11 @@ def inputs(model: Predictor, rows: Rows) -> FileTable:
     return replace(table, cells=cells.set_axis(range(cells.shape[1]), axis=1))
 
 
-def own_labels(model: Predictor, state: State) -> pd.DataFrame:
-    """As the prediction's columns would have them, for the rows that the user labeled."""
+def own_labels(model: Predictor, state: State) -> OwnLabels:
+    return OwnLabels(_as_predictions(model, state), state.rows.cells.index[state.is_bulk])
+
+
+def _as_predictions(model: Predictor, state: State) -> pd.DataFrame:
     if state.y is None:
         return pd.DataFrame()
     known, values, classes = model.read_labels(state.y, state.rows.table.origin)

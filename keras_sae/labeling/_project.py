@@ -28,7 +28,7 @@ from keras_sae.labeling._ledger import Added, Ledger
 from keras_sae.labeling._modeling import Modeling
 from keras_sae.labeling._rows import GivenRows
 from keras_sae.labeling._settings import Classes
-from keras_sae.labeling._sheets import writing
+from keras_sae.labeling._sheets import keys, writing
 from keras_sae.labeling._state import State
 from keras_sae.labeling._status import Status
 from keras_sae.labeling._store import Store
@@ -183,11 +183,11 @@ class Project:
         writing.require_new(out)
         with silenced():
             state = self.ledger.state()
-        positions = state.rows.cells.index.get_indexer(rows.index)
+        ids = rows.index.map(_rows.id_text)
+        positions = state.rows.cells.index.astype(str).get_indexer(ids)
         if (positions < 0).any():
-            raise ValueError(
-                f"The project has no row with the id {rows.index[positions < 0][0]!r}."
-            )
+            raise ValueError(f"The project has no row with the id {ids[positions < 0][0]!r}.")
+        _rows.require_cells_of(rows, state.rows.numbers[positions], state.rows)
         guesses = None
         # An audit shows no prediction, or its labels would lean towards the model's.
         if writing.is_for_label_studio(out) and not state.is_audit[positions].any():
@@ -211,15 +211,14 @@ class Project:
         """
         if isinstance(labels, str | os.PathLike):
             return self.ledger.import_labels(Path(labels), label_column, bulk)
-        settings = self.ledger.settings()
-        table = _answers.by_id(labels, settings, label_column)
-        if settings.task is None and _answers.are_tags(table.iloc[:, 0]):
-            self.configure(task="multilabel")
+        if isinstance(labels, pd.DataFrame) and keys.COLUMN in labels:
+            return self.ledger.import_labels(labels, label_column, bulk)
+        table = _answers.by_id(labels, self.ledger.settings(), label_column)
         return self.ledger.add_labels(table, bulk)
 
     def remove_labels(self, ids: Iterable[object]) -> None:
         """Make these rows unlabeled again."""
-        self.ledger.remove_labels([ids] if isinstance(ids, str) else ids)
+        self.ledger.remove_labels(ids if pd.api.types.is_list_like(ids) else [ids])
 
     def add_rows(self, rows: GivenRows, *, reading: _tables.Reading | None = None) -> int:
         """Add those whose ids are new, and return how many. No earlier audit speaks for them.

@@ -23,6 +23,7 @@ from keras_sae.labeling._sheets import comparing, keys
 GivenRows: TypeAlias = Table | FilePath
 
 PHOTO_TARGET = "label"
+ID_OF_INDEX = "row_id"  # if the index has no name
 _MOST_NAMED = 12  # columns or ids, in a message
 _TYPO_SIMILARITY = 0.8  # a rule of thumb: a name this much like a column's is a slip
 _ROWS_TO_FIND_PHOTOS = 1000
@@ -114,7 +115,7 @@ def settings_for(
         categories = [str(name) for name in rows.select_dtypes("category")]
         features = [name for name in categories if name not in (*targets, id_column)]
         shown["column_types"] = dict.fromkeys(features, "category")
-        if targets[0] in rows and _answers.are_tags(rows[targets[0]]):
+        if _answers.are_tags(rows[[name for name in targets if name in rows]]):
             shown["task"] = "multilabel"
     return Settings(targets, id_column or id_in_index(rows), seed=int(seed), **shown).changed(given)
 
@@ -158,7 +159,11 @@ def id_in_index(rows: GivenRows) -> str | None:
         raise ValueError(
             f"The index does not tell the rows apart. Reset it, or name a column in {option('id')}."
         )
-    return str(rows.index.name or "row_id")
+    return str(rows.index.name or ID_OF_INDEX)
+
+
+def id_text(name: object) -> str:
+    return keys.without_midnight(_tables.as_text(name).strip())
 
 
 def ids_of(batch: Batch, settings: Settings, first_number: int) -> np.ndarray:
@@ -170,7 +175,7 @@ def ids_of(batch: Batch, settings: Settings, first_number: int) -> np.ndarray:
     cells = _tables.Cells(batch.cells[settings.id], ())
     if (cells.codes < 0).any():
         raise ValueError(f"{cells.at(int(cells.codes.argmin()))}, but each row needs an id.")
-    return cells.by_row(cells.text.to_numpy(object), "")
+    return cells.by_row(_id_texts(cells).to_numpy(object), "")
 
 
 def to_store(batch: Batch, first: Source | None) -> Batch:
@@ -197,11 +202,11 @@ def joined(
     if source.kind == "photos":
         index = pd.Index(cells["path"], name="file")
     elif id_column:
-        texts = _tables.Cells(cells[id_column], ())
-        are_whole = texts.text.str.fullmatch(_EXACT_INTEGER).all()
-        index = pd.Index(texts.text.astype(int) if are_whole else texts.text, name=id_column)
+        texts = _id_texts(_tables.Cells(cells[id_column], ()))
+        are_whole = texts.str.fullmatch(_EXACT_INTEGER).all()
+        index = pd.Index(texts.astype(int) if are_whole else texts, name=id_column)
     else:
-        index = pd.Index(numbers)
+        index = pd.Index(numbers, name="row")
     return Rows(cells.set_axis(index), numbers, source)
 
 
@@ -219,6 +224,22 @@ def known_places(batch: Batch, rows: Rows, settings: Settings) -> np.ndarray:
     return places
 
 
+def require_cells_of(cells: pd.DataFrame, numbers: np.ndarray, rows: Rows) -> None:
+    """Cells that come with ids must be those of the rows that the ids name."""
+    cells = cells.rename(columns=str)
+    given = cells[[name for name in cells if name in rows.cells]]
+    known = rows.cells.iloc[rows.positions(pd.Series(numbers))]
+    if given.empty:
+        return
+    is_alike = comparing.are_recognised(given, known, rows.cells)
+    if not is_alike.all():
+        raise ValueError(
+            f"The cells of {(~is_alike).sum():,} row(s) are not the project's for their ids, "
+            f"such as {known.index[~is_alike][0]}. Has the index been reset? If the ids are right, "
+            "leave those cells out."
+        )
+
+
 def with_columns_of(batch: Batch, rows: Rows) -> Batch:
     """In the project's order, and under its names."""
     names = rows.cells.columns.tolist()
@@ -228,6 +249,11 @@ def with_columns_of(batch: Batch, rows: Rows) -> Batch:
     if others := [repr(name) for name in batch.cells if name not in cells]:
         warn(f"Columns that the project lacks are left out: {_tables.listed(others, _MOST_NAMED)}.")
     return batch._replace(cells=cells.set_axis(names, axis=1))
+
+
+def _id_texts(cells: _tables.Cells) -> pd.Series:
+    has_times = cells.text.str.endswith("00:00:00").any()  # most ids are spared the slow way
+    return cells.text.map(keys.without_midnight) if has_times else cells.text
 
 
 def _require_same_rows(given: pd.DataFrame, known: pd.DataFrame, name: str) -> None:
@@ -248,8 +274,26 @@ def _concatenated(tables: list[pd.DataFrame]) -> pd.DataFrame:
     for name in tables[0]:
         kinds = {table[name].dtype.kind for table in tables}
         if len(kinds) > 1 and not kinds <= set("iuf"):
-            tables = [table.assign(**{name: _as_texts(table[name])}) for table in tables]
+            columns = _as_alike_texts([table[name] for table in tables])
+            tables = [
+                table.assign(**{name: own}) for table, own in zip(tables, columns, strict=True)
+            ]
     return pd.concat(tables, ignore_index=True)
+
+
+def _as_alike_texts(columns: list[pd.Series]) -> list[pd.Series]:
+    """Typed fractions take the decimal mark of the others."""
+    texts = [_as_texts(values) for values in columns]
+    are_typed = [values.dtype.kind == "f" for values in columns]
+    written = pd.concat(
+        [own for own, is_typed in zip(texts, are_typed, strict=True) if not is_typed]
+    )
+    if _tables.Cells(written).numbers.marks_shown() != [","]:
+        return texts
+    return [
+        own.str.replace(".", ",") if is_typed else own
+        for own, is_typed in zip(texts, are_typed, strict=True)
+    ]
 
 
 def _as_texts(values: pd.Series) -> pd.Series:

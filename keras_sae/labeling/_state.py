@@ -19,6 +19,9 @@ from keras_sae.labeling._store import Log, Step
 # Their details are the `old` class, or None, and the `new` ones with their descriptions.
 CLASS_STEPS = ("add_class", "rename_class", "split_class")
 BULK = "bulk"
+# Rules of thumb, for rows that an audit could not draw, and that have since lost their labels.
+_FEW_REOPENED = 5
+_SLIGHT_SHARE = 0.02  # of the unlabeled rows that it speaks for
 
 
 class Stratum(NamedTuple):
@@ -54,6 +57,21 @@ def labels_of(log: Log, settings: Settings) -> pd.DataFrame:
             entries["row"].between(step.details["start"], step.details["stop"] - 1).to_numpy()
         )
     return entries[is_kept]
+
+
+def shown_of(log: Log, entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """An audit draws no labeled row. While many of those are unlabeled again, it covers no rows."""
+    shown = log.shown()
+    undoings = log.steps("undo", "remove_labels", "split_class")
+    last_undoing = max((step.number for step in undoings), default=0)
+    audits = shown[shown["stop"].notna() & (shown["step"] < last_undoing)]
+    for step, start, stop in audits[["step", "start", "stop"]].drop_duplicates().to_numpy():
+        then = set(labels_of(log.before(step), settings)["row"])
+        now = set(entries["row"][entries["row"].between(start, stop - 1)])
+        reopened = sum(start <= row < stop for row in then - now)
+        if reopened > max(_FEW_REOPENED, _SLIGHT_SHARE * (stop - start - len(now))):
+            shown.loc[shown["step"] == step, ["start", "stop"]] = None
+    return shown
 
 
 def renamings(steps: list[Step], settings: Settings) -> dict[str, str]:
@@ -152,6 +170,14 @@ class State:
             Stratum(range(start, stop), start + np.flatnonzero(is_audited[start:stop]))
             for start, stop in itertools.pairwise(edges)
         ]
+
+    @cached_property
+    def is_uncovered(self) -> np.ndarray:
+        """Whether the row has no label, and there are audits, but none that speaks for it."""
+        is_open = ~self.is_labeled & (self.is_audit & self.is_labeled).any()
+        for rows, audited in self.strata:
+            is_open[rows.start : rows.stop] &= not len(audited)
+        return is_open
 
     @property
     def row_keys(self) -> pd.Series:

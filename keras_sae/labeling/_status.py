@@ -105,10 +105,8 @@ def _next_step(
         return f"{first or 'Label the rows of ' + action('suggest')}, and {action('add_labels')}."
     if not is_model_current:
         return f"The labels are newer than the model, so {action('fit')}."
-    if audit and audit.uncovered_rows:
-        return (
-            f"No audit covers {audit.uncovered_rows:,} new rows. Label those of {action('audit')}."
-        )
+    if uncovered := state.is_uncovered.sum():
+        return f"No audit covers {uncovered:,} new rows. Label those of {action('audit')}."
 
     compared = rounds[rounds["compared"] > 0]
     change = compared["changed"].iloc[-1] / compared["compared"].iloc[-1] if len(compared) else None

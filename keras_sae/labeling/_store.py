@@ -7,6 +7,7 @@ step is undone by a later one that names it.
 import contextlib
 import datetime
 import json
+import math
 import os
 import sqlite3
 import threading
@@ -64,6 +65,12 @@ class Log:
         """With those that were undone."""
         return self._steps("TRUE")
 
+    def before(self, number: int) -> "Log":
+        """As it stood before that step."""
+        earlier = Log(self._connection)
+        earlier.undone = self._undone(number) | set(range(number, self.last_step() + 1))
+        return earlier
+
     def last_step(self) -> int:
         return self._connection.execute("SELECT MAX(step) FROM steps").fetchone()[0]
 
@@ -81,6 +88,11 @@ class Log:
     def labels(self) -> pd.DataFrame:
         """Oldest first."""
         return self._frame("labels", LABEL_COLUMNS, whole=["step", "row", "target"])
+
+    def has_held_fractions(self) -> bool:
+        """Quicker than reading the labels. Those that were replaced or undone count too."""
+        query = "SELECT EXISTS (SELECT * FROM labels WHERE typeof(label) = 'real')"
+        return bool(self._connection.execute(query).fetchone()[0])
 
     def shown(self) -> pd.DataFrame:
         return self._frame("shown", SHOWN_COLUMNS, whole=["step", "row"])
@@ -108,10 +120,10 @@ class Log:
         """Each has the `SHOWN_COLUMNS`."""
         self._connection.executemany(f"INSERT INTO shown VALUES ({step}, ?, ?, ?, ?)", shown)
 
-    def _undone(self) -> set[int]:
+    def _undone(self, before: float = math.inf) -> set[int]:
         """An undo that was itself undone has no effect."""
         undone: set[int] = set()
-        for step in reversed(self._steps("kind = 'undo'")):
+        for step in reversed(self._steps("kind = 'undo' AND step < ?", before)):
             if step.number not in undone:
                 undone.add(step.details["step"])
         return undone

@@ -105,15 +105,15 @@ def test_any_step_is_undone_and_brought_back():
     project.add_labels({"T1": "a", "T2": "a"})
     project.add_labels({"T2": "b", "T3": None})
     project.rename_class("a", "c")
-    Project("p", labeler="other").add_labels({"T4": "a"})
-    assert labels_of(project) == {"T1": "c", "T2": "b", "T4": "a"}
+    Project("p", labeler="other").add_labels({"T4": "d"})
+    assert labels_of(project) == {"T1": "c", "T2": "b", "T4": "d"}
     assert project.undo(4) == "added 1 labels"
-    assert labels_of(project) == {"T1": "c", "T2": "c", "T4": "a"}
+    assert labels_of(project) == {"T1": "c", "T2": "c", "T4": "d"}
     assert project.undo() == "renamed 'a' to 'c'"
-    assert labels_of(project) == {"T1": "a", "T2": "a", "T4": "a"}
+    assert labels_of(project) == {"T1": "a", "T2": "a", "T4": "d"}
     project.undo(7)
     project.remove_labels(["T1"])
-    assert labels_of(project) == {"T2": "b", "T4": "a"}
+    assert labels_of(project) == {"T2": "b", "T4": "d"}
     assert project.history.index[project.history["undone"]].tolist() == [5, 7]
 
     first = project.suggest(5).index
@@ -462,3 +462,126 @@ def test_the_commands_of_a_project(run):
         ("status nowhere", "is no project"),
     ):
         assert message in command(line, fails=True)
+
+
+NO_IDS = TABLE.drop(columns="id")
+NUMBERED = TABLE.assign(id=np.arange(1, 601))
+
+
+def test_a_sheet_that_was_opened_as_a_frame_goes_by_its_keys():
+    project = create(NO_IDS, id=None)
+    rows = project.rows.sample(20, random_state=0)
+    project.write_sheet(rows, "sheet.csv")
+    project.add_labels(pd.read_csv("sheet.csv").assign(y=SIDE[rows.index].to_numpy()))
+    assert labels_of(project) == SIDE[rows.index].to_dict()
+
+
+def test_an_index_that_may_be_a_count_places_no_label():
+    project = create(NUMBERED)
+    rows = project.rows.iloc[100:120]
+    with pytest.raises(ValueError, match="Has the index been reset"):
+        project.add_labels(rows.assign(y="up").set_axis(pd.Index(range(1, 21), name="id")))
+    with pytest.raises(ValueError, match=r"may only count.*rename_axis\('id'\)"):
+        project.add_labels(SIDE[100:120])
+    assert not labels_of(project)
+    project.add_labels(rows.assign(y="up"))
+    assert labels_of(project) == dict.fromkeys(range(101, 121), "up")
+
+
+def test_with_no_id_later_rows_keep_their_index_or_are_said_to_lose_it():
+    project = create(NO_IDS[:400], id=None)
+    later = NO_IDS[400:500].sample(frac=1, random_state=0)
+    project.add_rows(later)
+    project.add_labels(SIDE[later.index])
+    pd.testing.assert_series_equal(project.rows["a"], NO_IDS["a"][:500], check_names=False)
+
+    with pytest.warns(UserWarning, match="numbered from 500 on"):
+        project.add_rows(NO_IDS[500:].reset_index(drop=True))
+    with pytest.raises(ValueError, match="may only count"):
+        project.add_labels(SIDE[500:].reset_index(drop=True))
+    assert project.add_labels(SIDE[500:].rename_axis("row")).labels == 100
+
+
+def audited_with_later_rows_in_bulk():
+    project = create()
+    project.add_labels(TRUTH[:60])
+    project.add_labels(TRUTH[400:], bulk=True)
+    project.add_labels(TRUTH[project.audit(50).index])
+    return project
+
+
+def test_an_audit_does_not_cover_rows_that_it_could_not_draw():
+    project = audited_with_later_rows_in_bulk()
+    assert project.evaluate().uncovered_rows == 0
+    project.undo(4)
+    assert project.evaluate().covered_rows == 0
+    predictions = project.predict(accept=0.8)
+    assert predictions["accepted"].equals(predictions["labeled"])
+
+    project.add_labels(LATER_TRUTH[project.audit(100).index])
+    evaluation = project.evaluate()
+    truth = (project.predict()["prediction"] == LATER_TRUTH)[project.labels.isna()].mean()
+    assert evaluation.low < truth < evaluation.high < 0.8
+
+
+def test_labels_in_bulk_claim_no_confidence():
+    predictions = audited_with_later_rows_in_bulk().predict(confidence=True)
+    assert predictions["confidence"][400:].isna().all()
+    assert (predictions["confidence"][:60] == 1).all()
+
+
+def test_new_rows_are_not_accepted_after_the_audit_was_trained_on():
+    project = create(TABLE[:400])
+    project.add_labels(TRUTH[project.audit(100).index])
+    project.add_rows(TABLE[400:])
+    is_accepted = project.predict(accept=0.8)["accepted"]
+    assert is_accepted[:400].sum() > 200 and not is_accepted[400:].any()
+    assert "No audit covers 200" in project.status().next_step
+
+
+def test_typed_rows_join_those_of_a_text_file():
+    days = pd.date_range("2026-01-01", periods=600)
+    table = TABLE.assign(id=days)
+    table[:400].to_csv("first.csv", sep=";", decimal=",", index=False)
+    project = create("first.csv")
+    assert project.add_rows(table) == 200
+    project.add_labels(SIDE.set_axis(days)[380:420])
+    project.add_labels({"2027-08-01": SIDE[577]})
+    assert (project.predict()["prediction"].to_numpy() == SIDE).mean() > 0.8
+
+
+def test_a_call_that_fails_changes_no_setting():
+    project = create()
+    project.add_labels(TRUTH[:20])
+    with pytest.raises(ValueError, match="no row with the id"):
+        project.add_labels({"nobody": ["up", "down"]})
+    with pytest.raises(ValueError, match="not a number"):
+        project.configure(task="regression")
+    assert labels_of(project) == TRUTH[:20].to_dict()
+
+
+def test_earlier_labels_tell_what_later_ones_are():
+    project = create(NUMBERED)
+    project.add_labels({1: 2.5, 2: 0.5})
+    project.add_labels({3: -1.0})
+    with pytest.raises(ValueError, match=r"'unsure' in row 4 is no finite number"):
+        project.add_labels({4: "unsure"})
+    assert labels_of(project) == {1: 2.5, 2: 0.5, 3: -1}
+
+
+def test_columns_of_booleans_are_tags():
+    project = create(NUMBERED, target=["u", "v"])
+    labels = pd.DataFrame({"id": [1, 2], "u": [True, False], "v": [True, True]})
+    with pytest.raises(ValueError, match="several targets"):
+        project.add_labels(labels, label_column="v")
+    project.add_labels(labels)
+    assert project.labels.dropna().to_numpy().tolist() == [[1, 1], [0, 1]]
+
+
+def test_a_former_name_means_the_renamed_class_in_python_too():
+    project = create(NUMBERED[:400])
+    project.add_labels({1: "fee", 2: "other"})
+    project.rename_class("fee", "card fee")
+    project.add_labels({3: "fee"})
+    project.add_rows(NUMBERED[400:401].assign(y="fee"))
+    assert labels_of(project) == {1: "card fee", 2: "other", 3: "card fee", 401: "card fee"}

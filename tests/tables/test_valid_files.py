@@ -121,7 +121,7 @@ def test_rows_that_only_look_like_totals_notes_or_titles_stay(header, rows):
 
 def test_a_doubtful_last_row_stays_and_a_flag_settles_it():
     text = "town,cost\n" + "".join(f"t{i},{100 + i}\n" for i in range(9)) + "Total,{}\n"
-    with pytest.warns(UserWarning, match="line 11.*--footer-rows 1"):
+    with pytest.warns(UserWarning, match="line 11.*'footer_rows': 1"):
         assert len(rows_of(text.format(77), "cost")) == 10
     assert len(rows_of(text.format(77) + "\n,\nSee over\n,\n", "cost", footer_rows=2)) == 9
     assert len(rows_of(text.format(936), "cost", footer_rows=0)) == 10
@@ -265,7 +265,7 @@ def test_a_column_keeps_its_decimal_mark_through_all_chunks(read):
 
     assert read_chunks([["1,5", "1.5"]] * 2, [["1,250", "1.5"]] * 2) == [[1.5] * 2, [1.25] * 2]
     for first in ([["1,250", "1"]] * 2, [["1.250", "1"]]):
-        with pytest.raises(ValueError, match="--decimal"):
+        with pytest.raises(ValueError, match="another decimal mark"):
             read_chunks(first, [["1,5", "1"]] * 2)
 
 

@@ -114,6 +114,11 @@ def plain(values: pd.Series) -> np.ndarray:
     return cells.by_row(texts, "")
 
 
+def without_midnight(text: str) -> str:
+    """A typed date has a time of day, which its text in a file has not."""
+    return _MIDNIGHT.sub("", text) if text.endswith("00:00:00") else text
+
+
 def _plain_text(text: str) -> str:
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
@@ -121,7 +126,7 @@ def _plain_text(text: str) -> str:
         return f"{float(text):.15g}"  # the digits that a spreadsheet keeps
     if text.lower() in ("true", "false"):
         return text.lower()
-    return _MIDNIGHT.sub("", _tables.folded(text, keeps_case=True))
+    return without_midnight(_tables.folded(text, keeps_case=True))
 
 
 def _hash(text: str) -> str:

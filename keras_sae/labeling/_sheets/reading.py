@@ -13,6 +13,7 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._utils.warnings import option, warn
+from keras_sae.labeling import _answers
 from keras_sae.labeling._settings import Settings
 from keras_sae.labeling._sheets import comparing, keys, label_studio
 
@@ -38,6 +39,10 @@ class LabelFile(NamedTuple):
         return f"{_tables.place(self.cells.index, row)} of {self.name}"
 
 
+def name_of(source: Path | pd.DataFrame) -> str:
+    return "`labels`" if isinstance(source, pd.DataFrame) else str(source)
+
+
 class Reader:
     """For one project.
 
@@ -61,7 +66,13 @@ class Reader:
             *_LABEL_NAMES,
         }
 
-    def read(self, path: Path) -> list[LabelFile]:
+    def read(self, source: Path | pd.DataFrame) -> list[LabelFile]:
+        if isinstance(source, Path):
+            return self._read_file(source)
+        table = source.astype(object).map(_answers.as_label).map(_text).rename(columns=str)
+        return [self._labels_in(table, name_of(source))]
+
+    def _read_file(self, path: Path) -> list[LabelFile]:
         """One for each tab that has labels, since each labeler may have their own."""
         if label_studio.is_json_array(path):
             table, questions = label_studio.read_json_array(path)
