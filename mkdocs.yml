@@ -19,6 +19,7 @@ nav:
       - text_and_photos.md
       - command_line.md
       - labeling.md
+      - projects.md
       - label_files.md
       - trust.md
   - Running it:

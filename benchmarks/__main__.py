@@ -32,6 +32,7 @@ CASES = {
     "many_rows": "tables",
     "wide_row": "tables",
     "suggestions": "tables",
+    "large_project": "projects",
 }
 
 

@@ -99,3 +99,18 @@ def table_limits() -> Table:
         for case, title in titles.items()
     ]
     return [["Work", "Time", "Peak memory, MB"], *rows]
+
+
+def project_waits() -> Table:
+    titles = {
+        "open": "Open the project and print it",
+        "start": "The same, with starting Python and importing",
+        "label": "Add one label, and have it on the disk",
+        "status": "`keras-sae status`",
+    }
+    results = _result("large_project")
+    rows = [
+        [title, _time(results[wait]["median"]), _range(results[wait])]
+        for wait, title in titles.items()
+    ]
+    return [["Wait", "Median", "Range"], *rows]

@@ -48,6 +48,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "scale": benchmarks.scale,
     "search_memory": benchmarks.search_memory,
     "table_limits": benchmarks.table_limits,
+    "project_waits": benchmarks.project_waits,
 }
 
 
