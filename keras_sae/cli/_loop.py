@@ -129,7 +129,7 @@ def _predictions_for(
     if flags.keep_labels or flags.labels:
         project = _projects.for_model(model, data, flags, needs_labels=False)
         own = _predicting.own_labels(model, project.ledger.state())
-        if own.empty:
+        if own.labels.empty:
             warn("No row has a label to keep.")
     return _predicting.Predictions(model, chunks, wanted, own)
 
