@@ -272,6 +272,7 @@ def test_leaves_of_one_name_stay_apart_in_one_file_and_across_files():
     cells = [json.dumps([{"taxonomy": [path]}]) for path in paths]
     flat = TABLE[:3][["text"]].assign(annotation_id=[1, 2, 3], rank=cells)
     assert list(placed(TABLE, flat).values()) == ["Billing > Other", "Men's", "Delivery > Other"]
+    assert placed(TABLE, flat.drop(columns="annotation_id")) == placed(TABLE, flat)
     Path("first.json").write_text(export({"rank": {"taxonomy": paths[:1]}}))
     assert list(placed(TABLE, flat[1:], "--labels=first.json").values()) == [
         "Billing > Other",

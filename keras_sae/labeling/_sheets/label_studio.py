@@ -158,6 +158,11 @@ def is_export(table: pd.DataFrame) -> bool:
     return "annotation_id" in table or len(_TELLING_COLUMNS & set(table)) > 1
 
 
+def has_taxonomy(labels: pd.DataFrame) -> bool:
+    """Such cells tell their format, even where its columns were deleted."""
+    return any(cell.startswith('[{"taxonomy"') for cell in labels.to_numpy().ravel())
+
+
 def own_columns(table: pd.DataFrame, questions: list[str] | None) -> list[str]:
     """Only the whole JSON, which tells its `questions`, keeps a task's data apart from these."""
     return _OWN_COLUMNS + (_OVERWRITTEN_COLUMNS if questions is None else [])
@@ -183,9 +188,9 @@ def answers(
             cell if items is None else _as_label(items, leaves)
             for cell, items in zip(cells, chosen, strict=True)
         ]
-    if not has_tags:
-        return found
     marker = "annotation_id" if "annotation_id" in table else "annotator"
+    if not has_tags or marker not in table:
+        return found
     is_annotated = (table[[marker]] != "").to_numpy()
     return found.mask((found == "") & is_annotated, "[]")
 

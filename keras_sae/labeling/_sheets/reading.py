@@ -130,7 +130,7 @@ class Reader:
 
         columns = self._label_columns(cells, name, questions, is_studio)
         labels = pd.DataFrame({target: cells[own] for target, own in columns.items()}, dtype=object)
-        if is_studio:
+        if is_studio or label_studio.has_taxonomy(labels):
             labels = label_studio.answers(
                 labels, table, self._settings.has_tags, self._leaves, name
             )
