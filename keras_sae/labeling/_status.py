@@ -51,7 +51,7 @@ class Status:
         if self.waiting:
             lines.append(f"{self.waiting:,} rows were handed out, and have no label.")
         if len(self.by_class):
-            classes = [f"{name} {count:,}" for name, count in self.by_class.items()]
+            classes = [f"{name} ({count:,})" for name, count in self.by_class.items()]
             lines.append(f"Labels by class: {_tables.listed(classes, _MOST_CLASSES)}.")
         for number, labels, changed, compared in self.rounds.tail(_MOST_ROUNDS).itertuples():
             line = f"Round {number}: {labels:,} labels"
