@@ -17,13 +17,8 @@ from keras_sae._numerics.scores import MEASURES
 from keras_sae._utils.arguments import positive_int
 from keras_sae._utils.warnings import warn
 from keras_sae.cli import _flags, _projects
-from keras_sae.labeling import _fitting, _predicting, _settings
-from keras_sae.labeling._decisions import Wanted
-from keras_sae.labeling._evidence import shown_label
-from keras_sae.labeling._fitting import Estimator
-from keras_sae.labeling._sheets import label_studio, writing
-from keras_sae.labeling._state import State
-from keras_sae.labeling._store import is_project
+from keras_sae.labeling import for_commands
+from keras_sae.labeling.for_commands import Estimator, State, Wanted, is_project, shown_label
 
 _STANDARD_INPUT = Path("-")
 _MOST_DOUBTFUL = 25  # labels to print; the report has room for more
@@ -33,7 +28,7 @@ _HOW_TO_TAG_IN_COLUMNS = " (0 or 1 in each; a row with an empty cell stays unlab
 
 def suggest(flags: Namespace) -> None:
     _flags.check_output("--out", flags.out, *_projects.inputs(flags, flags.data))
-    writing.require_new(flags.out)
+    for_commands.require_new(flags.out)
     count = [] if flags.count is None else [positive_int("count", flags.count)]
     with _flags.printing_notes(sys.stderr):
         project = _projects.to_train(flags, needs_labels=False, opens_photos=not flags.audit)
@@ -115,23 +110,23 @@ def predict(flags: Namespace) -> None:
 
 def _predictions_for(
     data: Path, flags: Namespace, wanted: Wanted, keep: list[str]
-) -> _predicting.Predictions:
+) -> for_commands.Predictions:
     model = _prediction.load(_model_file(flags))
     _projects.set_flags(model, flags)
     wanted.check(model.task)
     if data.is_dir():
-        chunks = _predicting.chunks_of_photos(model, data)
+        chunks = for_commands.chunks_of_photos(model, data)
     else:
-        layout = _settings.layout_in(_flags.reading(flags))
+        layout = for_commands.layout_in(_flags.reading(flags))
         folder = flags.data.parent  # where photos' paths start; for a pipe, the working folder
-        chunks = _predicting.chunks_of_file(model, data, folder, layout, keep, flags.target or [])
+        chunks = for_commands.chunks_of_file(model, data, folder, layout, keep, flags.target or [])
     own = None
     if flags.keep_labels or flags.labels:
         project = _projects.for_model(model, data, flags, needs_labels=False)
-        own = _predicting.own_labels(model, project.ledger.state())
+        own = for_commands.own_labels(model, project.ledger.state())
         if own.labels.empty:
             warn("No row has a label to keep.")
-    return _predicting.Predictions(model, chunks, wanted, own)
+    return for_commands.Predictions(model, chunks, wanted, own)
 
 
 def _require_project(path: Path) -> Path:
@@ -172,12 +167,12 @@ def _as_file(path: Path | None) -> Iterator[Path | None]:
 
 def _how_to_label(flags: Namespace, state: State, count: int) -> str:
     targets = state.settings.targets
-    is_tasks = writing.is_for_label_studio(flags.out)
+    is_tasks = for_commands.is_for_label_studio(flags.out)
     then = _how_to_hand_back(flags, "EXPORT.json" if is_tasks else str(flags.out or "SHEET"))
     if is_tasks:
         return (
             f"Import these {count:,} tasks into Label Studio, with "
-            f"{label_studio.interface_path(flags.out)} as the labeling interface. Label and export "
+            f"{for_commands.interface_path(flags.out)} as the labeling interface. Label and export "
             f"them, then {then}"
         )
     how = ""
@@ -205,7 +200,7 @@ def _print_what_was_read(state: State, train_on_audit: bool) -> None:
     print(f"Read {len(rows):,} rows{rows.source.description}. Target: {targets}.")
     if not rows.are_photos:
         print("--column NAME=KIND and --task overrule what follows.")
-    is_held_out = _fitting.held_out(state) & (not train_on_audit)
+    is_held_out = for_commands.held_out(state) & (not train_on_audit)
     if audited := (is_held_out & ~state.is_test).sum():
         print(f"The audit's {audited:,} labels are held out, to score and to calibrate.")
     if tested := (is_held_out & state.is_test).sum():

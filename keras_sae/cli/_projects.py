@@ -6,9 +6,8 @@ from pathlib import Path
 
 from keras_sae._prediction import Predictor
 from keras_sae.cli import _flags
-from keras_sae.labeling import Project, _in_memory, _rows, _settings
-from keras_sae.labeling._sheets import writing
-from keras_sae.labeling._store import is_project, own_files
+from keras_sae.labeling import Project, for_commands
+from keras_sae.labeling.for_commands import is_project, own_files
 
 
 def new(flags: Namespace) -> None:
@@ -52,7 +51,7 @@ def classes(flags: Namespace) -> None:
     if bool(flags.split) != bool(flags.out):
         raise ValueError("--split writes the class's rows to --out SHEET. Give both.")
     _flags.check_output("--out", flags.out)
-    writing.require_new(flags.out)
+    for_commands.require_new(flags.out)
     for line in flags.add:
         name, _, description = line.partition(":")
         project.add_class(name, description.strip())
@@ -88,19 +87,19 @@ def to_train(flags: Namespace, *, needs_labels: bool, opens_photos: bool) -> Pro
     """The project that the flags name, or one in memory for their table."""
     if is_project(flags.data):
         return opened(flags.data, flags)
-    given = _settings.checked(**_flags.settings(flags))
-    settings = _rows.settings_for(flags.data, flags.target, flags.id, flags.seed or 0, given)
+    given = for_commands.checked_settings(**_flags.settings(flags))
+    settings = for_commands.settings_for(flags.data, flags.target, flags.id, flags.seed or 0, given)
     needs_labels = needs_labels and not settings.classes
-    return _in_memory.of_files(
+    return for_commands.of_files(
         _files(flags, flags.data), settings, needs_labels=needs_labels, opens_photos=opens_photos
     )
 
 
 def for_model(model: Predictor, data: Path, flags: Namespace, *, needs_labels: bool) -> Project:
     """The table with its labels, to compare with a saved model."""
-    given = _settings.checked(**_flags.settings(flags))
+    given = for_commands.checked_settings(**_flags.settings(flags))
     files = _files(flags, data)
-    return _in_memory.for_model(
+    return for_commands.for_model(
         model, files, flags.target, flags.id, given, needs_labels=needs_labels
     )
 
@@ -108,14 +107,15 @@ def for_model(model: Predictor, data: Path, flags: Namespace, *, needs_labels: b
 def set_flags(model: Predictor, flags: Namespace) -> None:
     """Those of a model's fit describe its file. What holds for another too is in the model."""
     kept = {name: value for name, value in (model.reading or {}).items() if name == "last_year"}
-    model.reading = kept | _settings.checked(**_flags.settings(flags)).get("reading", {})
+    given = for_commands.checked_settings(**_flags.settings(flags))
+    model.reading = kept | given.get("reading", {})
     model.encoders = _flags.encoders(flags.encoder)
     model.verbose = True
 
 
-def _files(flags: Namespace, data: Path) -> _in_memory.Files:
-    layout = _settings.layout_in(_flags.reading(flags))
-    return _in_memory.Files(data, layout, flags.labels, flags.label_column)
+def _files(flags: Namespace, data: Path) -> for_commands.Files:
+    layout = for_commands.layout_in(_flags.reading(flags))
+    return for_commands.Files(data, layout, flags.labels, flags.label_column)
 
 
 def _add_labels(project: Project, paths: list[Path], label_column: str | None, bulk: bool) -> None:

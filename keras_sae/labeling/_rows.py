@@ -308,7 +308,7 @@ def _of_frame(rows: Table, id_column: str | None) -> pd.DataFrame:
     table = _tables.as_table(rows, least_rows=1).rename(columns=str)
     if table.columns.has_duplicates:
         raise ValueError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
-    if id_column and id_column not in table and id_in_index(rows) == id_column:
+    if id_column and id_column not in table and (id_in_index(rows) or ID_OF_INDEX) == id_column:
         table = table.reset_index(names=id_column)
     return table
 
