@@ -4,7 +4,7 @@ from keras_sae._embedding import windows
 from keras_sae._embedding._cache import memoized
 from keras_sae._embedding._defaults import for_texts
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
-from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened
+from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened, whole_images
 from keras_sae._embedding._legibility import warn_of_unread
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "memoized",
     "opened",
     "warn_of_unread",
+    "whole_images",
     "windows",
     "wrong_encoder",
 ]

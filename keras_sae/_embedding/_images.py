@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -64,11 +64,29 @@ def digest(source: Source) -> bytes:
 
 def opened(source: Source) -> Image.Image:
     """The image, upright, in RGB, and no larger than an encoder needs."""
+    return _shrunk(_whole(source))
+
+
+def whole_images(images: Iterable[object]) -> Iterator[Image.Image]:
+    """The user's images, upright and in RGB, with nothing cut off. None may be missing."""
+    if isinstance(images, str | os.PathLike | Image.Image):
+        raise ValueError(f"Give a list of images, not one. Received: {images!r}")
+    given = [np.asarray(_as_rgb(_upright(i))) if isinstance(i, Image.Image) else i for i in images]
+    for row, source in enumerate(checked(given)):
+        if source is None:
+            raise ValueError(f"The image of row {row} is missing.")
+        try:
+            yield _whole(source)
+        except UNREADABLE as error:
+            raise ValueError(f"{source} cannot be read as an image: {error}") from None
+
+
+def _whole(source: Source) -> Image.Image:
     if isinstance(source, np.ndarray):
-        return _shrunk(_as_rgb(Image.fromarray(_as_bytes(source))))
+        return _as_rgb(Image.fromarray(_as_bytes(source)))
     with _opened_file(source) as image:
         image.draft(None, (_LARGEST_SIDE, _LARGEST_SIDE))  # a JPEG can be decoded smaller
-        return _shrunk(_as_rgb(_upright(image)))
+        return _as_rgb(_upright(image))
 
 
 def _opened_file(path: str | os.PathLike[str]) -> Image.Image:
