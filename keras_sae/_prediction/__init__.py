@@ -3,7 +3,7 @@
 The estimators are these predictors with `fit` added. `keras-sae predict` takes them bare.
 """
 
-from keras_sae._prediction.predictor import Predictor, Table, how_to_audit
+from keras_sae._prediction.predictor import Predictor, how_to_audit
 from keras_sae._prediction.predictors import (
     Classifier,
     ClassPredictor,
@@ -11,6 +11,7 @@ from keras_sae._prediction.predictors import (
     TargetPredictor,
     load,
 )
+from keras_sae._prediction.reader import Table
 
 __all__ = [
     "ClassPredictor",

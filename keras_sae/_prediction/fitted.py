@@ -105,19 +105,19 @@ class FittedNetwork(Fitted):
         self._summaries = dict(summaries)
         # In float64, a row gets the same answer whichever rows stand beside it.
         precise = [weight.astype(float) for weight in self._weights]
-        self._network = Network.of_weights(record.task, precise)
+        self.network = Network.of_weights(record.task, precise)
 
     def prediction(self, x: np.ndarray) -> np.ndarray:
-        prediction = self._network.prediction(x)
+        prediction = self.network.prediction(x)
         if self.record.task == "regression":
             prediction *= self.record.target["spread"]
         return prediction.astype("float32")
 
     def codes(self, x: np.ndarray) -> np.ndarray:
-        return self._network.codes(x).astype("float32")
+        return self.network.codes(x).astype("float32")
 
     def reconstruction(self, x: np.ndarray) -> np.ndarray:
-        return self._network.reconstruction(x).astype("float32")
+        return self.network.reconstruction(x).astype("float32")
 
     def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
         return Familiarity.from_arrays(self._summaries).unfamiliarity(padded(x))[: len(x)]

@@ -154,6 +154,8 @@ def load(path: str | os.PathLike[str]) -> Predictor:
     """The bare predictor of a saved estimator."""
     fitted = opening.of_file(path)
     kinds = {kind._stored_name: kind for kind in (ClassPredictor, TagPredictor, TargetPredictor)}
+    if fitted.record.estimator not in kinds:
+        raise ValueError(f"{path} holds an outlier detector. Open it with `estimators.load`.")
     return kinds[fitted.record.estimator]._of(fitted)
 
 

@@ -12,6 +12,7 @@ from keras_sae._tables import Preparation, TaskName
 _TASKS: dict[str, TaskName] = {
     "SAEClassifier": "classification",
     "SAEMultiLabelClassifier": "multilabel",
+    "SAEOutlierDetector": "multilabel",  # of one tag: being like the labeled outliers
     "SAERegressor": "regression",
 }
 

@@ -76,7 +76,7 @@ def evaluate(flags: Namespace) -> None:
         if flags.data is None:
             project = _projects.opened(_require_project(flags.model), flags)
         else:
-            model = estimators.load(_model_file(flags))
+            model = estimators.load_supervised(_model_file(flags))
             _projects.set_flags(model, flags)
             project = _projects.for_model(model, flags.data, flags, needs_labels=True)
         calibrated = project.modeling.calibrated(model) if flags.out else None

@@ -1,54 +1,35 @@
-"""What the estimators have in common, and add to a predictor: fitting, calibrating and saving."""
+"""What the estimators have in common, and add to a predictor: fitting and calibrating."""
 
-import copy
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from keras_sae import _formats, _tables
+from keras_sae import _tables
 from keras_sae._numerics import scores
-from keras_sae._prediction import Predictor, Table, opening
+from keras_sae._prediction import Predictor, Table
 from keras_sae._prediction.fitted import Fitted, FittedNetwork
-from keras_sae._prediction.json_values import decoded, encoded
+from keras_sae._prediction.json_values import encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
-from keras_sae._prediction.predictor import outputs_of
 from keras_sae._prediction.provenance import Provenance
+from keras_sae._prediction.reader import outputs_of
 from keras_sae._prediction.record import Record
 from keras_sae._tables import Encoders, Labels, NewLabels, TrainingTable
-from keras_sae._utils.files import whole_or_absent
 from keras_sae._utils.warnings import warn
 from keras_sae.estimators import _distillation, _familiarity, _strategies, _teaching, _training_set
 from keras_sae.estimators._members.network import STEPS, NetworkSettings
+from keras_sae.estimators._saved import SavedEstimator, Seed
 from keras_sae.estimators._strategies import NETWORK, Strategy
 from keras_sae.estimators._tasks import LEAST_SCORABLE_LABELS, Factors, Task
 from keras_sae.estimators._teaching import Taught
 from keras_sae.estimators._training_set import DistinctLabels, TrainingSet, distinct_labels
-
-if TYPE_CHECKING:
-    from keras_sae._estimator_model.model import TableAutoencoder
-
-Seed: TypeAlias = int | np.random.RandomState | None
-
-# They describe single training rows, so neither a file nor a pickle holds them.
-_OF_TRAINING_ROWS = (
-    "labeled_rows_",
-    "labels_",
-    "label_weights_",
-    "held_out_predictions_",
-    "held_out_proba_",
-    "doubtful_labels_",
-)
 
 
 class _Training(NamedTuple):
@@ -60,8 +41,8 @@ class _Training(NamedTuple):
     network_options: dict[str, Any]
 
 
-class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Reads tables, trains the network, and saves it. A subclass adds what depends on the task."""
+class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEstimator):
+    """Reads tables, and trains the network. A subclass adds what depends on the task."""
 
     def __init__(
         self,
@@ -157,72 +138,13 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         """Higher where a row is less like any known class: in deviations of the training rows."""
         return self._run(X, "unfamiliarity")
 
-    def save(
-        self, path: str | os.PathLike[str], *, metadata: Mapping[str, Any] | None = None
-    ) -> None:
-        """Write one `.keras` file, with no pickle. If that fails, an existing file stays whole.
-
-        It holds the network, the preparation and summaries of the rows, but no training row. See
-        "What a saved file holds" in docs/tables.md.
-
-        Args:
-            path: Of the file.
-            metadata: Anything that JSON holds, which comes back as `metadata_`.
-        """
-        check_is_fitted(self)
-        if metadata is not None:
-            self._record.metadata = dict(metadata)
-        self._update_record()
-        with whole_or_absent(Path(path), ".keras") as partial:
-            self._fitted.model_to_save().save(partial)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open what `save`, or `keras-sae fit`, wrote."""
-        return load_as(path, [cls])
-
-    @property
-    def model_(self) -> "TableAutoencoder":
-        """The network as a Keras model, which takes prepared rows. It is made on first use."""
-        return self._fitted.get_model()
-
     @property
     def _n_features_out(self) -> int:
         no_rows = np.zeros((0, self._record.preparation.width), "float32")
         return self._fitted.codes(no_rows).shape[1]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds what a saved file does."""
-        state = dict(super().__getstate__())
-        for name in _OF_TRAINING_ROWS:
-            state.pop(name, None)
-        if "_fitted" in state:
-            state["_fitted"] = self._fitted.state()
-        return state | {_formats.KEY: _formats.FORMAT}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = _formats.estimator_state(state, self.task)
-        if "_fitted" in state:
-            state["_fitted"] = opening.of_state(state["_fitted"])
-        super().__setstate__(state)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Unlike a pickle, a copy stays in this process, and so it keeps every attribute."""
-        of_rows = {name: value for name, value in vars(self).items() if name in _OF_TRAINING_ROWS}
-        duplicate = type(self).__new__(type(self))
-        duplicate.__setstate__(copy.deepcopy(self.__getstate__() | of_rows, memo))
-        return duplicate
-
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
@@ -248,9 +170,6 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _stored_target(self, labels: Labels, task: Task) -> dict[str, Any]:
         return labels.target
-
-    def _update_record(self) -> None:
-        self._fitted.update_model()
 
     # The steps of `fit`.
 
@@ -414,12 +333,6 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             return np.zeros(len(keys), bool)
         return labeled_rows.among(keys)
 
-    def _check_is_fitted(self) -> None:
-        check_is_fitted(self)
-
-    def _check_unnamed(self, table: pd.DataFrame) -> None:
-        validate_data(self, table, reset=False, skip_check_array=True)
-
 
 def _label_weights(
     table: TrainingTable, labels: DistinctLabels, training: TrainingSet
@@ -434,18 +347,3 @@ def _label_weights(
     weights = np.zeros(len(gaps))
     weights[order[firsts][training.label_numbers]] = training.task.sample_weights
     return weights
-
-
-Estimator = TypeVar("Estimator", bound=SAEEstimator)
-
-
-def load_as(path: str | os.PathLike[str], kinds: Sequence[type[Estimator]]) -> Estimator:
-    """The estimator in this file, as the one of `kinds` that wrote it."""
-    fitted = opening.of_file(path)
-    record = fitted.record
-    for kind in kinds:
-        if kind._stored_name == record.estimator:
-            estimator = kind(**decoded(record.arguments))
-            estimator._set_fitted(fitted)
-            return estimator
-    raise ValueError(f"This file holds an {record.estimator}. Load it with that class.")

@@ -16,8 +16,9 @@ from keras_sae._prediction import ClassPredictor, Table, TargetPredictor
 from keras_sae._prediction.evidence import Errors, Verdicts
 from keras_sae._prediction.predictors import normalized
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed
+from keras_sae.estimators._base import SAEEstimator
 from keras_sae.estimators._members.network import STEPS
+from keras_sae.estimators._saved import Seed
 from keras_sae.estimators._tasks import Classification, ClassWeight, Factors, Task, factors_of
 
 _CLASSES_SHOWN = 12

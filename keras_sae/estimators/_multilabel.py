@@ -14,8 +14,9 @@ from keras_sae._numerics import thresholds
 from keras_sae._prediction import Table, TagPredictor
 from keras_sae._prediction.evidence import Verdicts
 from keras_sae._tables import ClassNames, Encoders, Labels
-from keras_sae.estimators._base import SAEEstimator, Seed
+from keras_sae.estimators._base import SAEEstimator
 from keras_sae.estimators._members.network import STEPS
+from keras_sae.estimators._saved import Seed
 
 _TAGS_SHOWN = 12
 _DOUBTFUL_PROBABILITY = 0.9  # against a label, of one of its tags; a rule of thumb

@@ -44,7 +44,7 @@ class Modeling:
             from keras_sae import estimators  # they are slow to import
 
             try:
-                self._model = estimators.load(path)
+                self._model = estimators.load_supervised(path)
             except ValueError as error:
                 raise ValueError(f"{error} To replace it, {action('fit')}.") from None
             self._model.verbose = self._verbose

@@ -25,6 +25,7 @@ class Source(NamedTuple):
 
     notation: Notation
     verbose: bool
+    finds_outliers: bool = False  # whether it trains a detector, from which none may be clipped
 
 
 @dataclass

@@ -39,6 +39,7 @@ def learn(
     encoders: Encoders,
     numeric_targets: bool,
     verbose: bool,
+    finds_outliers: bool = False,
 ) -> LearnedTable:
     """Read a training table, once. Its `targets` help to tell its notation."""
     _check(table, encoders)
@@ -47,7 +48,8 @@ def learn(
     cells = deque(Cells(values.infer_objects(), notation.marks) for _, values in table.items())
     columns = inference.choose_columns(list(cells), asked, has_column_names(table))
     observe(notation, list(zip(columns, cells, strict=True)), _numbers_in(targets, numeric_targets))
-    columns, typed = _learn_columns(columns, cells, Source(notation, verbose), encoders)
+    source = Source(notation, verbose, finds_outliers)
+    columns, typed = _learn_columns(columns, cells, source, encoders)
 
     categorical.share_width(columns)
     preparation = Preparation.of(columns, notation)

@@ -76,12 +76,19 @@ class NumericColumn(UsedColumn):
         self.gaps = 1 - len(known) / len(values)
         if len(known) == 0:
             return values
-        self._learn_outliers(values, known, cells)
-        values = self._clipped(values)
-        self._learn_parts(values)
+        is_outlier = outliers.find(values)
+        if is_outlier.any():
+            self._learn_outliers(values[~is_outlier], known)
+        clipped = self._clipped(values)
+        self._learn_parts(clipped)
         if self.parts:
-            self._learn_range(values, known)
-        return values
+            self._learn_range(clipped, known)
+        if source.finds_outliers:
+            self.outliers_from = None
+            return values
+        if is_outlier.any():
+            _warn_of_outliers(is_outlier, cells)
+        return clipped
 
     def drift_note(self, oddity: Oddity, count: int, rows: int) -> str | None:
         if oddity == "far":
@@ -90,18 +97,8 @@ class NumericColumn(UsedColumn):
             return f"another unit than {self.unit}"
         return super().drift_note(oddity, count, rows)
 
-    def _learn_outliers(self, values: np.ndarray, known: np.ndarray, cells: Cells) -> None:
-        is_outlier = outliers.find(values)
-        if not is_outlier.any():
-            return
-        found = cells.at(int(is_outlier.argmax()))
-        if is_outlier.sum() > 1:
-            found += f", and {is_outlier.sum() - 1} more like it"
-        warn(
-            f"{found}, far beyond its other values. That does not set the column's scale. If it "
-            f"marks a missing value, name it with {option('missing')}."
-        )
-        low, high = _rounded_span(values[~is_outlier])
+    def _learn_outliers(self, others: np.ndarray, known: np.ndarray) -> None:
+        low, high = _rounded_span(others)
         self.span = [low, high]
         below = float(np.max(known, initial=-UNBOUNDED, where=known < low))
         above = float(np.min(known, initial=UNBOUNDED, where=known > high))
@@ -140,6 +137,16 @@ class NumericColumn(UsedColumn):
     def _is_far(self, values: np.ndarray, margin: float = 0) -> np.ndarray:
         low, high = self.usual or (-np.inf, np.inf)
         return (values < low - margin) | (values > high + margin)
+
+
+def _warn_of_outliers(is_outlier: np.ndarray, cells: Cells) -> None:
+    found = cells.at(int(is_outlier.argmax()))
+    if is_outlier.sum() > 1:
+        found += f", and {is_outlier.sum() - 1} more like it"
+    warn(
+        f"{found}, far beyond its other values. That does not set the column's scale. If it "
+        f"marks a missing value, name it with {option('missing')}."
+    )
 
 
 def _mean_and_spread(known: np.ndarray) -> tuple[float, float]:
@@ -216,7 +223,10 @@ class DateColumn(NumericColumn):
 
     def learn(self, cells: Cells, source: Source, encoders: Encoders) -> np.ndarray:
         self.zone = zones.of(cells)
-        return super().learn(cells, source, encoders)
+        days = super().learn(cells, source, encoders)
+        if source.finds_outliers:  # by its age, every later row would be one
+            self.parts = [part for part in self.parts if part.index]
+        return days
 
     def read(self, cells: Cells, source: Source) -> np.ndarray:
         days = source.notation.days(cells, self._last_year())

@@ -27,6 +27,7 @@ _Kind = TypeVar("_Kind", bound=UsedColumn)
 
 _WIDE = 100  # a rule of thumb: from so many numbers on, a row is treated like a vector
 _ONE_UNIT_RATIO = 5  # another: in one unit, the median spread is within this factor of a large one
+_RARELY = 0.01  # as a share of the rows
 _VARIANCE_ROWS = 2000  # about so many are enough to estimate the features' variance
 
 
@@ -147,6 +148,16 @@ class Preparation:
         flags = [place for place, column in numeric for part in column.parts if part.has_gaps]
         coded = [place for place, column in self._categorical.items() for _ in range(column.width)]
         return np.array([*scaled, *flags, *coded], int)
+
+    def columns_of_all_features(self) -> np.ndarray:
+        """The same, with the vectors' features too."""
+        embedded = [place for place, column in self._embedded.items() for _ in range(column.width)]
+        return np.r_[self.columns_of_features(), embedded].astype(int)
+
+    def closed_category_spans(self) -> list[slice]:
+        """Those of the `category_spans` whose columns hardly ever have a new category."""
+        spans = zip(self._categorical.values(), self.category_spans(), strict=True)
+        return [span for column, span in spans if column.unseen < _RARELY]
 
     def category_spans(self) -> list[slice]:
         """Where each category column's features are."""
