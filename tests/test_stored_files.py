@@ -19,7 +19,7 @@ from tests.helpers import BACKEND, ROOT, run_python, to_numpy
 
 pytestmark = pytest.mark.filterwarnings("error:Skipping variable loading")
 PICKLES = ROOT / "tests" / "fixtures" / "pickles"
-FORMATS = sorted((ROOT / "tests" / "fixtures").glob("format_*"))
+FORMATS = [ROOT / "tests" / "fixtures" / f"format_{number + 1}" for number in range(FORMAT)]
 
 
 def since_format(first):
@@ -142,6 +142,13 @@ def test_a_project_opens_with_its_log_its_audit_and_its_model(folder, tmp_path):
     assert project.labels.equals(labels)
 
 
+@since_format(10)
+def test_a_model_that_fills_gaps_and_a_detector_open(folder):
+    model = keras.saving.load_model(folder / "gaps.keras")
+    detector = estimators.load(folder / "detector.keras")
+    assert_outputs(make.gaps_and_outliers(model, detector), folder, "gaps_and_outliers")
+
+
 def test_a_newer_project_is_refused(tmp_path):
     folder = shutil.copytree(FORMATS[-1] / "project", tmp_path / "project")
     sqlite3.connect(folder / "project.sqlite").execute(f"PRAGMA user_version = {FORMAT + 1}")
@@ -244,7 +251,7 @@ def with_later_format(source, target):
 
 
 def test_the_latest_fixtures_are_of_today_s_format():
-    assert len(FORMATS) == FORMAT
+    assert set(FORMATS) == set(FORMATS[0].parent.glob("format_*"))
     assert keras.saving.load_model(FORMATS[-1] / "dense.keras").get_config()["format"] == FORMAT
 
 

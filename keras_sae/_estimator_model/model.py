@@ -47,6 +47,8 @@ class TableAutoencoder(SupervisedAutoencoder):
         familiar: The arrays behind the estimator's `unfamiliarity`.
     """
 
+    takes_raw_rows = False
+
     def __init__(
         self, *parts: keras.Layer, record: str = "{}", familiar: Arrays | None = None, **kwargs: Any
     ) -> None:

@@ -12,6 +12,7 @@ from keras_sae._inputs._converters import Converter, Converters
 from keras_sae._inputs._data import Data, Unchecked
 from keras_sae._inputs._feeds import ScoringFeed, TrainingFeed
 from keras_sae._inputs._fields import Field, column_names, numeric, numeric_labels, same_rows
+from keras_sae._inputs._gaps import guessed
 from keras_sae._inputs._notes import Notes
 from keras_sae._inputs._pipeline import InputOptions, InputPipeline, ScalingArgument, by_input
 from keras_sae._inputs._rows import (
@@ -56,6 +57,7 @@ __all__ = [
     "augmented_shape",
     "by_input",
     "column_names",
+    "guessed",
     "numeric",
     "numeric_labels",
     "same_rows",

@@ -16,6 +16,7 @@ from keras import layers, ops
 from keras_sae._backend import structure
 from keras_sae._backend.tensors import cast, to_numpy
 from keras_sae._inputs._fields import Field, check_shape, column_names
+from keras_sae._inputs._gaps import GapFiller
 from keras_sae._inputs._notes import ArrayNotes, Feed
 from keras_sae._inputs._resizing import reshaped, resized
 from keras_sae._inputs._rows import Inputs, UserData
@@ -39,6 +40,7 @@ class Converter:
         categories: How many, if the decoder gives a score for each.
         feed: What the encoder gets: "scaled" or "raw" values, or "ids".
         mask_value: Marks a sequence's padding, which reaches the encoder as it is.
+        filler: Guesses missing values, if the model takes them.
     """
 
     field: Field
@@ -46,6 +48,7 @@ class Converter:
     categories: int | None = None
     feed: Feed = "scaled"
     mask_value: float | None = None
+    filler: GapFiller | None = None
 
     @property
     def shape(self) -> Shape:
@@ -71,6 +74,12 @@ class Converter:
         masks = [layer.mask_value for layer in front if isinstance(layer, layers.Masking)]
         self.mask_value = masks[0] if masks else None
 
+    def take_gaps(self, filler: GapFiller) -> None:
+        if self.mask_value is not None or self.is_resized:
+            raise ValueError("With missing=True, a model cannot mask padding or resize images.")
+        self.filler = filler
+        self.field.may_have_gaps = True
+
     def note_columns(self, data: UserData) -> None:
         """Remember the first DataFrame's names, by which later ones are put in order."""
         names = column_names(data)
@@ -86,12 +95,30 @@ class Converter:
             x = np.where((x == self.mask_value).all(-1, keepdims=True), np.nan, x)
         return x
 
+    def require_values(self, moments: Moments) -> None:
+        """Nothing can be learned of a column that has only gaps."""
+        if self.filler and not np.all(moments.count):
+            place = int(np.argmin(moments.count))
+            column = self.field.columns[place] if self.field.columns else place
+            raise ValueError(f"Column {column!r} has no value in any training row. Leave it out.")
+
     def adapt(self, moments: Moments, is_augmented: bool = False) -> None:
         """Set the scaling, and the origin if the values need one."""
         # Only values that go straight to the scaler can have their origin taken off beforehand.
         is_changed = is_augmented or self.is_resized
         is_direct = self.feed == "scaled" and self.mask_value is None and not is_changed
         self.field.origin = self.scaler.adapt_to(moments, is_direct and moments.has_extra_digits)
+
+    def adapt_filler(self, sample: np.ndarray, moments: Moments) -> None:
+        """After `adapt`, from some raw rows and the moments of all."""
+        if self.filler is None:
+            return
+        center = self.scaler.center.numpy() if self.field.origin is None else self.field.origin
+        scale = self.scaler.scale.numpy()
+        scaled = (self.observed(sample).astype(float) - center) / scale
+        # A constant column's variance is a rounding error, by which nothing may be divided.
+        deviation = np.where(moments.low < moments.high, moments.variance**0.5 / scale, 1)
+        self.filler.adapt(scaled, (moments.mean - center) / scale, deviation)
 
     def get_notes(self) -> ArrayNotes:
         origin = None if self.field.origin is None else self.field.origin.tolist()
@@ -119,6 +146,24 @@ class Converter:
         check_shape("x", tuple(x.shape), self.field.shape)
         x = reshaped(cast(x, self.scaler.compute_dtype), self.field.shape)
         return resized(x, self.shape)
+
+    def with_hidden_cells(self, x: Tensor) -> Tensor:
+        return self.filler.with_hidden_cells(self.in_network_shape(x)) if self.filler else x
+
+    def filled(self, x: Tensor, centered: bool) -> Tensor:
+        """Raw values, with a guess in each gap."""
+        if self.filler is None:
+            return x
+        x = self.in_network_shape(x)
+        guesses = self.raw(self.filler.call(self.scaled(x, centered)), centered)
+        return ops.where(ops.isnan(x), ops.stop_gradient(guesses), x)
+
+    def completed(self, target: Tensor, output: Tensor) -> Tensor:
+        """A reconstruction's target, with the output itself in its gaps, where nothing is wrong."""
+        if self.filler is None:
+            return target
+        output = reshaped(ops.stop_gradient(output), target.shape[1:])
+        return ops.where(ops.isnan(target), output, target)
 
     def scaled(self, x: Tensor, centered: bool) -> Tensor:
         x = self.in_network_shape(x)
@@ -212,6 +257,9 @@ class Converters:
 
     def shaped_like(self, outputs: Inputs, x: Inputs) -> Inputs:
         return arrays.map_inputs(Converter.shaped_like, self._converters, outputs, x)
+
+    def completed(self, targets: Inputs, outputs: Inputs) -> Inputs:
+        return arrays.map_inputs(Converter.completed, self._converters, targets, outputs)
 
     def pairs(self, targets: Inputs, outputs: Inputs, centered: bool) -> list[Pair]:
         """What the reconstruction's loss compares."""

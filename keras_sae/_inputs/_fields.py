@@ -22,16 +22,19 @@ class Field:
         ids: How many, if the values are ids from 0 up.
         columns: Their names, if the model was adapted to a DataFrame.
         origin: The training mean, if float32 is too coarse to take it off.
+        may_have_gaps: Whether NaN is allowed, as a missing value.
     """
 
     shape: Shape
     ids: int | None = None
     columns: list[str] | None = None
     origin: np.ndarray | None = None
+    may_have_gaps: bool = False
 
     def check(self, name: str, data: UserData) -> Array:
         """Return the data as an array that suits this field. Errors call it `name`."""
-        x = numeric(name, self._in_order(name, data))
+        data = self._in_order(name, data)
+        x = numeric(name, _with_nan_for_gaps(data) if self.may_have_gaps else data)
         check_shape(name, x.shape, self.shape)
         if x.shape[0] == 0:
             raise ValueError(f"`{name}` has no rows.")
@@ -81,7 +84,9 @@ class Field:
         is_valid = (low <= values) & (values <= high)
         if self.ids:
             is_valid &= values % 1 == 0
-        return tuple(np.argwhere(~is_valid)[0])
+        if self.may_have_gaps:
+            is_valid |= np.isnan(values)
+        return None if is_valid.all() else tuple(np.argwhere(~is_valid)[0])
 
     def _bounds(self) -> tuple[float, float]:
         if self.ids:
@@ -91,13 +96,24 @@ class Field:
 
     def _complaint(self, name: str, value: float, row: int) -> str:
         if not np.isfinite(value):
-            return (
-                f"`{name}` holds NaN or infinite values, first in row {row}. "
-                "Fill or drop them first."
-            )
+            remedy = "Fill or drop them first."
+            if self.may_have_gaps:
+                remedy = "Write NaN in place of the infinite ones."
+            elif np.isnan(value) and not self.ids:
+                remedy = "Fill or drop them first, or build the model with missing=True."
+            return f"`{name}` holds NaN or infinite values, first in row {row}. {remedy}"
         if self.ids:
             return f"`{name}` must hold ids from 0 to {self.ids - 1}, but row {row} has {value}."
         return f"`{name}` holds {value:g} in row {row}, which is too large for float32."
+
+
+def _with_nan_for_gaps(data: UserData) -> UserData:
+    """Masked arrays and pandas have marks of their own."""
+    if np.ma.is_masked(data):
+        return data.astype(np.result_type(data, "float32")).filled(np.nan)
+    if hasattr(data, "notna"):
+        return np.where(data.notna(), data, np.nan)
+    return data
 
 
 def column_names(data: object) -> list[str] | None:

@@ -12,6 +12,7 @@ from keras_sae._inputs import _augmentation
 from keras_sae._inputs import _streams as streams
 from keras_sae._inputs._converters import Converter, Converters, decoded_shape
 from keras_sae._inputs._fields import Field
+from keras_sae._inputs._gaps import GapFiller
 from keras_sae._inputs._notes import Notes
 from keras_sae._inputs._range import check_range
 from keras_sae._inputs._reservoir import Reservoir
@@ -40,6 +41,7 @@ class InputOptions(Protocol):
     categories: int | dict[str, int] | None
     augmentation: keras.Layer | None
     kernel: GaussianKernel | None
+    missing: bool
     variable_dtype: str
 
 
@@ -159,6 +161,18 @@ class InputPipeline:
         if self._options.augmentation is not None:
             _augmentation.build(self._options.augmentation, self.inputs)
 
+    def new_fillers(self) -> list[GapFiller]:
+        """After `build`: let every input of quantities have gaps. The model must track these."""
+        quantities = [converter for converter in self.inputs if converter.feed != "ids"]
+        if not quantities:
+            raise ValueError("missing=True is for quantities. Give a missing category an id.")
+        dtype = self._options.variable_dtype
+        fillers = []
+        for converter in quantities:
+            fillers.append(GapFiller(converter.shape, bool(self.task), dtype=dtype))
+            converter.take_gaps(fillers[-1])
+        return fillers
+
     def _categories(self, shapes: Shapes) -> PerInput:
         return by_input("categories", self._options.categories, shapes, None)
 
@@ -188,7 +202,8 @@ class InputPipeline:
         """Set the scaling in one pass. Returns a packed sample of the rows, if one is wanted."""
         inputs = [Moments() for _ in self.inputs]
         targets = Moments()
-        sample = Reservoir(sample_size)
+        for_fillers = [own.filler.sample_size for own in self.inputs if own.filler]
+        sample = Reservoir(max([sample_size, *for_fillers]))
         for rows in parts:
             for x in arrays.slices(rows.x):
                 observed = self.inputs.apply(Converter.observed, x)
@@ -201,7 +216,12 @@ class InputPipeline:
         self._adapt_target(targets)
         if sample.rows is None:
             return None
-        return self.packed_rows(sample.rows)
+        samples = arrays.parts(sample.rows)
+        for converter, x, moments in zip(self.inputs, samples, inputs, strict=True):
+            converter.adapt_filler(x, moments)
+        if not sample_size:
+            return None
+        return self.packed_rows(arrays.take(sample.rows, slice(sample_size)))
 
     def lacks_target_scale(self) -> bool:
         """As a new head does, and a model that was adapted before it saw any target."""
@@ -231,6 +251,8 @@ class InputPipeline:
         self._feature_scaler.adapt_to(features)
 
     def _adapt_inputs(self, inputs: list[Moments]) -> None:
+        for converter, moments in zip(self.inputs, inputs, strict=True):
+            converter.require_values(moments)
         modes = arrays.parts(self.scaling_modes(self.batch_shape()))
         for converter, moments, mode in zip(self.inputs, inputs, modes, strict=True):
             if mode and not converter.categories:
@@ -244,7 +266,13 @@ class InputPipeline:
 
     # From a batch to the encoder, and back. `centered` is what `unwrap` tells of the batch.
 
-    def augmented(self, x: Inputs) -> Inputs:
+    def filled(self, x: Inputs, centered: bool) -> Inputs:
+        """Raw inputs with a guess in each gap, as all the steps below need them."""
+        return self.inputs.apply(lambda converter, part: converter.filled(part, centered), x)
+
+    def augmented(self, x: Inputs, centered: bool) -> Inputs:
+        """Raw inputs as training changes them. Those may have gaps, and these have none."""
+        x = self.filled(self.inputs.apply(Converter.with_hidden_cells, x), centered)
         if self._options.augmentation is None:
             return x
         return _augmentation.apply(self._options.augmentation, self.inputs, x)
@@ -264,7 +292,12 @@ class InputPipeline:
     def packed_rows(self, x: Inputs) -> np.ndarray:
         """Checked arrays, scaled and packed into one."""
         batch, centered = unwrap(self.schema().input_batch(Rows(x)))
-        return to_numpy(self.inputs.packed(self.scaled(batch, centered)))
+        scaled = self.scaled(self.filled(batch, centered), centered)
+        return to_numpy(self.inputs.packed(scaled))
+
+    def filled_rows(self, x: Inputs) -> Inputs:
+        """Checked arrays, with their gaps guessed. For an augmentation, so with no origin."""
+        return arrays.map_inputs(to_numpy, self.filled(x, centered=False))
 
     def prediction(self, output: Tensor, centered: bool, training: bool | None) -> Tensor:
         """The head's output, calibrated or in the targets' units."""
@@ -323,6 +356,10 @@ class InputPipeline:
 
     def notes_for_new_head(self) -> Notes:
         return {**self.get_notes(), "target": {}, "temperature": 1.0, "gives_logits": False}
+
+    def notes_for_shape(self, shape: Shape) -> Notes:
+        """For a copy whose parts take rows of another shape."""
+        return {**self.get_notes(), "input_shape": (None, *shape), "inputs": [{}]}
 
     def notes_for_image_shape(self, input_shape: Sequence[int]) -> Notes:
         """For a copy that resizes images of this shape to those that the network takes."""

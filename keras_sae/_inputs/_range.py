@@ -21,12 +21,14 @@ def check_range(converter: Converter, x: Array) -> None:
     scaler = converter.scaler
     if converter.feed == "ids" or converter.mask_value is not None or not scaler.is_adapted():
         return
-    center = scaler.center.numpy()
+    center = scaler.center.numpy() if converter.field.origin is None else converter.field.origin
     largest = scaler.largest.numpy()
     if not (center.any() or largest):  # the model does not scale
         return
     stride = max(1, x.shape[0] // _SAMPLE_ROWS)
     sample = arrays.take(x, slice(None, None, stride)).astype("float64")
+    if converter.filler:
+        sample = np.where(np.isnan(sample), center.reshape(sample.shape[1:]), sample)
     if center.ndim > 1 and _are_scaled_pixels(sample, largest):
         warn(
             f"These pixels lie in {_span(sample)}, but the model was trained on 0-{largest:g}. "

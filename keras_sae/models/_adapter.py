@@ -86,7 +86,7 @@ class Adapter:
             raise ValueError(f"The model has no scaling yet. {_ADAPT_FIRST} `fit` does so too.")
 
     def _lacks_inputs(self) -> bool:
-        has_use = self._options.scaling or self._sample_size()
+        has_use = self._options.scaling or self._options.missing or self._sample_size()
         return bool(has_use) and not self._pipeline.is_adapted()
 
     def _with_new_schema(self, data: Data) -> Data:

@@ -96,6 +96,7 @@ def assemble(
     kernel: GaussianKernel | None = None,
     model_class: type[SupervisedAutoencoder] = SupervisedAutoencoder,
     is_own_encoder: bool = True,
+    before_head: Sequence[keras.Layer] = (),
     **further_arguments: Any,
 ) -> SupervisedAutoencoder:
     """Add the head that the recipe asks for, and return the model built and compiled."""
@@ -107,7 +108,7 @@ def assemble(
         head = task.head(
             width,
             flatten=len(code_shape) > 1,
-            before=recipe.dropouts(),
+            before=[*before_head, *recipe.dropouts()],
             kernel_regularizer=recipe.regularizer(),
         )
     if isinstance(decoder, BranchedDecoder):
@@ -124,6 +125,7 @@ def assemble(
         labeled_share=recipe.labeled_share,
         augmentation=_augmentation(recipe, shapes),
         categories=recipe.categories,
+        missing=recipe.missing,
         l2=recipe.l2,
         terms=recipe.terms,
         name=recipe.name,

@@ -1,4 +1,4 @@
-"""The papers' architectures, each returned built and compiled."""
+"""The papers' architectures, and one for series, each returned built and compiled."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from keras import layers
 
 from keras_sae._utils.arguments import Activation, one_of, shape_of
 from keras_sae.layers import GaussianKernel, TransformedTanh
-from keras_sae.models import _assembly
+from keras_sae.models import _assembly, _series
 from keras_sae.models._convolutions import mirrored_convolutions
 from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -37,8 +37,8 @@ def dense_sae(
         **options: What every builder takes. At most one of `num_classes`, `num_labels`
             (multi-label) and `num_targets` (regression); and any of `reconstruction_weight`,
             `reconstruction_loss`, `contraction`, `probes`, `l2`, `dropout`, `noise`, `scaling`,
-            `labeled_share`, `learning_rate`, `augmentation`, `categories`, `task`, `terms` and
-            `name`. See docs/models.md.
+            `labeled_share`, `learning_rate`, `augmentation`, `categories`, `missing`, `task`,
+            `terms` and `name`. See docs/models.md.
     """
     widths = shape_of("units", units)
     recipe = BuilderOptions(**options)
@@ -177,6 +177,23 @@ def conv_sae(
     decoder = keras.Sequential([*dense_up, layers.Reshape(inner_shape), *up], name="decoder")
     down += recipe.dense_stack(widths, activation)
     encoder = _assembly.encoder(recipe, shape, down, flatten=False)
+    return _assembly.assemble(recipe, shape, encoder, decoder)
+
+
+def series_sae(input_shape: int | Sequence[int], **options: Any) -> SupervisedAutoencoder:
+    """The network of the zoo's `series_conv1d`, untrained. All channels share its convolutions.
+
+    Args:
+        input_shape: (steps, channels) or (steps,). `with_input_shape` can change it later.
+        **options: As in `dense_sae`, but for `noise` and `contraction`.
+    """
+    options.setdefault("scaling", "pooled")
+    recipe = BuilderOptions(**options)
+    if recipe.noise or recipe.contraction or recipe.output_activation():
+        raise ValueError("`series_sae` takes no `noise`, `contraction` or cross-entropy.")
+    shape = one_shape(input_shape, recipe)
+    encoder = _series.encoder(shape)
+    decoder = _series.decoder(shape, encoder.output.shape[1])
     return _assembly.assemble(recipe, shape, encoder, decoder)
 
 

@@ -153,7 +153,7 @@ def _logistic(x: np.ndarray, ids: np.ndarray, x_test: np.ndarray, classes: int) 
 
 
 def _feature_map(schema: Schema, train: Rows) -> Callable[[Rows], np.ndarray]:
-    """Values scaled as a builder would scale them, and counts of ids."""
+    """Values scaled as a builder would scale them, with the mean in gaps, and counts of ids."""
     maps = []
     for field, x in zip(arrays.parts(schema.inputs), arrays.parts(train.dense().x), strict=True):
         if field.ids:
@@ -172,7 +172,7 @@ def _value_map(train: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     moments = Moments()
     moments.add(train)
     scaling = scaling_for(moments, "auto", train.shape[1:], "float64", allows_origin=False)
-    return lambda x: (x - scaling.center.ravel()) / scaling.scale.ravel()
+    return lambda x: np.nan_to_num((x - scaling.center.ravel()) / scaling.scale.ravel())
 
 
 def _id_map(train: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

@@ -17,7 +17,7 @@ from keras_sae.models import _balance, _linear_teacher, _warp_check
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._copies import weights_of
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
-from keras_sae.objective import Balance, Consistency, Entropy, LinearTeacher, Term
+from keras_sae.objective import Balance, Consistency, Entropy, LinearTeacher, Term, has_classes
 
 # Rules of thumb. The balance term wants large batches; a small data set needs its steps.
 _WANTED_STEPS = 40  # in an epoch
@@ -131,6 +131,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def _callbacks(
         self, given: Callbacks, epochs: int, training: TrainingFeed
     ) -> Iterator[list[keras.callbacks.Callback]]:
+        _require_two_classes(training.data)
         own: list[keras.callbacks.Callback] = []
         if structure.batch_norms(self):
             own.append(FreshStatistics(list(training.sample())))
@@ -207,13 +208,14 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
             sample = _balance.sample_of(self._pipeline, data.rows, self.num_outputs)
             if sample is not None:
                 x, ids = sample
+                x = self._pipeline.filled_rows(x)
                 warp.adapt(x.reshape(-1, *data.schema.inputs.shape), ids)
 
     def _check_warp(self, data: Data) -> None:
         warp = self.augmentation
         if not (isinstance(warp, _warp_check.Warp) and data.has_y):
             return
-        rejected = _warp_check.rejected_parts(warp, data)
+        rejected = _warp_check.rejected_parts(warp, data, self._pipeline)
         if rejected != warp.rejected:  # traces hold it as a constant
             warp.rejected = rejected
             self._trainer.forget_traces()
@@ -229,6 +231,26 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
 
     def _at_the_full_rate(self) -> contextlib.AbstractContextManager[None]:
         return self._annealing.paused() if self._annealing else contextlib.nullcontext()
+
+
+def _require_two_classes(data: Data) -> None:
+    """With labels of one class, all the terms agree that every row has it."""
+    task = data.schema.task
+    if not data.is_whole or data.rows.labels is None or task is None:
+        return
+    labels = data.rows.labels[data.schema.labeled(data.rows)]
+    if has_classes(task):
+        values = task.classes(labels)
+    elif task.outputs == "multilabel":
+        values = labels[task.is_known(labels)]
+    else:
+        return
+    if len(np.unique(values)) == 1:
+        raise ValueError(
+            f"Every label is {values[0]:g}, so the model would predict that for every row. Label "
+            "some rows of another class. To find more rows like a few rare ones, use "
+            "`estimators.SAEOutlierDetector`."
+        )
 
 
 def _spacing(x: np.ndarray) -> float:

@@ -72,11 +72,14 @@ class AutoencoderCore(keras.Model):
         labeled_share: float = 0.25,
         augmentation: keras.Layer | None = None,
         categories: int | dict[str, int] | None = None,
+        missing: bool = False,
         l2: float = 0.0,
         terms: Sequence[Term] = (),
         **kwargs: Any,
     ) -> None:
         _check_parts(encoder, decoder, head, augmentation, terms)
+        if missing and kernel:
+            raise ValueError("A kernel model reconstructs no cells, so `missing` must be False.")
         modes = [one_of("scaling", mode, (*MODES, None)) for mode in arrays.parts(scaling)]
         if scaling == "auto":
             encoder, augmentation = split_augmentation(encoder, augmentation)
@@ -85,6 +88,7 @@ class AutoencoderCore(keras.Model):
         own_task = None if head is None else get_task(task)
         self.scaling = scaling
         self.categories = categories
+        self.missing = bool(missing)
         self.terms: Sequence[Term] = [_term_state.unshared(term) for term in terms]
         self.reconstruction_weight = non_negative("reconstruction_weight", reconstruction_weight)
         self.reconstruction_loss = reconstruction_loss
@@ -142,6 +146,8 @@ class AutoencoderCore(keras.Model):
         if isinstance(shapes, dict):
             self._add_scalers(modes)
         self._pipeline.build(shapes, self.scaler, self.encoder, output_width)
+        if self.missing:
+            self._fillers = self._pipeline.new_fillers()
         self._fits.note_first_head(self)
         self._build_recipe()
         if self.terms and self._tracks_terms:

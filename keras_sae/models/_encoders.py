@@ -117,7 +117,8 @@ def taken_in(
     """The encoder as a model takes it, and the options with what its layers imply."""
     if not isinstance(encoder, keras.Layer):
         raise ValueError(
-            f"`encoder` must be a Keras layer or model, 'conv1d' or 'conv'. Received: {encoder!r}"
+            "`encoder` must be a Keras layer or model, a zoo entry, 'conv1d' or 'conv'. "
+            f"Received: {encoder!r}"
         )
     has_several_inputs = isinstance(shapes, dict)
     encoder(symbolic(shapes))  # only a built encoder shows all its layers

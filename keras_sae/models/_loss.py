@@ -31,7 +31,8 @@ def batch_loss(
     prediction = outputs.get("prediction")
     idle = _idle_weights(model, _trained_outputs(objective, outputs, labels is not None))
     added_losses, regularizers = _penalties(model, idle)  # first: calling a layer clears its losses
-    wanted = network.reconstruction_target(targets.get("reconstruction", x), centered)
+    clean = targets.get("reconstruction", x)
+    wanted = network.reconstruction_target(clean, outputs["reconstruction"], centered)
     # Not in `compute_metrics`: on JAX that cannot read the kernel, which gives the target.
     objective.metrics.update("reconstruction", wanted, outputs["reconstruction"], weights)
     if pipeline.target and objective.has_default_loss and labels is not None:
@@ -57,7 +58,7 @@ def batch_loss(
 def trial_step(network: Network, x: Inputs, labels: Tensor | None) -> Step:
     """What a term is given for these rows, outside of any `fit`."""
     outputs = network.outputs(x, training=False)
-    wanted = network.reconstruction_target(x, centered=False)
+    wanted = network.reconstruction_target(x, outputs["reconstruction"], centered=False)
     return Step(
         labels=labels,
         prediction=outputs.get("prediction"),

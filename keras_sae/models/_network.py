@@ -51,8 +51,7 @@ class Network:
 
     def outputs(self, batch: Inputs, training: bool | None) -> dict[str, Inputs]:
         x, centered = unwrap(batch)
-        augmented = self.pipeline.augmented(x) if training else x
-        codes = self.model.encoder(self.pipeline.features(augmented, centered), training=training)
+        codes = self.model.encoder(self.features(batch, training), training=training)
         outputs = {}
         if self.model.head is not None:
             prediction = cast(self.model.head(codes, training=training), self.model.variable_dtype)
@@ -65,8 +64,13 @@ class Network:
 
     def encoded(self, batch: Inputs) -> Tensor:
         """The codes, in the encoder's own precision."""
+        return self.model.encoder(self.features(batch), training=False)
+
+    def features(self, batch: Inputs, training: bool | None = False) -> Inputs:
+        """What the encoder sees."""
         x, centered = unwrap(batch)
-        return self.model.encoder(self.pipeline.features(x, centered), training=False)
+        x = self.pipeline.augmented(x, centered) if training else self.pipeline.filled(x, centered)
+        return self.pipeline.features(x, centered)
 
     def code_shape(self) -> Shape:
         shapes = self.pipeline.decoded.map(lambda converter: converter.shape)
@@ -88,24 +92,34 @@ class Network:
             parts.append(self._decoded(tensor, centered=True, training=False))
         return self.pipeline.decoded.apply(_as_rows, arrays.map_inputs(_concatenated, *parts))
 
-    def reconstruction_target(self, x: Inputs, centered: bool) -> Inputs:
+    def reconstruction_target(self, x: Inputs, output: Inputs, centered: bool) -> Inputs:
         """What the reconstruction of `x` should be, in the units of the model's output."""
         if self.model.kernel:
             return self.model.kernel(self.pipeline.scaled(x, centered))
-        return self.pipeline.inputs.apply(lambda _, part: cast(part, self.model.variable_dtype), x)
+        floats = self.pipeline.inputs.apply(
+            lambda _, part: cast(part, self.model.variable_dtype), x
+        )
+        return self.pipeline.inputs.completed(floats, output)
+
+    def reconstructed(self, batch: Inputs) -> Inputs:
+        """As arrays, with their origins put back."""
+        _, centered = unwrap(batch)
+        decoded = self._decoded(self.encoded(batch), centered, training=False)
+        return self.pipeline.decoded.apply(_as_rows, arrays.map_inputs(to_numpy, decoded))
 
     def reconstruction_error(self, batch: Inputs) -> np.ndarray:
         """For each row, the mean over the inputs of their mean errors."""
         x, centered = unwrap(batch)
         decoded = self._decoded(self.encoded(batch), centered, training=False)
-        wanted = self.reconstruction_target(x, centered)
+        wanted = self.reconstruction_target(x, decoded, centered)
+        pairs = self.pipeline.decoded.pairs(wanted, decoded, centered)
         errors = []
-        for pair in self.pipeline.decoded.pairs(wanted, decoded, centered):
+        for pair, part in zip(pairs, arrays.parts(x), strict=True):
             if pair.is_categorical:
                 cells = keras.losses.sparse_categorical_crossentropy(pair.target, pair.output)
             else:
                 cells = ops.square(pair.output - pair.target)
-            errors.append(to_numpy(cells).reshape(len(cells), -1).mean(1))
+            errors.append(to_numpy(cells).reshape(len(cells), -1).mean(1) / _known_shares(part))
         return np.mean(errors, axis=0)
 
     def probe_head(self, rows: Rows) -> None:
@@ -143,6 +157,12 @@ def _head_width(prediction: keras.KerasTensor, task: Task) -> int:
             f"columns, or task='multilabel'. Received: shape={tuple(prediction.shape)}"
         )
     return prediction.shape[1]
+
+
+def _known_shares(x: Tensor) -> np.ndarray:
+    """Of each row's cells. A gap has no error, so a row of gaps has none whatever this gives."""
+    shares = 1 - np.isnan(to_numpy(x)).reshape(len(x), -1).mean(1, dtype="float32")
+    return np.where(shares > 0, shares, 1)
 
 
 def _concatenated(*tensors: Tensor) -> np.ndarray:

@@ -55,6 +55,7 @@ class BuilderOptions:
     name: str | None = None
     augmentation: keras.Layer | dict[str, keras.Layer] | None = None
     categories: int | dict[str, int] | None = None
+    missing: bool = False
     task: Task | None = None
     terms: Sequence[Term] = ()
 

@@ -22,8 +22,12 @@ class BatchPasses:
     def __init__(self, network: Network, x: Inputs, centered: bool) -> None:
         self._model = network.model
         self._pipeline = network.pipeline
-        self.inputs = x
+        self._x = x
         self._centered = centered
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        return self._pipeline.filled(self._x, self._centered)
 
     def codes(self) -> Tensor:
         encode = _pure(self._model.encoder)
@@ -36,7 +40,7 @@ class BatchPasses:
         return self._view(self._scaled_and_swapped(seed))
 
     def augmented(self) -> Inputs:
-        return self._pipeline.augmented(self.inputs)
+        return self._pipeline.augmented(self._x, self._centered)
 
     def noisy(self, seed: keras.random.SeedGenerator, noise: float) -> Inputs:
         converters = self._pipeline.inputs

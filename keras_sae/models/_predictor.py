@@ -9,7 +9,7 @@ from keras import layers, ops
 from keras_sae._backend import structure
 from keras_sae._backend.base_layers import PassThroughLayer
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._inputs import Converter, Inputs, ScalerLayer
+from keras_sae._inputs import Converter, Inputs, ScalerLayer, guessed
 from keras_sae._utils.arguments import Tensor
 from keras_sae.layers import (
     ClusterPenalty,
@@ -66,12 +66,27 @@ def _inputs(network: Network) -> Inputs:
 
 
 def _for_encoder(converter: Converter, raw: Tensor) -> Tensor:
-    x = converter.in_network_shape(raw)
+    x = _filled(converter, converter.in_network_shape(raw))
     if converter.feed == "ids":
         return ops.cast(ops.round(x), "int32")
     if converter.feed == "raw":
         return x
     return converter.padded_like(_scaled(converter.scaler, x), x)
+
+
+def _filled(converter: Converter, x: Tensor) -> Tensor:
+    filler = converter.filler
+    if filler is None:
+        return x
+    times_precision = None
+    if filler.precision is not None:
+        times_precision = layers.Dense(filler.size, use_bias=False, trainable=False, dtype=x.dtype)
+        times_precision.build((None, filler.size))
+        times_precision.set_weights([filler.precision.numpy()])
+    scale = converter.scaler.scale.numpy().ravel()
+    mean = converter.scaler.center.numpy().ravel() + scale * filler.mean.numpy()
+    guesses = guessed(x, mean, scale * filler.spread.numpy(), times_precision)
+    return ops.where(ops.isnan(x), guesses, x)
 
 
 def _scaled(scaler: ScalerLayer, x: Tensor) -> Tensor:

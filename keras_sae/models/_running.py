@@ -20,6 +20,7 @@ from keras_sae._inputs import (
 from keras_sae._training import Callbacks, Epochs, Verbosity
 from keras_sae._utils import arrays
 from keras_sae._utils.arguments import positive_int
+from keras_sae.models import _imputing
 from keras_sae.models._core import AutoencoderCore
 from keras_sae.models._predictor import symbolic_codes
 
@@ -207,7 +208,23 @@ class RunningAutoencoder(AutoencoderCore):
     def reconstruction_error(self, x: UserData) -> np.ndarray:
         """Return each row's mean squared error in scaled units, which is high for unusual rows.
 
-        Categories are scored by cross-entropy. Of several inputs, each weighs the same.
+        Categories are scored by cross-entropy. Of several inputs, each weighs the same. Missing
+        values are left out.
         """
         batches = self._reader.inputs(x, check_range=False).input_batches()
         return np.concatenate([self._network.reconstruction_error(batch) for batch in batches])
+
+    def impute(self, x: UserData) -> UserData:
+        """Return a copy of the rows with each NaN replaced by its reconstruction.
+
+        The other cells stay exactly as they were, and a DataFrame stays one. It takes a fitted
+        model that was built with `missing=True`.
+        """
+        if not self.missing:
+            raise ValueError("`impute` needs a model that was built with missing=True.")
+        self._adapter.require_adapted()
+        data = self._reader.inputs(x)
+        if not data.is_whole:
+            raise ValueError("`impute` takes arrays or a DataFrame. Call it on each batch.")
+        parts = [self._network.reconstructed(batch) for batch in data.input_batches()]
+        return _imputing.with_gaps_filled(x, data, parts)

@@ -1,5 +1,6 @@
 """The layer that keeps a scaling among a model's weights."""
 
+import math
 from typing import Any
 
 import keras
@@ -42,6 +43,16 @@ class Scaler(keras.layers.Layer):
         self.largest.assign(scaling.largest)
         self.mark_adapted()
         return scaling.center.astype("float64") if scaling.needs_origin else None
+
+    def take_channels_of(self, other: "Scaler") -> None:
+        """For series of another length. Unless the channels match, it has to adapt afresh."""
+        channels = math.prod(other.center.shape[1:])
+        if not other.is_adapted() or channels not in (1, math.prod(self.center.shape[1:])):
+            return
+        for own, given in ((self.center, other.center), (self.scale, other.scale)):
+            own.assign(np.zeros(own.shape) + given.numpy().mean(0))
+        self.largest.assign(other.largest)
+        self.mark_adapted()
 
     def call(self, inputs: Tensor, reverse: bool = False, centered: bool = False) -> Tensor:
         """With `centered`, the centre is already off the inputs, or stays off the result."""

@@ -10,7 +10,7 @@ from keras import layers
 from keras_sae._inputs import Shapes
 from keras_sae._utils.arguments import Shape, shape_of
 from keras_sae.layers import RandomTimeWarp, RandomWarp
-from keras_sae.models import _assembly, _backbones, _encoders
+from keras_sae.models import _assembly, _backbones, _encoders, _entries
 from keras_sae.models._consistent_autoencoder import ConsistentAutoencoder
 from keras_sae.models._options import BuilderOptions, InputShape, one_shape, row_shapes
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
@@ -28,7 +28,7 @@ _BY_NAME = {
     "conv": _Defaults(units=(192,), entropy=0.5),
     "conv1d": _Defaults(units=(128,), neighbor_noise=0.0),
 }
-_FOR_BACKBONES = _Defaults(neighbor_noise=0.0)
+_FOR_PRETRAINED = _Defaults(neighbor_noise=0.0)
 _LEARNING_RATE = 5e-3
 _DECODER_UNITS = 64
 _LINEAR = 100.0  # the weight of the linear model's term, over that of the consistency term
@@ -60,10 +60,10 @@ def semi_supervised_sae(
 
     Args:
         input_shape: The shape of one row, or a dict of the shapes of several inputs.
-        encoder: From scaled rows of that shape to codes, or a KerasHub backbone. By default, dense
-            GELU layers with layer normalisation. `"conv"` is a small convolutional network for
-            images, and `"conv1d"` one for sequences. They make `layers.RandomWarp()` and
-            `layers.RandomTimeWarp()` the default `augmentation`.
+        encoder: From scaled rows of that shape to codes, a KerasHub backbone, or a zoo entry or its
+            name. By default, dense GELU layers with layer normalisation. `"conv"` is a small
+            convolutional network for images, and `"conv1d"` one for sequences. They make
+            `layers.RandomWarp()` and `layers.RandomTimeWarp()` the default `augmentation`.
         decoder: From the encoder's codes back to scaled rows. By default, two dense layers.
         units: The widths of the encoder's dense layers: by default (512, 256), or 192 in `"conv"`
             and 128 in `"conv1d"`.
@@ -71,7 +71,8 @@ def semi_supervised_sae(
         adversarial: The weight of the consistency term.
         radius: The adversarial step, as a fraction of the usual distance between neighbouring rows.
         neighbor_noise: The strength of the `layers.NeighborNoise` that comes before that step: by
-            default 1.2, or 0 with `"conv1d"` or a backbone. Rows of under 48 features get none.
+            default 1.2, or 0 with `"conv1d"` or a pretrained encoder. Rows of under 48 features get
+            none.
         entropy: The weight of the predictions' entropy: by default 0.3, or 0.5 with `"conv"`.
             Classification only.
         balance: The weight of the term that keeps the predicted classes at their shares.
@@ -92,8 +93,14 @@ def semi_supervised_sae(
     if mask_value is not None and name != "conv1d":
         raise ValueError("`mask_value` is for encoder='conv1d'. Begin your own with `Masking`.")
     defaults = _BY_NAME.get(name, _Defaults())
-    if _backbones.is_backbone(encoder):
-        defaults = _FOR_BACKBONES
+    entry = _entries.parts_of(encoder, shapes)
+    if entry:
+        defaults = _FOR_PRETRAINED
+        options = entry.options | options
+        encoder = entry.encoder
+        decoder = decoder or entry.decoder
+    elif _backbones.is_backbone(encoder):
+        defaults = _FOR_PRETRAINED
         options = _backbones.defaults(encoder) | options
     options.setdefault("learning_rate", _LEARNING_RATE)
     recipe = BuilderOptions(**options)
@@ -117,13 +124,14 @@ def semi_supervised_sae(
         encoder, recipe = _encoders.taken_in(
             encoder, recipe, shapes, infers_categories=decoder is None
         )
-    return _assembly.assemble(
+    model = _assembly.assemble(
         recipe,
         shapes,
         encoder,
         _decoder(recipe, shapes, decoder),
         model_class=ConsistentAutoencoder,
         is_own_encoder=is_own_encoder,
+        before_head=entry.before_head if entry else (),
         adversarial=adversarial,
         radius=radius,
         neighbor_noise=defaults.neighbor_noise if neighbor_noise is None else neighbor_noise,
@@ -133,6 +141,9 @@ def semi_supervised_sae(
         anneal=anneal,
         linear=_LINEAR * adversarial if linear is None else linear,
     )
+    if entry:
+        _entries.blank_head(model)
+    return model
 
 
 def _decoder(recipe: BuilderOptions, shapes: Shapes, given: object) -> _assembly.Decoder:

@@ -36,6 +36,7 @@ def config_of(model: Autoencoder, task: Task | None, notes: Notes | None) -> Con
     optional = {
         "augmentation": serialize(model.augmentation),
         "categories": model.categories,
+        "missing": model.missing,
         "l2": model.l2,
         "terms": serialize(list(model.terms)),
         NOTES: json.dumps(notes) if notes else None,

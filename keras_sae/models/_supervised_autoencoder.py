@@ -11,10 +11,9 @@ from keras_sae._inputs import (
     Data,
     Notes,
     UserData,
-    unwrap,
 )
-from keras_sae._utils.arguments import FilePath
-from keras_sae.models import _copies
+from keras_sae._utils.arguments import FilePath, Shape, shape_of
+from keras_sae.models import _copies, _series
 from keras_sae.models._predictor import FlatOutputs, stock_predictor
 from keras_sae.models._running import RunningAutoencoder
 from keras_sae.objective import (
@@ -51,12 +50,16 @@ class SupervisedAutoencoder(RunningAutoencoder):
             as it was.
         categories: How many, if the input holds ids, or a dict of that by input. The decoder then
             gives a logit for each, and is scored by cross-entropy.
+        missing: Whether the inputs may hold NaN. Training then hides known cells too, and `impute`
+            fills the gaps.
         l2: Weighs the squares of every kernel that has no regularizer of its own.
         terms: Further `objective.Term`s of the training loss.
 
     Reference:
         Le, Patterson and White (2018), Eq. 1.
     """
+
+    takes_raw_rows = True  # an estimator's model does not
 
     def calibrate(
         self, x: UserData, y: UserData, *, folds: int | None = 3, **fit_options: Any
@@ -109,8 +112,13 @@ class SupervisedAutoencoder(RunningAutoencoder):
         return copy
 
     def with_input_shape(self, input_shape: Sequence[int]) -> "SupervisedAutoencoder":
-        """Return a compiled copy that takes images of another size, in grey or in colour."""
+        """Return a compiled copy that takes images of another size, in grey or in colour.
+
+        A copy of a `series_sae` takes series of another length, or with other channels.
+        """
         self._require_weights()
+        if _series.is_series_encoder(self.encoder):
+            return self._for_series(shape_of("input_shape", input_shape))
         return self._copy(self._pipeline.notes_for_image_shape(input_shape))
 
     def predictor(self) -> keras.Model:
@@ -161,6 +169,18 @@ class SupervisedAutoencoder(RunningAutoencoder):
         copy = _copies.rebuilt(self, notes)
         copy._take_body_of(self)
         _copies.copy_layers(self._head_layers(), copy._head_layers())
+        copy.compile(_copies.fresh_optimizer(self))
+        return copy
+
+    def _for_series(self, shape: Shape) -> Self:
+        if self.missing:
+            raise ValueError("A model with missing=True cannot take another shape.")
+        own_shape = self.schema.inputs.shape
+        parts = _series.parts_for(shape, own_shape, self.encoder, self.head, self.decoder)
+        copy = _copies.rebuilt(self, self._pipeline.notes_for_shape(shape), **parts)
+        copy.scaler.take_channels_of(self.scaler)
+        if self._target_scaler and copy._target_scaler:
+            copy._target_scaler.set_weights(self._target_scaler.get_weights())
         copy.compile(_copies.fresh_optimizer(self))
         return copy
 
@@ -227,4 +247,4 @@ def checked_inputs(model: SupervisedAutoencoder, x: UserData) -> Data:
 def encoder_inputs(model: SupervisedAutoencoder, data: Data) -> np.ndarray:
     """What the encoder sees of these training rows, to which the model is adapted if need be."""
     batches = model._adapter.before_fit(data).input_batches()
-    return np.concatenate([to_numpy(model._pipeline.features(*unwrap(x))) for x in batches])
+    return np.concatenate([to_numpy(model._network.features(batch)) for batch in batches])

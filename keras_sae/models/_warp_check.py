@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from keras_sae._backend.tensors import to_numpy
-from keras_sae._inputs import Data
+from keras_sae._inputs import Data, InputPipeline
 from keras_sae._numerics.neighbors import SquaredDistances
 from keras_sae._utils import arrays
 from keras_sae.layers import RandomTimeWarp, RandomWarp
@@ -30,11 +30,12 @@ _LEAST_ADDED_ERROR = 0.15
 _BY_CHANCE = 2  # further wrong rows
 
 
-def rejected_parts(warp: Warp, data: Data) -> tuple[str, ...]:
+def rejected_parts(warp: Warp, data: Data, pipeline: InputPipeline) -> tuple[str, ...]:
     """The names of those of the warp's arguments that blur what the labels tell apart."""
     x, y = _labeled_sample(data)
     if len(y) < _LEAST_ROWS or not np.ptp(y, axis=0).any():
         return ()
+    x = pipeline.filled_rows(x)
     plain_error = _error(x, x, y, warp)
     if plain_error > _MOST_PLAIN_ERROR:
         return ()

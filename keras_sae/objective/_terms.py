@@ -41,7 +41,9 @@ class View(NamedTuple):
 class Passes(Protocol):
     """Further passes of a batch through the network. None updates a variable or adds a loss."""
 
-    inputs: Tensor
+    @property
+    def inputs(self) -> Tensor:
+        """The raw rows, with a guess for each missing value."""
 
     def codes(self) -> Tensor:
         """The encoder's output."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import keras
 from keras_tuner import HyperParameters
 
-from keras_sae import models, zoo
+from keras_sae import _zoo, models, zoo
 from keras_sae._backend import structure
 from keras_sae._utils.arguments import FilePath
 
@@ -178,7 +178,8 @@ class SearchSpace(NamedTuple):
         encoder = self.fixed.get("encoder")
         if encoder is not None:
             settled.add("units")
-        if isinstance(encoder, keras.Layer) and not _takes_noise(encoder):
+        is_layer = isinstance(encoder, keras.Layer)
+        if models.is_entry(encoder) or (is_layer and not _takes_noise(encoder)):
             settled |= {"noise", "contraction"}
         return settled
 
@@ -197,7 +198,7 @@ def space_of(kind: FilePath | Builder, fixed: Arguments, has_weights: bool) -> S
             return SearchSpace(builder, fixed, searched, _ON_REQUEST, name == "kernel" and is_open)
     if callable(kind):
         return _space_of_function(kind, fixed)
-    if kind in zoo.names() or (isinstance(kind, str | os.PathLike) and os.path.isdir(kind)):
+    if isinstance(kind, str | os.PathLike) and (_zoo.is_entry(kind) or os.path.isdir(kind)):
         zoo.info(kind)  # refuses a folder that is no entry
         return SearchSpace(functools.partial(_from_zoo, kind), fixed, _FINE_TUNING, on_request=())
     raise ValueError(
@@ -260,7 +261,7 @@ def _from_zoo(
     **head: int | None,
 ) -> models.SupervisedAutoencoder:
     """The builder for fine-tuning a zoo entry."""
-    model = zoo.load(name, input_shape=input_shape, **head)
+    model = zoo.load(name, input_shape=input_shape, revision=None, **head)
     loss_weights = {"reconstruction": reconstruction_weight}
     model.compile(keras.optimizers.Adam(learning_rate), loss_weights=loss_weights)
     return model

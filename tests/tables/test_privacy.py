@@ -194,7 +194,7 @@ def test_the_zoo_neither_takes_nor_gives_a_model_of_prepared_rows(tmp_path, monk
         with pytest.raises(ValueError, match="estimator's `save`"):
             zoo.save(given, tmp_path / "entry")
     assert not list(tmp_path.iterdir())
-    monkeypatch.setattr(zoo, "_verified_model_file", lambda _: FORMAT_6)
+    monkeypatch.setattr("keras_sae._zoo.opened", lambda *_: keras.saving.load_model(FORMAT_6))
     with pytest.raises(ValueError, match=r"estimators\.load"):
         zoo.load("an older entry")
 
