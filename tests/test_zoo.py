@@ -11,6 +11,11 @@ from tests.helpers import ROOT, assert_same_weights, to_numpy
 from tuning.cards import golden_outputs
 
 FLAGSHIP = "mnist_c_t_u_s"
+ON_DATA_SETS = [
+    card["name"]
+    for card in map(zoo.info, zoo.names())
+    if "encoder" not in card and card["data"]["name"] != "generated"
+]
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 28, 28), "uint8")
 DIGITS = np.pad(np.kron(load_digits().images[:6], np.ones((3, 3))), [(0, 0), (2, 2), (2, 2)]) * 12
 
@@ -19,6 +24,8 @@ DIGITS = np.pad(np.kron(load_digits().images[:6], np.ones((3, 3))), [(0, 0), (2,
 @pytest.mark.parametrize("name", zoo.names())
 def test_every_entry_loads_safely_and_matches_its_golden_outputs(name):
     model, card = zoo.load(name), zoo.info(name)
+    assert card["license"] == "apache-2.0" and card["data"]["license"]
+    assert len(card["classes"]) == model.num_outputs
     assert model.compiled and not model.optimizer.built
     assert model.encoder.trainable_weights and model.decoder.trainable_weights
     for output, values in golden_outputs(model, card).items():
@@ -30,7 +37,7 @@ def test_every_entry_loads_safely_and_matches_its_golden_outputs(name):
 
 @pytest.mark.slow
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", [name for name in zoo.names() if "encoder" not in zoo.info(name)])
+@pytest.mark.parametrize("name", ON_DATA_SETS)
 def test_every_entry_scores_what_its_card_says(name):
     card = zoo.info(name)
     x, y = datasets.load(card["data"]["name"])[1]
@@ -47,8 +54,9 @@ def test_every_entry_scores_what_its_card_says(name):
 def test_the_schulz_entries_share_their_1200_labels_and_the_zoo_stays_small():
     draws = {str(zoo.info(n)["labeled_rows"]) for n in zoo.names() if zoo.info(n)["labels"] == 1200}
     assert len(draws) == 1 and len(set(zoo.info(FLAGSHIP)["labeled_rows"])) == 1200
-    size, semi = (sum(p.stat().st_size for p in ROOT.glob(f"zoo/{n}/*")) for n in ("*", "*semi*"))
-    assert size - semi < 35e6 and semi < 10e6
+    sizes = {n: sum(p.stat().st_size for p in ROOT.glob(f"zoo/{n}/*")) for n in zoo.names()}
+    assert sum(sizes.values()) < 45e6
+    assert max(sizes["strokes_conv"], sizes["series_conv1d"]) < 4e6
 
 
 @pytest.mark.parametrize("output", [{"num_classes": 5}, {"num_targets": 5}])
@@ -119,7 +127,7 @@ def test_a_damaged_card_is_refused(content, tmp_path):
 def test_a_damaged_file_is_refused(tmp_path, monkeypatch):
     path = shutil.copytree(ROOT / "zoo" / FLAGSHIP, tmp_path / FLAGSHIP) / "model.keras"
     path.write_bytes(path.read_bytes()[:-1])
-    monkeypatch.setattr(zoo, "_FOLDER", tmp_path)
+    monkeypatch.setattr("keras_sae._zoo.finding._FOLDER", tmp_path)
     monkeypatch.setattr(keras.saving, "load_model", lambda _: pytest.fail("opened the file"))
     with pytest.raises(ValueError, match="damaged"):
         zoo.load(FLAGSHIP)

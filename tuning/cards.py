@@ -10,6 +10,15 @@ from keras_sae import datasets, zoo
 from keras_sae.models import SupervisedAutoencoder
 from tuning.common import Scores, Settings, accuracy
 
+LICENSE = "apache-2.0"  # of our weights
+DATA_LICENSES = {
+    "mnist": "cc-by-sa-3.0",
+    "cifar10": "unknown",
+    "vowel": "cc-by-4.0",
+    "susy": "cc-by-4.0",
+    "banking77": "cc-by-4.0",
+}
+
 _GOLDEN_VALUES = 10  # of each output and row
 
 
@@ -85,11 +94,13 @@ def publish(
     model.trainable = True
     model.compile(keras.optimizers.Adam())
     card: Settings = {
+        "license": LICENSE,
         "classes": source.classes,
         "data": {
             "name": data,
             "title": source.title,
             "credit": source.credit,
+            "license": DATA_LICENSES[data],
             "training_rows": len(x),
         },
         "input_shape": list(x.shape[1:]),

@@ -8,11 +8,13 @@ from pathlib import Path
 from tuning.common import ROOT, Settings
 from tuning.experiments import semi_mnist
 from tuning.papers import schulz_table
-from tuning.zoo_recipes import le, schulz, semi_supervised
+from tuning.zoo_recipes import generated, le, schulz, semi_supervised
 
 # Each trains an entry, writes it into the folder, and returns its card.
 RECIPES: dict[str, Callable[[Path], Settings]] = {
     **{f"mnist_{name}": partial(schulz.strategy, name) for name in schulz_table.STRATEGIES},
+    "strokes_conv": generated.strokes,
+    "series_conv1d": generated.series,
     "mnist_sae_linear": partial(le.from_table, "mnist", "linear"),
     "mnist_sae_sigmoid": partial(le.from_table, "mnist", "sigmoid"),
     "mnist_sae_kernel": partial(le.from_table, "mnist", "kernel"),

@@ -88,11 +88,13 @@ def _card(
     data = _load(name)
     predicted = model.predict(data.x_test, batch_size=256, verbose=0)["prediction"].argmax(1)
     card: Settings = {
+        "license": cards.LICENSE,
         "classes": data.names,
         "data": {
             "name": name,
             "title": embedded_data.TITLES[name],
             "credit": embedded_data.CREDITS[name],
+            "license": cards.DATA_LICENSES[name],
             "training_rows": len(x),
             "test_rows": len(data.x_test),
         },
