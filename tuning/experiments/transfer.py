@@ -24,7 +24,13 @@ from tuning.common import (
 )
 
 TITLES = {"digits": "Other digits", "letters": "Printed letters", "photos": "Grey photos"}
-ENTRIES = ("mnist_c_t_u_s", "mnist_sae_relu", "mnist_semi_1200", "mnist_semi_conv_100")
+ENTRIES = (
+    "mnist_c_t_u_s",
+    "mnist_sae_relu",
+    "mnist_semi_1200",
+    "mnist_semi_conv_100",
+    "strokes_conv",
+)
 PRETRAINED = "cifar10_dinov2"
 DRAWS = 3
 LABELS_A_CLASS = 10

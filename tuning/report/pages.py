@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable
 
 from benchmarks import report as benchmarks
-from tuning.report import estimators, papers, semi_supervised, texts, trust, zoo_entries
+from tuning.report import (
+    estimators,
+    papers,
+    reconstruction,
+    semi_supervised,
+    texts,
+    trust,
+    zoo_entries,
+)
 from tuning.report.cells import Table
 
 TABLES: dict[str, Callable[..., Table]] = {
@@ -24,6 +32,14 @@ TABLES: dict[str, Callable[..., Table]] = {
     "sensors": semi_supervised.sensor_windows,
     "table_checks": semi_supervised.checked_tables,
     "transfer": zoo_entries.transferred,
+    "one_shot": zoo_entries.one_shot,
+    "strokes_mnist": zoo_entries.mnist_on_codes,
+    "frozen_series": zoo_entries.frozen_series,
+    "fine_tuned_series": zoo_entries.fine_tuned_series,
+    "reconstructions": zoo_entries.reconstructions,
+    "gaps": reconstruction.gaps,
+    "narrow_noise": reconstruction.noise,
+    "detectors": reconstruction.detectors,
     "estimators": estimators.against_peers,
     "held_out": estimators.held_out,
     "interval_coverage": estimators.interval_coverage,
