@@ -12,6 +12,7 @@ nav:
       - own_networks.md
       - layers.md
       - zoo.md
+      - gaps_and_outliers.md
       - tuning.md
       - extending.md
   - Tables, text and photos:
@@ -31,6 +32,8 @@ nav:
   - Results:
       - Overview: results/index.md
       - The semi-supervised SAE: results/semi_supervised.md
+      - results/transfer.md
+      - Missing values and outliers: results/gaps_and_outliers.md
       - Tables: results/tables.md
       - Text and photos: results/text_and_photos.md
       - Trust and labeling: results/trust.md
