@@ -265,7 +265,7 @@ def test_augmentation_sees_raw_rows_in_training_only_and_drives_the_consistency(
 def test_a_batch_of_grey_images_is_not_taken_for_one_image():
     model = models.dense_sae((8, 8), units=2, augmentation=layers.RandomFlip("horizontal"))
     x = DIGITS.images[:16].astype("float32")
-    found = to_numpy(model._pipeline.augmented(x))[..., 0]
+    found = to_numpy(model._pipeline.augmented(x, centered=False))[..., 0]
     assert all((a == b).all() or (a == b[:, ::-1]).all() for a, b in zip(found, x, strict=True))
 
 
