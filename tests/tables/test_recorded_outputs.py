@@ -16,6 +16,7 @@ from tests.tables.test_audits import CHURN, SIDE, SIGNAL, TABLE, TAGS
 
 RECORDS = ROOT / "tests" / "fixtures" / "commands"
 NUMBER = r"-?\d+(?:\.\d+)?(?:e-?\d+)?"
+CODES = rf"(?m)^((?:gone|stays),{NUMBER},{NUMBER})(?:,{NUMBER}){{4}}$"
 SOURCE = "data.csv --target y --id id"
 ROUNDS = [
     f"suggest {SOURCE} --count 30 --out first.csv",
@@ -85,5 +86,7 @@ def test_the_commands_print_what_was_recorded(run, name):
     recorded = path.read_text("utf-8")
     assert re.sub(NUMBER, "#", found) == re.sub(NUMBER, "#", recorded)
     # Another processor rounds otherwise, which training magnifies.
-    numbers = [[float(n) for n in re.findall(NUMBER, text)] for text in (found, recorded)]
+    # No loss fixes the codes' values, so they move further, and only their form is compared.
+    texts = [re.sub(CODES, r"\1", text) for text in (found, recorded)]
+    numbers = [[float(n) for n in re.findall(NUMBER, text)] for text in texts]
     assert numbers[0] == pytest.approx(numbers[1], rel=0.05, abs=0.05)
