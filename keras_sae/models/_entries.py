@@ -84,7 +84,8 @@ def _of(entry: SupervisedAutoencoder, shapes: Shapes) -> Parts:
         inputs = keras.Input(shapes)
     # This layer changes nothing, but tells the new model to hand on raw values.
     raw = arrays.map_inputs(lambda x: layers.Rescaling(1.0)(x), inputs)
-    options = {"learning_rate": _RATE, "categories": entry.categories}
+    # The new decoder starts at random, and its loss would pull the codes apart.
+    options = {"learning_rate": _RATE, "reconstruction_weight": 0, "categories": entry.categories}
     if any(isinstance(layer, layers.Conv2D) for layer in structure.all_layers(entry.encoder)):
         options["augmentation"] = RandomWarp()
     return Parts(keras.Model(inputs, entry.encode(raw)), None, [], options)
