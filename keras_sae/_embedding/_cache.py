@@ -9,6 +9,7 @@ import sqlite3
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ _OFF = "off"  # in place of a folder
 _STORED_DTYPE = "<f4"  # float32, in one byte order on every machine
 _KEYS_A_QUERY = 900  # within the limit of any SQLite
 _LOCK_TIMEOUT = 0.5  # seconds; another process's write takes milliseconds
+
+_keeps_vectors = ContextVar("keeps_vectors", default=True)
 
 
 class Cache:
@@ -53,6 +56,8 @@ class Cache:
         return {}
 
     def put(self, vectors: Mapping[bytes, np.ndarray]) -> None:
+        if not _keeps_vectors.get():
+            return
         self._write(
             {key: vector.astype(_STORED_DTYPE).tobytes() for key, vector in vectors.items()}
         )
@@ -116,6 +121,16 @@ def opened() -> contextlib.closing[Cache]:
     if folder.lower() == _OFF:
         return contextlib.closing(Cache(None))
     return contextlib.closing(Cache(Path(folder).expanduser() / "vectors.sqlite"))
+
+
+@contextlib.contextmanager
+def uncached() -> Iterator[None]:
+    """New vectors are not kept, as suits texts that were made up for one use."""
+    token = _keeps_vectors.set(False)
+    try:
+        yield
+    finally:
+        _keeps_vectors.reset(token)
 
 
 def _make_private(path: Path) -> None:

@@ -1,12 +1,24 @@
-"""Which encoders a column of text gets when the user names none."""
+"""Which encoders are used when the user names none, and how several may be mixed."""
+
+import itertools
+from typing import NamedTuple
 
 from keras_sae._embedding import _legibility
-from keras_sae._embedding._embedder import Embedder
+from keras_sae._embedding._embedder import Embedder, Preset
 from keras_sae._embedding._legibility import MULTILINGUAL
 from keras_sae._utils.warnings import option, warn
 
 SECOND = "intfloat/e5-small-v2"  # tells tone and form apart, where the first tells topics
 _SECOND_MOST_PIECES = 256  # as the first reads; its own 512 would more than double its time
+CAPTIONED = "google/siglip-base-patch16-224"
+_LEADS = (2.5, 6.0)  # how many times as much one encoder may count as each other one
+
+
+class Mix(NamedTuple):
+    """Each encoder's share, and how likely that is before any label, beside 1 for even shares."""
+
+    shares: list[float]
+    prior: float
 
 
 def for_texts(texts: list[str], subject: str) -> list[Embedder]:
@@ -19,6 +31,35 @@ def for_texts(texts: list[str], subject: str) -> list[Embedder]:
     except OSError as error:
         warn(f"Going on with {english.preset} alone, which may be less accurate. {error}")
         return [english]
+
+
+def mixes_of(embedders: list[Embedder]) -> list[Mix]:
+    """The even one comes first.
+
+    Of the default pair only the second may lead, and is expected to. On training rows of five text
+    sets, more of the first gained nothing, and on film reviews it lost up to 16 points.
+    """
+    count = len(embedders)
+    is_default = embedders[-1].most_pieces == _SECOND_MOST_PIECES
+    leaders = [count - 1] if is_default else range(count)
+    mixes = [Mix([1 / count] * count, 1.0)]
+    for leader, lead in itertools.product(leaders, _LEADS):
+        weights = [lead if place == leader else 1 for place in range(count)]
+        shares = [round(weight / sum(weights), 4) for weight in weights]
+        mixes.append(Mix(shares, 2.0 if is_default else 0.5))
+    return mixes
+
+
+def for_captions(presets: list[Preset]) -> Embedder:
+    """One that compares photos with words: among the user's image encoders, if there are any."""
+    for preset in presets or [CAPTIONED]:
+        embedder = Embedder.find("image", preset)
+        if embedder.reads_captions:
+            return embedder
+    raise ValueError(
+        f"No image encoder in {option('encoders')} compares photos with words. Add one that does, "
+        f"such as {CAPTIONED}."
+    )
 
 
 def _multilingual_or(english: Embedder, subject: str) -> Embedder:

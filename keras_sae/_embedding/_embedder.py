@@ -120,6 +120,16 @@ class Embedder:
         starts = [text and text[:_CHARACTERS_OF_A_START] for text in texts]
         return EmbeddingRun(setup, starts).vectors(verbose)
 
+    @property
+    def reads_captions(self) -> bool:
+        """Whether this encoder of images has a tower for text too."""
+        folder = self.setup().folder
+        return "text_config" in read_json(folder / "config.json") and _weights.takes("text", folder)
+
+    def embed_captions(self, texts: list[str]) -> np.ndarray:
+        """A vector for each, which points as those of the images that it describes do."""
+        return EmbeddingRun(self.setup()._replace(kind="caption"), texts).vectors()
+
     def _with_known_fingerprint(self) -> Self:
         """For an older model, whose revision may tell what it did not store."""
         if self.fingerprint or self.revision not in KNOWN:

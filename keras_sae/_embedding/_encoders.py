@@ -1,4 +1,4 @@
-"""An encoder of text and one of images, each opened with the library that it was published for."""
+"""Encoders of text and of images, each opened with the library that it was published for."""
 
 import abc
 import functools
@@ -186,7 +186,40 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
         return _images.opened(np.zeros((8, 8), "uint8"))
 
 
-ENCODERS: dict[str, type[Encoder]] = {"text": TextEncoder, "image": ImageEncoder}
+class CaptionEncoder(TextEncoder):
+    """The text tower of a model such as SigLIP, whose vectors lie near those of fitting images."""
+
+    def __init__(self, setup: Setup) -> None:
+        import torch
+        from transformers import AutoModel, AutoTokenizer
+
+        self._lock = threading.Lock()
+        self._tokenizer = AutoTokenizer.from_pretrained(setup.folder, trust_remote_code=False)
+        self._model = AutoModel.from_pretrained(
+            setup.folder, dtype=torch.float32, trust_remote_code=False
+        ).eval()
+
+    def encode(self, batch: list[str]) -> np.ndarray:
+        import torch
+
+        # SigLIP was trained on texts that are padded to the end, and reads their last place.
+        length = self._model.config.text_config.max_position_embeddings
+        with self._lock, torch.inference_mode():
+            inputs = self._tokenizer(
+                batch, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+            )
+            return self._model.get_text_features(**inputs)["pooler_output"].numpy()
+
+    @staticmethod
+    def lengths(items: list[str], setup: Setup) -> list[int]:
+        return [0] * len(items)
+
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "text": TextEncoder,
+    "image": ImageEncoder,
+    "caption": CaptionEncoder,
+}
 
 
 def load(setup: Setup, items: int) -> Encoder | _bert.Bert:
@@ -204,7 +237,12 @@ def _loaded(setup: Setup, on_torch: bool) -> Encoder | _bert.Bert:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    return ENCODERS[setup.kind](setup)
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it remarks on SigLIP's published configuration
+    try:
+        return ENCODERS[setup.kind](setup)
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def device() -> str | None:

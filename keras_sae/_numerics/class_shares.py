@@ -45,6 +45,9 @@ _LEAST_SKILL = 0.3  # dividing by less would magnify the noise too much
 # more, and half with `_HALVING_LABELS`: there lopsided counts are as often luck as a tail.
 _LEAST_PART = 0.25
 _HALVING_LABELS = 15
+# Fewer labels cannot show skill in cross-validation, so a pretrained encoder's is taken on trust.
+_HANDFUL = 10
+_LEAST_PART_OF_HANDFUL = 0.55
 
 
 class _Trial(NamedTuple):
@@ -109,7 +112,8 @@ def estimate(
         return None
     trial = _cross_validate(classify, labels)
     are_even = bool(np.ptp(np.bincount(labels)) <= 1)
-    trust = _skill_shown(trial.predicted)
+    is_handful = len(labels) < _HANDFUL and not needs_proof
+    trust = 1.0 if is_handful else _skill_shown(trial.predicted)
     if needs_proof or not are_even:
         trust *= _unlikeness_shown(trial)
     if not trust:
@@ -117,7 +121,10 @@ def estimate(
 
     own = prior[classes] / prior[classes].sum()
     counted = of_ids(classify(np.arange(len(labels)), labels)[len(labels) :], len(classes))
-    change = _corrected(counted, own, trial, are_even) - own
+    least_part = max(_LEAST_PART, _HALVING_LABELS / (_HALVING_LABELS + trial.predicted.sum()))
+    if is_handful:
+        least_part = _LEAST_PART_OF_HANDFUL
+    change = _corrected(counted, own, trial, are_even, least_part) - own
     trust *= np.interp(np.abs(change).sum() / 2, _MOVED_SHARES, (0, 1))
     if not trust:
         return None
@@ -169,7 +176,9 @@ def _unlikeness_shown(trial: _Trial) -> float:
     return float(np.interp(surprise, -np.log(_BY_CHANCE), (0, 1)))
 
 
-def _corrected(counted: np.ndarray, prior: np.ndarray, trial: _Trial, are_even: bool) -> np.ndarray:
+def _corrected(
+    counted: np.ndarray, prior: np.ndarray, trial: _Trial, are_even: bool, least_part: float
+) -> np.ndarray:
     """The shares under which the classifier would count as it did."""
     confusion = _confusion(trial.predicted, are_even)
     surprise = counted - prior @ confusion
@@ -179,7 +188,6 @@ def _corrected(counted: np.ndarray, prior: np.ndarray, trial: _Trial, are_even: 
     trust = max(0.0, 1 - expected_by_noise / max(surprise @ surprise, 1e-12))
 
     shares = prior + trust * np.linalg.solve(confusion.T, surprise)
-    least_part = max(_LEAST_PART, _HALVING_LABELS / (_HALVING_LABELS + trial.predicted.sum()))
     least = least_part * np.minimum(counted, prior)
     above_least = np.maximum(shares - least, 0)
     return least + (1 - least.sum()) * above_least / above_least.sum()

@@ -4,14 +4,20 @@
 the labeled rows. `training` joins the last two for `fit`.
 """
 
-from keras_sae._tables import class_names
+from keras_sae._tables import captions, class_names
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.drift import Drift
 from keras_sae._tables.columns.embedded import presets_for
 from keras_sae._tables.columns.inference import is_named_id, names_photos
-from keras_sae._tables.columns.learning import ColumnTypes, kinds_of, learn
+from keras_sae._tables.columns.learning import (
+    ColumnTypes,
+    LearnedTable,
+    kinds_of,
+    learn,
+    learn_unlabeled,
+)
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
-from keras_sae._tables.columns.selection import with_columns_that_count
+from keras_sae._tables.columns.selection import with_all_texts, with_columns_that_count
 from keras_sae._tables.frames import (
     NO_FILE,
     FileTable,
@@ -49,6 +55,7 @@ __all__ = [
     "FileTable",
     "Labels",
     "Layout",
+    "LearnedTable",
     "NewLabels",
     "Notation",
     "Origin",
@@ -63,6 +70,7 @@ __all__ = [
     "as_columns",
     "as_table",
     "as_text",
+    "captions",
     "check_writable",
     "chunks",
     "class_names",
@@ -76,6 +84,7 @@ __all__ = [
     "kinds_of",
     "labeled_rows",
     "learn",
+    "learn_unlabeled",
     "listed",
     "names_photos",
     "origin_of",
@@ -94,6 +103,7 @@ __all__ = [
     "shortened",
     "spelling_key",
     "unguarded",
+    "with_all_texts",
     "with_columns_that_count",
     "writer",
 ]

@@ -9,35 +9,42 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from keras_sae._embedding import Embedder, Preset, wrong_encoder
+from keras_sae._embedding import Embedder, Mix, Preset, mixes_of, wrong_encoder
+from keras_sae._numerics.dependence import log_evidence
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._tables.columns.base import Column, Encoders, Oddity, Source, UsedColumn
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.notation import Notation
+
+_LEAST_LABELS = 4  # to weigh the encoders by
 
 
 @dataclass(kw_only=True)
 class EmbeddedColumn(UsedColumn):
     """Read as its encoders' vectors side by side, with zeros for a gap.
 
-    Its features are directions from the mean, which suit pretrained vectors. Each encoder's count
-    alike.
+    Its features are directions from the mean, which suit pretrained vectors.
 
     Attributes:
         embedders: The encoders that `learn` found.
         widths: How many numbers each one's vectors have.
         center: The means of the training vectors, each at length 1, side by side.
         weight: The length of a row's features.
+        shares: Each encoder's share of that length's square. Without any, they count alike.
     """
 
     embedders: list[Embedder] = field(default_factory=list)
     widths: list[int] = field(default_factory=list)
     center: list[float] = field(default_factory=list)
     weight: float = 1.0
+    shares: list[float] = field(default_factory=list)
 
     @property
     def description(self) -> str:
-        presets = " and ".join(embedder.preset for embedder in self.embedders)
+        names = [embedder.preset for embedder in self.embedders]
+        if self.shares:
+            names = [f"{share:.0%} {name}" for share, name in zip(self.shares, names, strict=True)]
+        presets = " and ".join(names)
         return f"{self.name} ({presets})" if presets else self.name
 
     @property
@@ -78,10 +85,26 @@ class EmbeddedColumn(UsedColumn):
         """Into `out`. A gap stays at the centre."""
         is_present = vectors.any(1, keepdims=True)
         center = np.array(self.center, "float32")
-        length = self.weight / len(self.widths) ** 0.5
-        for span in self._spans():
+        shares = self.shares or [1 / len(self.widths)] * len(self.widths)
+        for span, share in zip(self._spans(), shares, strict=True):
             directions = unit_length(unit_length(vectors[:, span]) - center[span])
-            out[:, span] = length * is_present * directions
+            out[:, span] = self.weight * share**0.5 * is_present * directions
+
+    def weighed(self, vectors: np.ndarray, y: np.ndarray) -> Self:
+        """The same, with the encoders' shares that are likeliest, given these rows' labels."""
+        if len(self.embedders) < 2 or len(y) < _LEAST_LABELS:
+            return self
+        features = np.zeros_like(vectors)
+        self.write_features(vectors, features)
+        parts = [unit_length(features[:, span]) for span in self._spans()]
+        kernels = np.array([part @ part.T for part in parts])
+
+        def log_posterior(mix: Mix) -> float:
+            return np.log(mix.prior) + log_evidence(np.tensordot(mix.shares, kernels, 1), y)
+
+        even, *others = mixes_of(self.embedders)
+        best = max([even, *others], key=log_posterior)
+        return self if best is even else replace(self, shares=best.shares)
 
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         return {"gaps": ~np.any(values, axis=1)}

@@ -39,6 +39,7 @@ _FIELDS = {
     "widths": "widths",
     "center": "center",
     "weight": "weight",
+    "shares": "shares",
     "attention": "attention",
     "attends_from": "attends_from",
 }

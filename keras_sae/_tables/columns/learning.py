@@ -11,7 +11,7 @@ from keras_sae._tables.columns.base import Column, Encoders, IgnoredColumn, Sour
 from keras_sae._tables.columns.embedded import ImageColumn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed, observe
 from keras_sae._tables.columns.texts import TextColumn
-from keras_sae._tables.frames import check_size, has_column_names
+from keras_sae._tables.frames import FileTable, as_table, check_size, has_column_names, origin_of
 from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.names import matching
 from keras_sae._tables.parsing.notation import Notation
@@ -55,6 +55,26 @@ def learn(
     preparation = Preparation.of(columns, notation)
     preparation.weigh_vectors(typed)
     return LearnedTable(preparation, typed, notation, table)
+
+
+def learn_unlabeled(
+    rows: pd.DataFrame | FileTable,
+    kinds: ColumnTypes | None,
+    reading: Reading | None,
+    encoders: Encoders | None,
+    verbose: bool,
+) -> LearnedTable:
+    """The same for a table with no targets."""
+    table = as_table(rows, least_rows=2)
+    return learn(
+        table,
+        table.iloc[:, :0],
+        kinds=kinds or {},
+        notation=Notation.of(reading, origin_of(rows)),
+        encoders=encoders or {},
+        numeric_targets=False,
+        verbose=verbose,
+    )
 
 
 def kinds_of(table: pd.DataFrame, kinds: ColumnTypes, reading: Reading | None) -> dict[str, str]:

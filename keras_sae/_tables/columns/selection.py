@@ -1,4 +1,4 @@
-"""Letting the labels say what counts: free text beside other columns, its sentences, and dates.
+"""Letting the labels say what counts: free text, its sentences and encoders, and dates.
 
 Scores are those of `dependence.distance_correlation_score`. The limits are rules of thumb.
 """
@@ -74,6 +74,9 @@ class _Evidence:
     def attending(self, column: TextColumn, cells: Cells) -> TextColumn | None:
         return column.attending(cells, self.rows, self._y)
 
+    def weighed(self, column: EmbeddedColumn, vectors: np.ndarray) -> EmbeddedColumn:
+        return column.weighed(vectors[self.rows], self._y)
+
     def _score(self, x: np.ndarray) -> float:
         return distance_correlation_score(x, self._y)
 
@@ -86,8 +89,20 @@ def with_columns_that_count(
         learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
     if learned.preparation.has_text:
         learned = _attending(learned, known, y, verbose)
+    if learned.preparation.has_vectors:
+        learned = _with_encoders_weighed(learned, _Evidence(learned, known, y))
     if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):
         learned = _without_idle_columns(learned, known, y)
+    return learned
+
+
+def with_all_texts(learned: LearnedTable, encoders: Encoders, verbose: bool) -> LearnedTable:
+    """With no labels to go by, every column of free text is used, and no column is left out."""
+    if not _free_texts(learned.preparation):
+        return learned
+    no_labels = _Evidence(learned, np.zeros(len(learned.table), bool), np.zeros((0, 1), bool))
+    learned = _with_free_text(learned, no_labels, encoders, verbose)
+    learned.preparation.weigh_vectors(learned.typed)
     return learned
 
 
@@ -168,6 +183,14 @@ def _attending(
             columns[position] = attending
             typed[place] = attending.learn_anew(cells, source)
     return learned._replace(preparation=replace(learned.preparation, columns=columns), typed=typed)
+
+
+def _with_encoders_weighed(learned: LearnedTable, evidence: _Evidence) -> LearnedTable:
+    columns = list(learned.preparation.columns)
+    for position, vectors in zip(learned.preparation.positions, learned.typed, strict=True):
+        if isinstance(column := columns[position], EmbeddedColumn):
+            columns[position] = evidence.weighed(column, vectors)
+    return learned._replace(preparation=replace(learned.preparation, columns=columns))
 
 
 def _without_idle_columns(learned: LearnedTable, known: np.ndarray, y: np.ndarray) -> LearnedTable:
