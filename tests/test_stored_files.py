@@ -149,6 +149,16 @@ def test_a_model_that_fills_gaps_and_a_detector_open(folder):
     assert_outputs(make.gaps_and_outliers(model, detector), folder, "gaps_and_outliers")
 
 
+@since_format(11)
+def test_a_search_opens_with_its_weighted_audit(folder, tmp_path):
+    project = labeling.Project(shutil.copytree(folder / "hunt", tmp_path / "hunt"))
+    assert_outputs(make.search_answers(project), folder, "hunt")
+    left = project.remaining("big")
+    assert left.low <= (make.SIZES == "big").sum() - left.found <= left.high
+    with pytest.raises(ValueError, match="come from a search"):
+        project.model.confidence_for(0.9)
+
+
 def test_a_newer_project_is_refused(tmp_path):
     folder = shutil.copytree(FORMATS[-1] / "project", tmp_path / "project")
     sqlite3.connect(folder / "project.sqlite").execute(f"PRAGMA user_version = {FORMAT + 1}")

@@ -2,7 +2,7 @@
 
 from keras_sae._embedding import windows
 from keras_sae._embedding._cache import memoized, uncached
-from keras_sae._embedding._defaults import Mix, for_captions, for_texts, mixes_of
+from keras_sae._embedding._defaults import Mix, for_captions, for_photos, for_texts, mixes_of
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
 from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened, whole_images
 from keras_sae._embedding._legibility import warn_of_unread
@@ -15,6 +15,7 @@ __all__ = [
     "Mix",
     "Preset",
     "for_captions",
+    "for_photos",
     "for_texts",
     "memoized",
     "mixes_of",

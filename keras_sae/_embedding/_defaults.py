@@ -33,6 +33,18 @@ def for_texts(texts: list[str], subject: str) -> list[Embedder]:
         return [english]
 
 
+def for_photos(has_class_names: bool) -> list[Embedder]:
+    """Where words describe the classes, a second encoder compares the photos with those."""
+    usual = Embedder.find("image")
+    if not has_class_names:
+        return [usual]
+    try:
+        return [usual, Embedder.find("image", CAPTIONED)]
+    except OSError as error:
+        warn(f"Going on with {usual.preset} alone, which cannot use the classes' names. {error}")
+        return [usual]
+
+
 def mixes_of(embedders: list[Embedder]) -> list[Mix]:
     """The even one comes first.
 

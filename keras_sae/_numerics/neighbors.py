@@ -7,7 +7,6 @@ import numpy as np
 
 # In more dimensions a tree prunes too little to beat matrix products.
 _MOST_TREE_DIMENSIONS = 4
-_FEW_DIFFERENCES = 2**22  # which take less time than importing and setting up a search
 _QUERIES_AT_ONCE = 256
 _GROUP_SIZE = 16
 
@@ -21,13 +20,10 @@ class Neighbors(NamedTuple):
 
 def nearest(queries: np.ndarray, rows: np.ndarray, count: int) -> Neighbors:
     """For each query, the `count` nearest of `rows`, or all of them if they are fewer."""
-    if count == 1 and len(queries) * rows.size <= _FEW_DIFFERENCES:
-        differences = queries.astype(float)[:, None] - rows
-        squared = np.einsum("ijk,ijk->ij", differences, differences)
-        return Neighbors(squared.argmin(1, keepdims=True), squared.min(1, keepdims=True) ** 0.5)
-    queries = queries.astype(rows.dtype, copy=False)  # the fast search needs one type
-    distances, indices = _search(rows).kneighbors(queries, min(count, len(rows)))
-    return Neighbors(indices, distances)
+    count = min(count, len(rows))
+    center = rows.mean(0, dtype=float)
+    distances = SquaredDistances(rows - center)  # in float64, as their difference is small
+    return _least(distances, queries - center, count, skips_own=False)
 
 
 def nearest_others(rows: np.ndarray, count: int) -> Neighbors:
@@ -38,16 +34,7 @@ def nearest_others(rows: np.ndarray, count: int) -> Neighbors:
 
 def roughly_nearest_others(rows: np.ndarray, count: int) -> Neighbors:
     """The same for centred rows, by products in their own precision and without scikit-learn."""
-    count = min(count, len(rows) - 1)
-    distances = SquaredDistances(rows)
-    indices = []
-    squares = []
-    for start in range(0, len(rows), _QUERIES_AT_ONCE):
-        squared = distances.of(rows[start : start + _QUERIES_AT_ONCE])
-        np.fill_diagonal(squared[:, start:], np.inf)
-        indices.append(_places_of_least(squared, count))
-        squares.append(np.take_along_axis(squared, indices[-1], axis=1))
-    return Neighbors(np.concatenate(indices), np.concatenate(squares).clip(0) ** 0.5)
+    return _least(SquaredDistances(rows), rows, min(count, len(rows) - 1), skips_own=True)
 
 
 class SquaredDistances:
@@ -61,6 +48,20 @@ class SquaredDistances:
         """A row for each query."""
         norms = np.einsum("ij,ij->i", queries, queries)
         return np.c_[queries, norms, np.ones_like(norms)] @ self._extended.T
+
+
+def _least(
+    distances: SquaredDistances, queries: np.ndarray, count: int, skips_own: bool
+) -> Neighbors:
+    indices = [np.zeros((0, count), int)]
+    squares = [np.zeros((0, count), queries.dtype)]
+    for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        squared = distances.of(queries[start : start + _QUERIES_AT_ONCE])
+        if skips_own:
+            np.fill_diagonal(squared[:, start:], np.inf)
+        indices.append(_places_of_least(squared, count))
+        squares.append(np.take_along_axis(squared, indices[-1], axis=1))
+    return Neighbors(np.concatenate(indices), np.concatenate(squares).clip(0) ** 0.5)
 
 
 def _places_of_least(values: np.ndarray, count: int) -> np.ndarray:

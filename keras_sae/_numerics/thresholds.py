@@ -1,6 +1,8 @@
 """Thresholds from rows that a model did not see: on its confidence, its errors and its tags."""
 
+import bisect
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -14,6 +16,9 @@ _CAUTION = 0.9
 # Until the rows show otherwise, there are twice as many errors as announced.
 _PRIOR_SEEN = 1.0
 _PRIOR_ANNOUNCED = 0.5
+# The surest share s of all rows is taken to hold s to this power of a rare class's unseen rows.
+# That is a model with an AUC of 0.75.
+_UNSEEN_POWER = 3
 
 
 def expected_f1(predicted: np.ndarray, y: np.ndarray) -> float:
@@ -73,6 +78,55 @@ def least_confidence(
     # Only a row that is surer than all of these may do.
     on_its_own = 1 - (1 - accuracy) / max(1, factors[-1])
     return float(max(on_its_own, np.nextafter(confidence[0], np.inf)))
+
+
+def highest_share(count: int, rows: int) -> float:
+    """The highest that is plausible, where `count` of so many random rows have something."""
+    if count == rows:
+        return 1.0
+    return float(scipy.special.betaincinv(count + 1, rows - count, _CAUTION))
+
+
+class Uneven(NamedTuple):
+    """Held-out rows of which nearly all are of the `commonest` class. Classes are places."""
+
+    confidence: np.ndarray
+    labels: np.ndarray
+    predictions: np.ndarray
+    commonest: int
+    classes: int
+
+    def least_confidence(self, most_lost: float, kept: np.ndarray | None = None) -> float:
+        """The lowest from which each other class is expected to lose this share at most.
+
+        A row is lost if it is accepted as another class. That is estimated twice, and both must
+        pass: by the confidences, and by counting, with one more row of the class than was seen.
+        `kept` has each class's further rows, which cannot be lost.
+        """
+        kept = np.zeros(self.classes) if kept is None else kept
+        rare = np.arange(self.classes) != self.commonest
+        is_common = self.predictions == self.commonest
+        doubts = np.where(is_common, 1 - self.confidence, 0)
+        expected = doubts.sum() + self.confidence[~is_common].sum() + kept[rare].sum()
+        counted = np.bincount(self.labels, minlength=self.classes) + 1 + kept
+
+        def is_too_low(least: float) -> bool:
+            if doubts[self.confidence >= least].sum() > most_lost * expected:
+                return True
+            return bool((self.lost(least) > most_lost * counted).any())
+
+        choices = np.r_[
+            np.nextafter(self.confidence.max(), np.inf), np.unique(self.confidence)[::-1]
+        ]
+        return float(choices[bisect.bisect_left(choices, True, key=is_too_low) - 1])
+
+    def lost(self, least: float) -> np.ndarray:
+        """Of each rare class, how many of so many rows are lost from this confidence on."""
+        is_accepted = self.confidence >= least
+        is_lost = is_accepted & (self.labels != self.predictions)
+        lost = np.bincount(self.labels[is_lost], minlength=self.classes)
+        lost = lost + is_accepted.mean() ** _UNSEEN_POWER
+        return np.where(np.arange(self.classes) == self.commonest, 0, lost)
 
 
 def confidence_in_tags(probabilities: np.ndarray, is_predicted: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from keras_sae._numerics.summaries import LEAST_ROWS
 
 _UNSEEN = 1.5  # the feature of an unseen category, which lies further out than a seen one
 _NEAREST_NODES = 5
+_FAR = 2.0  # of the weighted distance to the nodes: two and a half deviations
 _NODE_DECAY = 10  # of a node's weight, as its distance grows to twice the nearest one's
 _MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
 
@@ -59,6 +60,11 @@ class Reference:
             to_class = nearest(z @ self.whitening, self.means, 1).distances[:, 0]
         return np.c_[to_nodes, to_class, -reach]
 
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """The first of those."""
+        z = coordinates(x, self.metric, self.is_wide, self.one_hot)
+        return self.surroundings(z, None)[0]
+
     def surroundings(self, z: np.ndarray, own: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The distance to the nearest node, and the reach of the nodes around."""
         indices, distances = nearest(z, self.nodes, _NEAREST_NODES)
@@ -78,6 +84,8 @@ class Familiarity:
         weights: Each signal's, over its deviation there.
         middle: The median of the joined signals there.
         spread: Their deviation.
+        far_from: A row that is further from every node is unlike anything seen. None before
+            format 11.
     """
 
     reference: Reference
@@ -85,6 +93,7 @@ class Familiarity:
     weights: np.ndarray
     middle: float = 0.0
     spread: float = 1.0
+    far_from: float | None = None
 
     @classmethod
     def from_arrays(
@@ -101,7 +110,8 @@ class Familiarity:
         )
         middle = float(arrays["middle"])
         spread = float(arrays["spread"])
-        return cls(reference, arrays["centers"], arrays["weights"], middle, spread)
+        far_from = float(arrays["far_from"]) if "far_from" in arrays else None
+        return cls(reference, arrays["centers"], arrays["weights"], middle, spread, far_from)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         fields = vars(self.reference) | {
@@ -109,6 +119,7 @@ class Familiarity:
             "weights": self.weights,
             "middle": self.middle,
             "spread": self.spread,
+            "far_from": self.far_from,
         }
         stored = {name: value for name, value in fields.items() if value is not None}
         return {name: np.asarray(value, "float32") for name, value in stored.items()}
@@ -116,6 +127,13 @@ class Familiarity:
     def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
         joined = self.joined(self.reference.signals(x))
         return ((joined - self.middle) / self.spread).astype("float32")
+
+    def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
+        """By the distance to the nodes alone: a row that no label reaches has still been seen."""
+        distances = self.reference.distances(x)
+        if self.far_from is None:
+            return (distances - self.centers[0]) * self.weights[0] > _FAR
+        return distances > self.far_from
 
     def joined(self, signals: np.ndarray) -> np.ndarray:
         to_rows, to_class, unreached = ((signals - self.centers) * self.weights).T

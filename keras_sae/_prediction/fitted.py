@@ -48,6 +48,10 @@ class Fitted(ABC):
     @abstractmethod
     def unfamiliarity(self, x: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
+    def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
+        """A mask."""
+
     @property
     @abstractmethod
     def labeled_rows(self) -> LabeledRows | None:
@@ -121,6 +125,9 @@ class FittedNetwork(Fitted):
 
     def unfamiliarity(self, x: np.ndarray) -> np.ndarray:
         return Familiarity.from_arrays(self._summaries).unfamiliarity(padded(x))[: len(x)]
+
+    def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
+        return Familiarity.from_arrays(self._summaries).is_unfamiliar(padded(x))[: len(x)]
 
     @cached_property
     def labeled_rows(self) -> LabeledRows:

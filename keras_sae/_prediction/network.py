@@ -30,6 +30,11 @@ class Network(NamedTuple):
             x = z * sigmoid(z)
         return x
 
+    def scores_of_sums(self, sums: np.ndarray) -> np.ndarray:
+        """The head's scores, from what the first layer gives before its activation."""
+        rest = self._replace(encoder=self.encoder[1:])
+        return self.head.apply(rest.codes(sums * sigmoid(sums)))
+
     def prediction(self, x: np.ndarray) -> np.ndarray:
         """Probabilities, or standardised targets."""
         return activated(self.head.apply(self.codes(x)), self.task)

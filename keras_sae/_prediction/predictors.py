@@ -9,7 +9,7 @@ import pandas as pd
 from keras_sae import _tables
 from keras_sae._numerics.thresholds import confidence_in_tags
 from keras_sae._prediction import opening
-from keras_sae._prediction.evidence import Errors, Verdicts
+from keras_sae._prediction.evidence import Cutoff, Errors, Verdicts
 from keras_sae._prediction.fitted import Fitted
 from keras_sae._prediction.predictor import Predictor, Table
 from keras_sae._tables import NO_FILE, NewLabels, Origin
@@ -31,9 +31,15 @@ class ClassPredictor(Predictor):
     def confidence_for(self, accuracy: float) -> float:
         """The least top probability from which predictions are, together, right this often.
 
-        It is cautious, and goes by cross-validation or by the labels of `calibrate`.
+        It is cautious, and goes by cross-validation or by the labels of `calibrate`. Where
+        always answering the commonest class would do as well, each other class is also expected
+        to keep that share of its rows from being accepted as another.
         """
-        return Verdicts.from_json(self._evidence()).least_confidence(accuracy)
+        return self.cutoff_for(accuracy).confidence
+
+    def cutoff_for(self, accuracy: float) -> Cutoff:
+        """That `confidence`, and the `losses` of any rare classes, as shares of all rows."""
+        return Verdicts.from_json(self._evidence()).cutoff(accuracy, shares=self.class_shares_)
 
     def read_labels(self, y: Any, origin: Origin = NO_FILE) -> NewLabels:
         return _tables.read_test_classes(y, self.classes_, self._record.target)
@@ -46,6 +52,10 @@ class ClassPredictor(Predictor):
     def class_shares_(self) -> np.ndarray:
         shares = np.array(self._record.target["shares"])
         return shares / shares.sum()
+
+    @property
+    def _output_names(self) -> np.ndarray:
+        return self.classes_
 
     def _set_fitted(self, fitted: Fitted) -> None:
         super()._set_fitted(fitted)
@@ -75,7 +85,11 @@ class TagPredictor(Predictor):
 
         A row's confidence is the product, over the tags, of the probability of what is predicted.
         """
-        return Verdicts.from_json(self._evidence()).least_confidence(accuracy)
+        return self.cutoff_for(accuracy).confidence
+
+    def cutoff_for(self, accuracy: float) -> Cutoff:
+        """That `confidence`. Where few rows have a tag, having any counts as a rare class."""
+        return Cutoff(Verdicts.from_json(self._evidence()).cutoff(accuracy).confidence)
 
     def read_labels(self, y: Any, origin: Origin = NO_FILE) -> NewLabels:
         return _tables.read_test_tags(y, self.classes_, self._record.target)
@@ -83,6 +97,10 @@ class TagPredictor(Predictor):
     def confidence_in(self, probabilities: np.ndarray) -> np.ndarray:
         """For each row of `predict_proba`, the chance that it has exactly the predicted tags."""
         return confidence_in_tags(probabilities, probabilities >= self.thresholds_)
+
+    @property
+    def _output_names(self) -> np.ndarray:
+        return self.classes_
 
     def _set_fitted(self, fitted: Fitted) -> None:
         super()._set_fitted(fitted)
@@ -131,6 +149,10 @@ class TargetPredictor(Predictor):
     def target_names_(self) -> list[str]:
         """As the columns of `y` were named, or numbered."""
         return [str(name) for name in self._record.target["names"]]
+
+    @property
+    def _output_names(self) -> np.ndarray:
+        return np.array(self.target_names_, object)
 
     def _frames(self, prediction: np.ndarray) -> list[pd.DataFrame]:
         names = ["prediction"]

@@ -24,6 +24,7 @@ class Provenance:
         trained_ids: A hash of the id of each such row.
         labels_digest: A hash of those labels, which tells a project whether they have changed.
         rests_on_chosen: Whether it knows its errors only from rows that were not drawn at random.
+        rests_on_found: Whether those come from a search for one class, and so tell nothing.
     """
 
     names: list[str] = field(default_factory=list)
@@ -36,6 +37,7 @@ class Provenance:
     trained_ids: list[str] = field(default_factory=list)
     labels_digest: str = ""
     rests_on_chosen: bool = False
+    rests_on_found: bool = False
 
     def with_training(self, keys: Iterable[str], ids: Iterable[str], labels: str) -> Self:
         """`labels` is any text that changes whenever they do."""

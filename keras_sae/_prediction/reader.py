@@ -23,6 +23,7 @@ Output = Literal[
     "uncalibrated",
     "reconstruction_score",
     "unfamiliarity",
+    "is_unfamiliar",
     "key",
 ]
 
@@ -40,6 +41,11 @@ class FittedReader:
     def prepare(self, X: Table) -> np.ndarray:
         """The float32 rows that `model_` takes, and so does an export of it."""
         return self._run(X, "prepared")
+
+    def read_table(self, X: Table) -> _tables.LearnedTable:
+        """For a `labeling.Project`: the used columns of `X`, and how they were read."""
+        [table] = self._read_tables([X], least_rows=1)
+        return table
 
     @property
     def columns_(self) -> dict[str, str]:
@@ -94,7 +100,14 @@ class FittedReader:
     def _read(
         self, frames: Iterable[Table], least_rows: int
     ) -> Iterator[tuple[pd.Index, _tables.Typed]]:
-        """Each chunk's index and typed columns. The first chunk settles the notation for all."""
+        """Each chunk's index and typed columns."""
+        for read in self._read_tables(frames, least_rows):
+            yield read.table.index, read.typed
+
+    def _read_tables(
+        self, frames: Iterable[Table], least_rows: int
+    ) -> Iterator[_tables.LearnedTable]:
+        """The first chunk settles the notation for all."""
         self._check_is_fitted()
         preparation = self._record.preparation.with_encoders(self.encoders or {})
         drift = _tables.Drift(preparation.used)
@@ -103,7 +116,8 @@ class FittedReader:
             table = self._used_columns(_tables.as_table(frame, least_rows))
             if notation is None:
                 notation = preparation.notation_for(_tables.origin_of(frame), self.reading)
-            yield table.index, preparation.read(table, notation, drift, bool(self.verbose))
+            typed = preparation.read(table, notation, drift, bool(self.verbose))
+            yield _tables.LearnedTable(preparation.of_used, typed, notation, table)
         drift.report()
 
     def _used_columns(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -156,3 +170,5 @@ def _output(fitted: Fitted, x: np.ndarray, name: Output) -> np.ndarray:
             return -fitted.reconstruction_error(x)
         case "unfamiliarity":
             return fitted.unfamiliarity(x)
+        case "is_unfamiliar":
+            return fitted.is_unfamiliar(x)

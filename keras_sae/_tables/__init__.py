@@ -35,8 +35,8 @@ from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import clear_marks_beside
 from keras_sae._tables.labels.files import FileLabels, read_file_labels
 from keras_sae._tables.labels.fitting import Labels, NewLabels, read_test_classes, read_test_targets
-from keras_sae._tables.labels.names import ClassNames, places_among, spelling_key
-from keras_sae._tables.labels.rows import labeled_rows
+from keras_sae._tables.labels.names import ClassNames, places_among, rows_of_class, spelling_key
+from keras_sae._tables.labels.rows import items_by_row, labeled_rows
 from keras_sae._tables.labels.tags import read_test_tags
 from keras_sae._tables.labels.typos import find_typos
 from keras_sae._tables.parsing.cells import Cells, as_text, folded, listed, place, shortened
@@ -81,6 +81,7 @@ __all__ = [
     "has_column_names",
     "is_named_id",
     "is_parquet",
+    "items_by_row",
     "kinds_of",
     "labeled_rows",
     "learn",
@@ -99,6 +100,7 @@ __all__ = [
     "read_test_targets",
     "read_training",
     "read_whole",
+    "rows_of_class",
     "sheets_with_any",
     "shortened",
     "spelling_key",

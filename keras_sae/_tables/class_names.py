@@ -1,4 +1,7 @@
-"""A class's name or description, as one more labeled row of a table that has text."""
+"""A class's name or description, as further labeled rows.
+
+Among texts it is a row itself. Among photos, those that it describes best stand for it.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -7,9 +10,13 @@ import numpy as np
 
 from keras_sae._numerics.dependence import matching_score
 from keras_sae._numerics.geometry import unit_length
+from keras_sae._tables import captions
+from keras_sae._tables.columns.learning import LearnedTable
 from keras_sae._tables.columns.preparation import Preparation, Typed
 from keras_sae._tables.labels import names
 from keras_sae._tables.labels.fitting import Labels
+from keras_sae._tables.parsing.cells import listed
+from keras_sae._utils.warnings import warn
 
 # Names have a style of their own, which is not the texts'. So much of their mean is taken off:
 # chosen on training rows of Banking77, SST-2 and TREC.
@@ -17,6 +24,11 @@ _STYLE = 0.5
 _FITTING_SCORE = 2.0  # chance passes it for one set of names in forty
 _LABELS_TO_REFUTE = 20  # so many can show that the names which a user gave mean nothing
 _MOST_LABELS = 2000  # that the names are compared with
+
+# Photos that stand for a class, less its labels. Labels are better, so with half as many, none do.
+_PHOTOS_A_NAME = 20
+_MOST_NAMED_PHOTOS = 1000  # in all
+_MOST_NAMED = 12  # classes, in a note
 
 
 class NameRows(NamedTuple):
@@ -43,6 +55,11 @@ def texts_of(classes: Sequence[Hashable], given: names.ClassNames | None) -> dic
     if _are_numbered(list(texts.values())):
         return {}
     return texts
+
+
+def have_words(given: names.ClassNames | None) -> bool:
+    """Whether at least two of these classes do."""
+    return len(texts_of(names.class_names(given), given)) > 1
 
 
 def as_rows(preparation: Preparation, texts: Mapping[int, str]) -> NameRows:
@@ -72,6 +89,44 @@ def that_help(
         return NameRows.none(preparation)
     has_no_label = labels.values.sum(0)[rows.class_ids] == 0  # its name is all that is known of it
     return NameRows(rows.x[has_no_label], rows.class_ids[has_no_label])
+
+
+def of_photos(learned: LearnedTable, labels: Labels, given: names.ClassNames) -> NameRows:
+    """For each class that has few labels, the unlabeled photos that most clearly show it."""
+    none = NameRows.none(learned.preparation)
+    classes = labels.target["classes"]
+    texts = texts_of(classes, given)
+    counts = labels.values.sum(0)
+    most = int(np.clip(_MOST_NAMED_PHOTOS // len(classes), 2, _PHOTOS_A_NAME))
+    wanted = np.where(2 * counts < most, most - counts, 0)
+    embedder = captions.encoder_in(learned)
+    if not embedder or len(texts) < 2 or labels.known.all() or not wanted[list(texts)].any():
+        return none
+
+    ids = np.array(list(texts))
+    rows = np.arange(len(labels.known))
+    likeness = captions.likeness(learned, rows, list(texts.values()), embedder)
+    y = labels.values[:, ids]
+    if len(y) >= _LABELS_TO_REFUTE and matching_score(likeness[labels.known], y) <= _FITTING_SCORE:
+        wanted[counts > 0] = 0
+    is_open = ~labels.known & likeness.any(1)
+    places, columns = _clearest(likeness[is_open], wanted[ids])
+    if unseen := [str(classes[i]) for i in np.setdiff1d(ids, ids[columns]) if not counts[i]]:
+        warn(f"No photo seems to show {listed(unseen, _MOST_NAMED)}. Label some, to predict it.")
+    return NameRows(learned.preparation.matrix(learned.typed, rows[is_open][places]), ids[columns])
+
+
+def _clearest(likeness: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the clearer half at most of the rows that it leads in: rows and columns."""
+    second, first = np.sort(likeness, axis=1)[:, -2:].T
+    clearest_first = np.argsort(second - first, kind="stable")
+    leaders = likeness.argmax(1)
+    places = []
+    for column, count in enumerate(wanted):
+        own = clearest_first[leaders[clearest_first] == column]
+        places.append(own[: min(count, (len(own) + 1) // 2)])
+    rows = np.concatenate(places)
+    return rows, leaders[rows]
 
 
 def _are_numbered(texts: list[str]) -> bool:

@@ -66,6 +66,7 @@ def read_training(
         encoders=encoders or {},
         numeric_targets=task == "regression",
         verbose=verbose,
+        has_class_names=task == "classification" and class_names.have_words(classes),
     )
     if tags:
         labels = tags
@@ -77,8 +78,10 @@ def read_training(
 
     learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)
     names = NameRows.none(learned.preparation)
-    if task != "regression":
+    if task != "regression" and learned.preparation.has_text:
         names = class_names.that_help(learned.preparation, learned.typed, labels, classes)
+    elif task == "classification" and learned.preparation.has_vectors and classes is not None:
+        names = class_names.of_photos(learned, labels, classes)
     _require_something_to_learn(labels, names, task)
     is_named = has_column_names(table)
     return TrainingTable(
@@ -119,5 +122,6 @@ def _require_something_to_learn(labels: Labels, names: NameRows, task: TaskName)
     if has_example.sum() < 2:
         raise ValueError(
             "Fewer than two classes have a label. Their names can stand in only if the table has "
-            "a column of text, and they are words or have descriptions."
+            "texts or photos, and they are words or have descriptions. Photos take an encoder such "
+            "as SigLIP."
         )

@@ -47,6 +47,13 @@ _COMMANDS = {
         _arguments.for_status,
         "say where a project stands, and what is next",
     ),
+    "groups": ("_exploring.groups", _arguments.for_groups, "say what is in a pile of rows"),
+    "search": ("_exploring.search", _arguments.for_search, "find rows by words, or by another row"),
+    "remaining": (
+        "_exploring.remaining",
+        _arguments.for_remaining,
+        "estimate how many rows of a class are still to be found",
+    ),
     "classes": (
         "_projects.classes",
         _arguments.for_classes,

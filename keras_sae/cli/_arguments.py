@@ -103,6 +103,9 @@ def for_predict(parser: ArgumentParser) -> None:
         "--unfamiliarity", action="store_true", help="add how unlike any known class it is"
     )
     parser.add_argument(
+        "--explain", action="store_true", help="add the cells or words that decide each prediction"
+    )
+    parser.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy it; repeatable"
     )
     _add_writing(parser, metavar="FILE", formats="CSV, .xlsx or .parquet")
@@ -122,8 +125,41 @@ def for_suggest(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--audit", action="store_true", help="draw random rows, whose labels tell the accuracy"
     )
+    parser.add_argument(
+        "--find",
+        metavar="CLASS",
+        help="choose this class's likeliest rows; with --audit, draw them to count what is left",
+    )
     parser.add_argument("--count", type=_count, metavar="N", help="default: 20, or 100 to audit")
     _add_writing(parser, metavar="SHEET", formats="CSV, .xlsx, .parquet, or .json for Label Studio")
+
+
+def for_groups(parser: ArgumentParser) -> None:
+    _add_training(parser)
+    parser.add_argument("--count", type=_count, metavar="N", help="default: as the rows tell")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="write each row with its group's number"
+    )
+    _add_verbatim(parser)
+
+
+def for_search(parser: ArgumentParser) -> None:
+    _add_training(parser)
+    text = parser.add_argument("text", help="the words to look for, in texts or in photos")
+    text.required = False  # with nargs="?", no flag could stand before it
+    parser.add_argument(
+        "--like",
+        action="append",
+        metavar="ID",
+        help="rows like this one, by id or else line; repeatable",
+    )
+    parser.add_argument("--count", type=_count, default=20, metavar="N", help="default: 20")
+    _add_writing(parser, metavar="FILE", formats="CSV, .xlsx or .parquet")
+
+
+def for_remaining(parser: ArgumentParser) -> None:
+    _add_project(parser)
+    parser.add_argument("name", metavar="CLASS", help="the class or tag")
 
 
 def for_evaluate(parser: ArgumentParser) -> None:
@@ -263,6 +299,10 @@ def _add_writing(parser: ArgumentParser, metavar: str, formats: str) -> None:
     parser.add_argument(
         "--out", type=Path, metavar=metavar, help=f"{formats}; else standard output"
     )
+    _add_verbatim(parser)
+
+
+def _add_verbatim(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--verbatim", action="store_true", help="put no apostrophe before cells such as =A1 in CSV"
     )

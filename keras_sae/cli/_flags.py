@@ -12,7 +12,7 @@ from keras_sae._utils.warnings import LAYOUT_KEYS, NOTATION_KEYS, Spelling, once
 
 _FLAGS = {"column_types": "column", "encoders": "encoder"}  # others are their arguments' names
 _COMMANDS = {"audit": "suggest --audit", "add_labels": "add --labels"}  # likewise
-_JOINED = ("unlabeled", "positive")  # whose values may be empty, or start with a dash
+_JOINED = ("unlabeled", "positive", "find")  # whose values may be empty, or start with a dash
 
 
 class FlagSpelling(Spelling):

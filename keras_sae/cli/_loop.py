@@ -30,9 +30,12 @@ def suggest(flags: Namespace) -> None:
     _flags.check_output("--out", flags.out, *_projects.inputs(flags, flags.data))
     for_commands.require_new(flags.out)
     count = [] if flags.count is None else [positive_int("count", flags.count)]
+    if flags.audit and flags.find is not None and not is_project(flags.data):
+        raise ValueError("--audit with --find takes a project, which `keras-sae new` makes.")
     with _flags.printing_notes(sys.stderr):
         project = _projects.to_train(flags, needs_labels=False, opens_photos=not flags.audit)
-        rows = project.audit(*count) if flags.audit else project.suggest(*count)
+        draw = project.audit if flags.audit else project.suggest
+        rows = draw(*count, find=flags.find)
         # Label Studio's tasks may need a fit, which prints.
         with contextlib.redirect_stdout(sys.stderr if flags.out else sys.stdout):
             project.write_sheet(rows, flags.out, verbatim=flags.verbatim)
@@ -55,7 +58,10 @@ def fit(flags: Namespace) -> None:
             print("The search chose", ", ".join(settings))
         if evaluation:
             print(evaluation)
-        _print_scores(model, searched=bool(flags.search))
+        if not evaluation and (missing := for_commands.missing_classes(state)):
+            print(missing)
+        elif not state.classes_without_labels or not evaluation:
+            _print_scores(model, searched=bool(flags.search))
         _print_doubtful_labels(model.doubtful_labels_, state)
         if flags.out:
             model.save(flags.out)

@@ -110,7 +110,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 f"on, but there are {is_new.sum()}."
             )
         self._calibrate(outputs["uncalibrated"][known][is_new], labels[is_new])
-        self.set_provenance(replace(self.provenance_, rests_on_chosen=False))
+        self.set_provenance(replace(self.provenance_, rests_on_chosen=False, rests_on_found=False))
         return self
 
     def set_provenance(self, provenance: Provenance) -> None:
@@ -197,8 +197,8 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             counts = f"{known.sum():,} labeled and {(~known).sum():,} unlabeled rows"
             print(table.preparation.describe())
             print(f"{self._describe_task(table.labels)}, from {counts}.", flush=True)
-            if len(table.names.x):
-                print(f"The names of {len(table.names.x):,} classes serve as labels too.")
+            if named := len(set(table.names.class_ids)):
+                print(f"The names of {named:,} classes serve as labels too.")
         return table
 
     def _voters(self, table: TrainingTable) -> list[str]:

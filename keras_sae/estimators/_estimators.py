@@ -23,6 +23,10 @@ from keras_sae.estimators._tasks import Classification, ClassWeight, Factors, Ta
 
 _CLASSES_SHOWN = 12
 _DOUBTFUL_ODDS = 3  # against a label, whether the classes are taken to be even or not
+# Rules of thumb, for when a rare class's label may be doubted.
+_RARE = 0.25  # of the commonest class's share
+_LEAST_HITS = 5
+_LEAST_RECALL = 0.75
 _DOUBTFUL_DEVIATIONS = 4  # a normal error is that large in fewer than one of 10,000 rows
 _DEVIATIONS_A_MEDIAN_ERROR = 1.48  # of a normal distribution
 _LEAST_DEVIATION = 1e-3  # of the targets' own, so that rounding makes no label doubtful
@@ -40,8 +44,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         unlabeled: The label, or a list of them, that marks a row with no label, beside None, NaN
             and "". `"auto"` is -1, unless the only labels are -1 and 1, and text such as "NA" and
             "?". With `None`, all those are classes.
-        classes: The classes' names, or a dict of name: description. Where the table has text, they
-            serve as labels, and `y` may be None. Without it, the labels' own names do, if they fit.
+        classes: The classes' names, or a dict of name: description. Among texts or photos they
+            serve as labels, and `y` may be None. Without it, texts use the labels' names that fit.
         class_weight: `"balanced"`, or a dict of class: weight. Each class's probability is
             multiplied by its weight, so a rare class is predicted more often, and the
             probabilities are no longer those of the table.
@@ -67,7 +71,7 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         class_shares_: Each class's share of the training table, as far as the labels tell.
         held_out_scores_: Cross-validated accuracy (R² in regression) over `"rows"` labeled rows,
             of the `"model"`, and of a `"linear"` and a `"constant"` baseline. NaN where the labels
-            are too few.
+            are too few, or one of the named `classes` has none.
         member_weights_: Each member's weight in what the network was taught.
         labeled_rows_: The positions of the training rows that had a label. Like the next five, it
             describes the training rows, so `save` and a pickle leave it out.
@@ -130,10 +134,9 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         return labels.target | weighting
 
     def _held_out_evidence(self, can_be_scored: bool) -> dict[str, Any]:
-        is_right = self.held_out_predictions_ == self.labels_
-        is_scorable = has_second_label(np.searchsorted(self.classes_, self.labels_))
-        weights = self.label_weights_ * is_scorable * can_be_scored
-        return Verdicts(self.held_out_proba_.max(1), is_right, weights).to_json()
+        labels = np.searchsorted(self.classes_, self.labels_)
+        weights = self.label_weights_ * has_second_label(labels) * can_be_scored
+        return _verdicts(self.held_out_proba_, labels, weights)
 
     def _calibrate(self, prediction: np.ndarray, labels: np.ndarray) -> None:
         """A label of no known class is an error, but tells nothing of the temperature."""
@@ -145,9 +148,8 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
         weights = np.exp(self._offsets[ids])  # or it would undo the class weights
         temperature = calibration.likeliest_temperature(logits, ids, weights / weights.mean())
         self._record.temperature = temperature
-        confidence = normalized(calibration.tempered(prediction, temperature)).max(1)
-        is_right = prediction.argmax(1) == labels
-        self._record.evidence = Verdicts(confidence, is_right, np.ones(len(labels))).to_json()
+        probabilities = normalized(calibration.tempered(prediction, temperature))
+        self._record.evidence = _verdicts(probabilities, labels, np.ones(len(labels)))
 
     def _describe_task(self, labels: Labels) -> str:
         names = [str(name) for name in labels.target["classes"]]
@@ -168,8 +170,17 @@ class SAEClassifier(ClassifierMixin, SAEEstimator, ClassPredictor):
             "probability_of_prediction": probabilities.max(1),
         }
         is_doubtful = self._are_contradicted(probabilities, given) & has_second_label(given)
+        is_doubtful &= self._are_known_classes(given, predicted)[given]
         doubtful = pd.DataFrame(columns, index)[is_doubtful]
         self.doubtful_labels_ = doubtful.sort_values("probability_of_label")
+
+    def _are_known_classes(self, given: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Until a rare class's labels mostly find each other, one that stands alone is no slip."""
+        counts = np.bincount(given, minlength=len(self.classes_))
+        hits = np.bincount(given[given == predicted], minlength=len(counts))
+        shares = self.class_shares_
+        is_rare = shares < _RARE * shares.max()
+        return ~is_rare | (hits >= np.maximum(_LEAST_HITS, _LEAST_RECALL * counts))
 
     def _are_contradicted(self, probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
         """Neither a rare class nor a class's only label, which may be a typo, casts doubt."""
@@ -224,6 +235,12 @@ class SAERegressor(RegressorMixin, SAEEstimator, TargetPredictor):
         }
         doubtful = pd.DataFrame(columns, index)[deviations[worst_target] > _DOUBTFUL_DEVIATIONS]
         self.doubtful_labels_ = doubtful.sort_values("deviations", ascending=False)
+
+
+def _verdicts(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    predictions = probabilities.argmax(1)
+    is_right = predictions == labels
+    return Verdicts(probabilities.max(1), is_right, weights, labels, predictions).to_json()
 
 
 def _robust_deviations(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -20,6 +20,11 @@ _SCALE_ROWS = 2000  # set the score's zero and unit
 # Of each signal, as a share of its mean. A few categories may put all rows equally far out.
 _LEAST_DEVIATIONS = np.array([0.02, 0.02, 0])
 
+# A row is unlike anything seen if it lies further out than this share of the training rows, by so
+# many deviations. A fixed number of those would not do, since angles are bounded.
+_FAMILIAR_SHARE = 0.99
+_FAR_MARGIN = 0.1
+
 _SHRINKAGE = 0.5
 _ROW_DISTANCE_WEIGHT = 0.8
 _CLASS_DISTANCE_WEIGHT = 0.4
@@ -74,7 +79,8 @@ def _scaled(reference: Reference, signals: np.ndarray, reach_weight: float) -> F
 
     joined = unscaled.joined(signals)
     spread = float(joined.std()) if joined.std() > 1e-3 else 1.0
-    return replace(unscaled, middle=float(np.median(joined)), spread=spread)
+    far_from = float(np.quantile(signals[:, 0], _FAMILIAR_SHARE)) + _FAR_MARGIN * deviations[0]
+    return replace(unscaled, middle=float(np.median(joined)), spread=spread, far_from=far_from)
 
 
 def _sample_size(training: TrainingSet) -> int:

@@ -120,5 +120,7 @@ class SAEMultiLabelClassifier(ClassifierMixin, SAEEstimator, TagPredictor):
     ) -> dict[str, Any]:
         """A row with a tag that the model lacks is wrong."""
         own, others = np.hsplit(labels, [len(self.classes_)])
-        is_right = (self._decided(probabilities) == own).all(1) & ~others.any(1)
-        return Verdicts(self.confidence_in(probabilities), is_right, weights).to_json()
+        decided = self._decided(probabilities)
+        is_right = (decided == own).all(1) & ~others.any(1)
+        has_tags = (matrix.any(1).astype(int) for matrix in (labels, decided))
+        return Verdicts(self.confidence_in(probabilities), is_right, weights, *has_tags).to_json()

@@ -197,7 +197,12 @@ class PseudoLabeling(Strategy):
         x = unit_length(in_metric(training.x[np.r_[rows, unlabeled]], training.metric))
         ids = np.r_[y.argmax(1), np.full(len(unlabeled), -1)]
         shares = class_shares.estimate(class_shares.by_ridge(x), ids, task.shares)
-        return training if shares is None else replace(training, task=task.with_shares(shares))
+        if shares is None:
+            return training
+        counts = task.y.sum(0)
+        if np.ptp(counts) > 1:  # a search may have labeled most of a class, which is still there
+            shares = shares * len(training.unlabeled) + counts
+        return replace(training, task=task.with_shares(shares / shares.sum()))
 
     @classmethod
     def search_problem(cls, training: TrainingSet, seed: int) -> SearchProblem:

@@ -87,6 +87,8 @@ def _held_out_scores(task: Task, held_out: np.ndarray, ensemble: Ensemble) -> di
         constant[fold.held_out] = np.average(task.y[fold.train], 0, task.label_weights[fold.train])
     contenders = {"model": held_out, "linear": ensemble.scores[BASELINE], "constant": constant}
     scores: dict[str, float] = {"rows": len(task.y)}
+    # A class with no label may be missed in every row, and the score would not show it.
+    has_each_class = task.class_ids is None or task.y.any(0).all()
     for name, predictions in contenders.items():
-        scores[name] = task.score(predictions) if task.can_be_scored else np.nan
+        scores[name] = task.score(predictions) if task.can_be_scored and has_each_class else np.nan
     return scores

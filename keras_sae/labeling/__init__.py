@@ -3,7 +3,8 @@
 from keras_sae.labeling._evidence import Evaluation
 from keras_sae.labeling._ledger import Added
 from keras_sae.labeling._project import Project
+from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._status import Status
 from keras_sae.labeling._suggesting import suggest
 
-__all__ = ["Added", "Evaluation", "Project", "Status", "suggest"]
+__all__ = ["Added", "Evaluation", "Project", "Remaining", "Status", "suggest"]

@@ -1,8 +1,7 @@
 """From a model's predictions to what the user asks of them: thresholds, acceptance, intervals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,7 @@ from keras_sae._prediction import (
 )
 from keras_sae._utils.arguments import share
 from keras_sae._utils.warnings import option, warn
-
-# From some rows' index, to the least confidence at which each is accepted.
-Bar: TypeAlias = Callable[[pd.Index], np.ndarray]
+from keras_sae.labeling._accepting import Acceptance, Bar
 
 _YES = ("1", "true", "yes", "y")
 _MOST_NAMED = 12  # classes, in a message
@@ -36,6 +33,7 @@ class Wanted:
     interval: float | None = None
     unfamiliarity: bool = False
     codes: bool = False
+    explain: bool = False
 
     def check(self, task: str) -> None:
         for name in ("accept", "threshold", "interval"):
@@ -78,6 +76,10 @@ class Decisions:
         model: A tagger's thresholds are changed.
         own: They take the predictions' place. Nobody knows how sure those in bulk are.
         bar: By default it is the model's own.
+
+    Attributes:
+        acceptance: None unless that is wanted.
+        positive: The place of the class that has a threshold, if any.
     """
 
     def __init__(
@@ -88,27 +90,27 @@ class Decisions:
         self._wanted = wanted
         self._own = own.labels if own else None
         self._in_bulk = own.in_bulk if own else []
-        self._bar = bar
-        self._positive: int | None = None
-        self._least: float | None = None
+        self.acceptance: Acceptance | None = None
+        self.positive: int | None = None
         self._margins: np.ndarray | None = None
-        self._judged = 0
-        self._accepted = 0
         if isinstance(model, TargetPredictor) and wanted.interval:
             self._margins = model.margin_for(wanted.interval)
         if isinstance(model, Classifier) and wanted.threshold:
-            self._positive = _settle_threshold(model, wanted)
-        if isinstance(model, Classifier) and wanted.accept and not bar:
-            self._least = model.confidence_for(wanted.accept)
+            self.positive = _settle_threshold(model, wanted)
+        if isinstance(model, Classifier) and wanted.accept:
+            self.acceptance = Acceptance(model, bar or Bar([model.cutoff_for(wanted.accept)]))
 
-    def made(self, predicted: pd.DataFrame) -> pd.DataFrame:
+    def are_own(self, index: pd.Index) -> np.ndarray:
+        """A mask of the rows that keep their labels."""
+        return index.isin([] if self._own is None else self._own.index)
+
+    def made(self, predicted: pd.DataFrame, is_unfamiliar: np.ndarray) -> pd.DataFrame:
         """The new columns follow the prediction's own."""
         model = self._model
-        is_own = predicted.index.isin([] if self._own is None else self._own.index)
+        is_own = self.are_own(predicted.index)
         if isinstance(model, Classifier):
-            predictions, chances = self._classes(model, predicted)
+            predictions, added = self._of_classes(model, predicted, is_own, is_unfamiliar)
             predictions = self._with_own_labels(predictions, is_own)
-            added = self._marks(chances, predicted.index, is_own)
         else:
             assert isinstance(model, TargetPredictor)
             predictions = self._with_own_labels(
@@ -120,43 +122,43 @@ class Decisions:
         others = predicted.iloc[:, predictions.shape[1] :]
         return pd.concat([predictions, pd.DataFrame(added, predicted.index), others], axis=1)
 
-    def summary(self) -> str:
-        """Of the rows so far. It is "" if none was judged."""
-        if not self._judged:
-            return ""
-        text = f"Accepted {self._accepted:,} of {self._judged:,} predictions"
-        text += f" ({self._accepted / self._judged:.0%})"
-        if self._least is None:
-            return f"{text}."
-        return f"{text}: those with a confidence of {self._least:.3f} or more."
-
-    def _classes(
-        self, model: Classifier, predicted: pd.DataFrame
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        """The predictions under the threshold, and the chance that each is right."""
+    def _of_classes(
+        self,
+        model: Classifier,
+        predicted: pd.DataFrame,
+        is_own: np.ndarray,
+        is_unfamiliar: np.ndarray,
+    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """The predictions under the threshold, and their marks."""
         probabilities = probabilities_in(predicted, model)
-        if self._positive is None:
-            return predicted.iloc[:, :1], model.confidence_in(probabilities)
-        ranks = probabilities.copy()
-        is_positive = probabilities[:, self._positive] >= self._wanted.threshold
-        ranks[:, self._positive] = np.where(is_positive, np.inf, -np.inf)
-        places = ranks.argmax(1)
-        predictions = predicted.iloc[:, :1].assign(prediction=model.classes_[places])
-        return predictions, probabilities[np.arange(len(places)), places]
+        predictions = predicted.iloc[:, :1]
+        is_predicted = self._are_predicted(model, probabilities)
+        chances = model.confidence_in(probabilities)
+        if self.positive is not None:
+            predictions = predictions.assign(prediction=model.classes_[is_predicted.argmax(1)])
+            chances = probabilities[is_predicted]
 
-    def _marks(
-        self, chances: np.ndarray, index: pd.Index, is_own: np.ndarray
-    ) -> dict[str, np.ndarray]:
         marks = {}
         if self._wanted.confidence:
-            own = np.where(index.isin(self._in_bulk), np.nan, 1)
+            own = np.where(predicted.index.isin(self._in_bulk), np.nan, 1)
             marks["confidence"] = np.where(is_own, own, chances).astype("float32")
-        if self._wanted.accept:
-            is_sure = chances.astype(float) >= (self._bar(index) if self._bar else self._least)
-            marks["accepted"] = is_sure | is_own
-            self._judged += int((~is_own).sum())
-            self._accepted += int((is_sure & ~is_own).sum())
-        return marks
+        if self.acceptance:
+            confidence = pd.Series(chances, predicted.index)
+            is_accepted = self.acceptance.are_accepted(confidence, is_unfamiliar, ~is_own)
+            self.acceptance.count(probabilities[is_accepted], is_predicted[is_accepted])
+            marks["accepted"] = is_accepted | is_own
+        return predictions, marks
+
+    def _are_predicted(self, model: Classifier, probabilities: np.ndarray) -> np.ndarray:
+        """A mask with a column for each class or tag."""
+        if isinstance(model, TagPredictor):
+            return probabilities >= model.thresholds_
+        ranks = probabilities
+        if self.positive is not None:
+            ranks = probabilities.copy()
+            is_positive = probabilities[:, self.positive] >= self._wanted.threshold
+            ranks[:, self.positive] = np.where(is_positive, np.inf, -np.inf)
+        return ranks.argmax(1)[:, None] == np.arange(ranks.shape[1])
 
     def _bounds(self, predictions: pd.DataFrame, is_own: np.ndarray) -> dict[str, np.ndarray]:
         if self._margins is None:

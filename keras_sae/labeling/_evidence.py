@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from keras_sae import _tables
 from keras_sae._numerics import scores
 from keras_sae._numerics.scores import Interval, Measure, Ranking
 from keras_sae._prediction import Classifier, how_to_audit
-from keras_sae._utils.warnings import action, warn
+from keras_sae._utils.warnings import action, option, warn
 from keras_sae.labeling import _answers, _fitting, _predicting
 from keras_sae.labeling._fitting import Estimator
+from keras_sae.labeling._showing import shown
 from keras_sae.labeling._state import State
 
 Source = Literal["cross-validation", "audit", "test folder", "new labels"]
@@ -20,6 +23,7 @@ _UNEVEN_SHARE = 2 / 3  # of the commonest class; from here, accuracy says little
 # Of an independent row: folds train on each other's rows, so their errors come together.
 _CROSS_VALIDATED_WORTH = 0.5
 _MOST_RANKED = 3  # rare classes
+_MOST_NAMED = 12  # classes, in a sentence
 _ROWS = {
     "cross-validation": "labeled rows, each held out in turn",
     "audit": "random rows that it has not trained on",
@@ -88,6 +92,7 @@ class Evidence:
         classes: The classes, or the tags of the matrices' columns. A regression has none.
         rare: Where classes are uneven, the places of the rare ones among `classes`.
         uncovered_rows: How many unlabeled rows are in none of the `parts`.
+        unlabeled_classes: The named classes of which the project has no label.
     """
 
     task: str
@@ -102,6 +107,7 @@ class Evidence:
     rare: list[int]
     parts: list[Part] = field(default_factory=list)
     uncovered_rows: int = 0
+    unlabeled_classes: list[str] = field(default_factory=list)
 
     @property
     def measure(self) -> Measure:
@@ -156,17 +162,23 @@ class Evidence:
         )
 
     def sentences(self) -> list[Sentence]:
-        """Where classes are uneven, the ranking comes first."""
+        """Where classes are uneven, the ranking comes first. Only the table's figures stand out."""
         found = [self._of_ranking(place) for place in self.rankings]
         found.append(self._of_score())
         if len(self.parts) > 1:
             found.append(self._of_parts())
         is_outgrown = self.source == "audit" and self.uncovered_rows > 0
         if self.are_chosen or is_outgrown:
-            found.insert(0, Sentence("", f"The {self.measure.name} on the table is not known."))
+            unknown = Sentence("", f"The {self.measure.name} on the table is not known.")
+            found = [unknown, *(Sentence(str(sentence)) for sentence in found)]
+        if self.unlabeled_classes:
+            names = _tables.listed(self.unlabeled_classes, _MOST_NAMED)
+            found.append(Sentence(f"No row is labeled {names}, so those may all be missed."))
+        elif self.task == "classification" and len(pd.unique(self.labels)) == 1:
+            why = f"All of those rows are {shown(self.labels[0])}"
+            found.append(Sentence(f"{why}, so that does not show whether other classes are found."))
         if self.are_chosen:
-            why = "`suggest` chose these rows, and they are unlike the others: often harder."
-            found.append(Sentence(f"{why} {how_to_audit()}"))
+            found.append(Sentence(how_to_audit()))
         elif is_outgrown:
             found.append(self._of_new_rows())
         elif self.source != "audit":
@@ -185,6 +197,12 @@ class Evidence:
 
     def _of_score(self) -> Sentence:
         measure = self.measure
+        if self.are_chosen:
+            return Sentence(
+                f"`suggest` chose the {len(self.rows):,} labeled rows, so they are unlike the "
+                f"others, and often harder. On those alone, the model scores "
+                f"{measure.format(self.score)}."
+            )
         start = f"On {len(self.rows):,} {_ROWS[self.source]}, the model's {measure.name} is "
         end = "."
         if self.interval:
@@ -225,16 +243,16 @@ class Evidence:
         return Sentence(f"{reach} A further {action('audit')} covers them.")
 
 
-def shown(value: object) -> str:
-    """A label, a prediction or a cell, on one line."""
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return " ".join(str(value).split())
-
-
-def shown_label(value: object) -> str:
-    """A label or a prediction. Only a list of tags can be empty."""
-    return shown(value) or "no tags"
+def missing_classes(state: State) -> str:
+    """Why there is no score, if that is for a named class with no label. Otherwise it is ""."""
+    missing = state.classes_without_labels
+    if not (missing and state.is_labeled.any()):
+        return ""
+    names = _tables.listed(missing, _MOST_NAMED)
+    return (
+        f"The accuracy is not known, since no row is labeled {names} yet. {action('suggest')} "
+        f"looks for such rows, and with {option('find', missing[0])} for nothing else."
+    )
 
 
 def by_cross_validation(estimator: Estimator, state: State) -> Evidence | None:
@@ -307,6 +325,7 @@ def on_new_labels(estimator: Estimator, state: State, is_new: np.ndarray) -> Evi
         rare=_rare_classes(estimator),
         parts=parts,
         uncovered_rows=int(is_uncovered.sum()),
+        unlabeled_classes=state.classes_without_labels,
     )
 
 

@@ -93,8 +93,12 @@ def calibrate(estimator: Estimator, state: State) -> None:
 
 
 def are_chosen(state: State) -> bool:
-    chosen = (state.is_chosen & state.is_labeled).sum()
-    return bool(chosen > _CHOSEN_SHARE * state.is_labeled.sum())
+    return _are_many(state.is_chosen, state)
+
+
+def _are_many(is_among: np.ndarray, state: State) -> bool:
+    """Whether enough of the labels are of these rows to move a score."""
+    return bool((is_among & state.is_labeled).sum() > _CHOSEN_SHARE * state.is_labeled.sum())
 
 
 def is_current(estimator: Predictor, state: State) -> bool:
@@ -166,6 +170,7 @@ def _provenance(state: State, training: State) -> Provenance:
         id=settings.id,
         unlabeled=settings.unlabeled,
         rests_on_chosen=are_chosen(training),
+        rests_on_found=_are_many(training.is_sought, training),
     )
     trained = np.flatnonzero(training.is_labeled)
     row_keys = state.row_keys[state.row_keys.index.isin(trained)]

@@ -148,6 +148,22 @@ class Ledger:
             step = log.append("audit" if drawn_from else "suggest", self.labeler, count=len(shown))
             log.add_shown(step, shown)
 
+    def add_sought(
+        self, state: State, positions: np.ndarray, name: ClassName, ranks: np.ndarray | None
+    ) -> None:
+        """Rows from a search for a class. With their `ranks`, they are its weighted audit."""
+        rows = state.rows
+        bounds = () if ranks is None else _importing.numbers_around(range(len(rows)), rows)
+        own_keys = rows.keyed.keys(positions, keys.FOUND, state.settings.id)
+        shown = [Shown(int(rows.numbers[key.row]), str(key), *bounds) for key in own_keys]
+        details = {
+            "name": name,
+            "count": len(shown),
+            "ranks": ranks if ranks is None else ranks.tolist(),
+        }
+        with self.store.writing() as log:
+            log.add_shown(log.append("find", self.labeler, **details), shown)
+
     def add_labels(self, table: pd.DataFrame, is_bulk: bool) -> Added:
         """By id. With no cells to compare it reads no rows, so its time does not grow with them."""
         with self.store.writing() as log:
@@ -411,6 +427,9 @@ def _described(step: Step) -> str:
             return f"suggested {details['count']:,} rows"
         case "audit":
             return f"drew {details['count']:,} rows for an audit"
+        case "find":
+            purpose = "find" if details["ranks"] is None else "count what is left of"
+            return f"drew {details['count']:,} rows to {purpose} {details['name']!r}"
         case "add_class":
             return f"added the class {new_classes}"
         case "rename_class":

@@ -2,21 +2,31 @@
 
 import copy
 import os
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from keras_sae._prediction import Classifier, how_to_audit
-from keras_sae._prediction.evidence import Verdicts
 from keras_sae._utils.files import scratch_folder
 from keras_sae._utils.warnings import action, once_each, silenced, warn
-from keras_sae.labeling import _drawing, _evidence, _fitting, _predicting, _state, _store
-from keras_sae.labeling._decisions import Bar, Wanted
+from keras_sae.labeling import (
+    _bars,
+    _drawing,
+    _evidence,
+    _explaining,
+    _fitting,
+    _predicting,
+    _state,
+    _store,
+)
+from keras_sae.labeling._decisions import Wanted
 from keras_sae.labeling._evidence import Evaluation, Evidence
 from keras_sae.labeling._fitting import Estimator
 from keras_sae.labeling._ledger import Ledger
-from keras_sae.labeling._predicting import Predictions
+from keras_sae.labeling._predicting import InProject, Predictions
 from keras_sae.labeling._sheets.label_studio import Guess
 from keras_sae.labeling._state import State
 
@@ -83,6 +93,8 @@ class Modeling:
 
     def required_evaluation(self, model: "Estimator | None") -> Evaluation:
         found = self.evaluation(model)
+        if found is None and (missing := _evidence.missing_classes(self._ledger.state())):
+            raise ValueError(missing)
         if found is None:
             raise ValueError(
                 "The labels are too few to score the model. That takes 10, and two of most "
@@ -117,9 +129,27 @@ class Modeling:
             model, evidence = self._current(state)
         bar = None
         if wanted.accept and isinstance(model, Classifier):
-            bar = _bar(model, evidence, state, wanted.accept)
+            bar = _bars.of_project(model, evidence, state, wanted.accept)
+
+        def similar_labeled(ids: pd.Index) -> list[str]:
+            positions = state.rows.cells.index.get_indexer(ids)
+            return list(
+                map(_explaining.as_text, _explaining.similar_labeled(model, state, positions))
+            )
+
+        is_later = state.rows.numbers >= self._ledger.steps("add_rows")[0].details["stop"]
+        project = InProject(bar, state.rows.cells.index[is_later], similar_labeled)
         chunk = _predicting.chunk_of_rows(model, state.rows, keep)
-        return Predictions(model, [chunk], wanted, _predicting.own_labels(model, state), bar)
+        return Predictions(model, [chunk], wanted, _predicting.own_labels(model, state), project)
+
+    def explanations(self, ids: Iterable[object], of: object, count: int) -> pd.DataFrame:
+        with once_each([]):
+            state = self._ledger.state()
+            positions = state.positions_of(ids)
+            model, _ = self._current(state)
+        x = _predicting.inputs(model, state.rows).take(positions)
+        similar = _explaining.similar_labeled(model, state, positions)
+        return model.explain(x, of=of, count=count).assign(similar_labeled=similar)
 
     def guesses(self, state: State, positions: np.ndarray) -> list[Guess] | None:
         """None if the labels so far make no model."""
@@ -145,7 +175,8 @@ class Modeling:
         if evidence is None and not hasattr(model, "labels_"):  # a saved model has no folds
             model = self._refit()
             evidence = self._folds
-        _report.write(path, model, state, evidence, self.notes)
+        searches = self._ledger.steps("find", "rename_class")
+        _report.write(path, model, state, evidence, searches, self.notes)
 
     def _current(self, state: State) -> tuple[Estimator, Evidence | None]:
         """A copy of the model of today's labels, calibrated on today's audits, and its evidence."""
@@ -220,26 +251,11 @@ class Modeling:
 
 
 def _on_held_out(model: Estimator, state: State) -> Evidence | None:
+    """With labels of one class alone, any score would be that of a constant answer."""
+    if state.classes_without_labels and state.items.nunique() < 2:
+        return None
     is_new = _fitting.own_new_labels(model, state)
     return _evidence.on_new_labels(model, state, is_new) if is_new.sum() > 1 else None
-
-
-def _bar(model: Classifier, evidence: Evidence | None, state: State, accuracy: float) -> Bar | None:
-    """Each audit sets the least confidence for its own rows. One for all has set the model's."""
-    if evidence is None or evidence.source != "audit":  # any audit has been trained on
-        if not state.is_uncovered.any():
-            return None
-        own = model.confidence_for(accuracy)
-        covered = [(rows, own) for rows, audited in state.strata if len(audited)]
-        return _predicting.bar_of_audits(covered, state)
-    if len(evidence.parts) == 1 and not evidence.uncovered_rows:
-        return None
-    confidence = model.confidence_in(evidence.probabilities)
-    least = []
-    for rows, labels in evidence.parts:
-        verdicts = Verdicts(confidence[labels], evidence.is_right[labels], np.ones(len(labels)))
-        least.append((rows, verdicts.least_confidence(accuracy)))
-    return _predicting.bar_of_audits(least, state)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

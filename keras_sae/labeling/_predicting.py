@@ -1,6 +1,6 @@
 """Predicting for a project's rows, or for a file of any length, a chunk at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +12,10 @@ from keras_sae import _tables
 from keras_sae._prediction import Classifier, Predictor
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._tables import FileTable, Origin
-from keras_sae._utils.warnings import option, warn
-from keras_sae.labeling import _photos
-from keras_sae.labeling._decisions import Bar, Decisions, OwnLabels, Wanted
+from keras_sae._utils.warnings import option, silenced, warn
+from keras_sae.labeling import _photos, _unfamiliar
+from keras_sae.labeling._accepting import Bar
+from keras_sae.labeling._decisions import Decisions, OwnLabels, Wanted
 from keras_sae.labeling._rows import Rows
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._state import State
@@ -30,8 +31,22 @@ class Chunk(NamedTuple):
     x: FileTable
 
 
+class InProject(NamedTuple):
+    """What a project adds to its model's predictions.
+
+    Attributes:
+        bar: As in `Decisions`.
+        new_rows: The ids of those that came after the first ones.
+        similar_labeled: From some ids to the labeled rows that are most like each, as text.
+    """
+
+    bar: Bar | None
+    new_rows: pd.Index
+    similar_labeled: Callable[[pd.Index], list[str]]
+
+
 class Predictions:
-    """They are made as they are taken, once. `own` and `bar` are those of `Decisions`."""
+    """They are made as they are taken, once. `own` is that of `Decisions`."""
 
     def __init__(
         self,
@@ -39,21 +54,26 @@ class Predictions:
         chunks: Iterable[Chunk],
         wanted: Wanted,
         own: OwnLabels | None = None,
-        bar: Bar | None = None,
+        project: InProject | None = None,
     ) -> None:
         self._model = model
         self._chunks = chunks
         self._wanted = wanted
-        self._decisions = Decisions(model, wanted, own, bar)
+        self._project = project
+        self._decisions = Decisions(model, wanted, own, project.bar if project else None)
+        self._unfamiliar = _unfamiliar.Tally()
         self._latest = Chunk(pd.DataFrame(), FileTable(pd.DataFrame(), Origin()))
 
     def frame(self) -> pd.DataFrame:
-        return pd.concat(self._results())
+        frame = pd.concat(self._results())
+        if acceptance := self._decisions.acceptance:
+            frame.attrs["acceptance"] = acceptance.by_class()
+        return frame
 
     def write(
         self, out: Path | None, verbatim: bool, sort_into: Path | None, data: Path | None
     ) -> str:
-        """Return a line on what was accepted. `data` is where the photos to sort lie."""
+        """Return some lines on what was accepted. `data` is where the photos to sort lie."""
         if sort_into and self._model.task == "regression":
             raise ValueError(f"{option('sort_into')} is for classes, and not for a regression.")
         with (
@@ -67,14 +87,54 @@ class Predictions:
                 write(copied.iloc[rows].rename(columns=clashes), results)
                 if sorter:
                     sorter.copy(x.take(rows), results)
-        return self._decisions.summary()
+        acceptance = self._decisions.acceptance
+        return acceptance.summary() if acceptance else ""
 
     def _results(self) -> Iterator[pd.DataFrame]:
+        model = self._model
         wanted = self._wanted
-        frames = self._model.predict_frames(
-            self._inputs(), codes=wanted.codes, unfamiliarity=wanted.unfamiliarity
+        frames = model.predict_frames(
+            self._inputs(),
+            codes=wanted.codes,
+            unfamiliarity=wanted.unfamiliarity,
+            is_unfamiliar=True,
         )
-        return map(self._decisions.made, frames)
+        for predicted in frames:
+            x = self._latest.x
+            x = x.take(x.cells.index.get_indexer(predicted.index))
+            is_unfamiliar = predicted.pop("is_unfamiliar").to_numpy()
+            self._count_unfamiliar(x, is_unfamiliar)
+            results = self._decisions.made(predicted, is_unfamiliar)
+            yield self._with_explanations(results, x) if wanted.explain else results
+        called = "new rows" if self._project else "rows"
+        if summary := self._unfamiliar.summary(_unfamiliar.space_for(model), called):
+            warn(summary)
+
+    def _count_unfamiliar(self, x: FileTable, is_unfamiliar: np.ndarray) -> None:
+        is_new = ~self._decisions.are_own(x.cells.index)
+        if self._project:
+            is_new &= self._project.new_rows.get_indexer(x.cells.index) >= 0
+        self._unfamiliar.add(x.take(np.flatnonzero(is_new)), is_unfamiliar[is_new])
+
+    def _with_explanations(self, results: pd.DataFrame, x: FileTable) -> pd.DataFrame:
+        """A row that keeps its label needs none."""
+        is_open = ~self._decisions.are_own(results.index)
+        by_class: dict[object, np.ndarray] = {None: is_open}
+        if self._decisions.positive is not None:  # then it need not be the likeliest
+            names = results["prediction"]
+            by_class = {name: is_open & (names == name) for name in names[is_open].unique()}
+        texts = np.full(len(results), "", object)
+        for name, is_among in by_class.items():
+            if is_among.any():
+                with silenced():  # all there is on these rows is said once
+                    explained = self._model.explain(x.take(np.flatnonzero(is_among)), of=name)
+                texts[is_among] = explained["explanation"]
+        columns = {"explanation": texts}
+        if self._project:
+            columns["similar_labeled"] = np.full(len(results), "", object)
+            similar = self._project.similar_labeled(results.index[is_open])
+            columns["similar_labeled"][is_open] = similar
+        return pd.concat([results, pd.DataFrame(columns, results.index, dtype="str")], axis=1)
 
     def _inputs(self) -> Iterator[FileTable]:
         """It remembers the latest chunk, whose results come next."""
@@ -164,17 +224,6 @@ def chunks_of_file(
         if not has_names:
             table = table[names].set_axis(range(len(names)), axis=1)
         yield Chunk(copied, FileTable(table, Origin(str(folder), layout.delimiter or "")))
-
-
-def bar_of_audits(least: list[tuple[range, float]], state: State) -> Bar:
-    """Each stretch of rows has its least confidence. A row that no audit covers is not accepted."""
-    bars = np.full(len(state.rows), np.inf)
-    for rows, confidence in least:
-        bars[rows.start : rows.stop] = confidence
-    if uncovered := (np.isinf(bars) & ~state.is_labeled).sum():
-        warn(f"No audit covers {uncovered:,} new row(s), so none of them is accepted. Audit again.")
-    index = state.rows.cells.index
-    return lambda rows: bars[index.get_indexer(rows)]
 
 
 def _of_paths(model: Predictor, photos: FileTable) -> FileTable:

@@ -16,16 +16,20 @@ from keras_sae.labeling import (
     _answers,
     _drawing,
     _fitting,
+    _remaining,
     _rows,
     _settings,
     _status,
     _store,
+    _unfamiliar,
 )
 from keras_sae.labeling._decisions import Wanted
 from keras_sae.labeling._evidence import Evaluation
+from keras_sae.labeling._exploring import Exploring
 from keras_sae.labeling._fitting import Estimator
 from keras_sae.labeling._ledger import Added, Ledger
 from keras_sae.labeling._modeling import Modeling
+from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._rows import GivenRows
 from keras_sae.labeling._settings import Classes
 from keras_sae.labeling._sheets import keys, writing
@@ -53,6 +57,7 @@ class Project:
         self.folder = store.folder
         self.ledger = Ledger(store, labeler)
         self.modeling = Modeling(self.ledger, verbose)
+        self.exploring = Exploring(verbose)
         self._verbose = verbose
 
     @classmethod
@@ -84,7 +89,7 @@ class Project:
                 their photos' paths, or else by their numbers from 0.
             task: `"classification"`, `"regression"` or `"multilabel"`. By default the labels tell.
             classes: Their names, a dict of name: description, or a file of those. Then no other
-                label is taken, and among texts the names count as labels.
+                label is taken, and among texts or photos the names count as labels.
             unlabeled: The marks of no label, in place of "NA" and its like, and in Python of -1.
             column_types: As in `SAEClassifier`.
             reading: As in `SAEClassifier`. For a file it may also have `encoding`, `delimiter`,
@@ -146,26 +151,90 @@ class Project:
         """The latest that `fit` gave, or None. It is the file `model.keras` in the folder."""
         return self.modeling.latest()
 
-    def suggest(self, count: int = 20) -> pd.DataFrame:
-        """The rows to label next, by id, the most useful first. None is handed out twice."""
+    def suggest(self, count: int = 20, *, find: object = None) -> pd.DataFrame:
+        """The rows to label next, by id, the most useful first. None is handed out twice.
+
+        Args:
+            count: How many.
+            find: A class or a tag, of which to find as many rows as possible. It starts from any
+                labels, and from the class's description or its name.
+        """
         with once_each([]):
             state = self.ledger.state()
             _fitting.check(state)
-            positions = _drawing.suggested(state, count, self._verbose)
-        self.ledger.add_shown(state, positions, drawn_from=None)
+            if find is None:
+                positions = _drawing.suggested(state, count, self._verbose)
+                self.ledger.add_shown(state, positions, drawn_from=None)
+            else:
+                positions = self.exploring.found(state, find, count)
+                self.ledger.add_sought(state, positions, _settings.class_name(find), ranks=None)
         return _rows_at(state, positions)
 
-    def audit(self, count: int = 100) -> pd.DataFrame:
+    def audit(self, count: int = 100, *, find: object = None) -> pd.DataFrame:
         """Random rows, by id, whose labels no model trains on, so that they tell its score.
 
         An audit speaks only for the rows that it was drawn from. After `add_rows`, the next one is
         drawn from the new rows.
+
+        Args:
+            count: How many.
+            find: A class or a tag. Then its likely rows are drawn more often, from all rows, which
+                tells `remaining` more. Such an audit scores no model, and its labels train them.
         """
         state = self.ledger.state()
         _fitting.check(state)
-        positions, drawn_from = _drawing.audited(state, positive_int("count", count))
-        self.ledger.add_shown(state, positions, drawn_from)
+        count = positive_int("count", count)
+        if find is None:
+            positions, drawn_from = _drawing.audited(state, count)
+            self.ledger.add_shown(state, positions, drawn_from)
+        else:
+            positions, ranks = self.exploring.audited(state, find, count)
+            self.ledger.add_sought(state, positions, _settings.class_name(find), ranks)
         return _rows_at(state, positions)
+
+    def remaining(self, name: object) -> Remaining:
+        """How many rows of this class or tag have no label yet, by the labels of audits."""
+        with silenced():
+            state = self.ledger.state()
+        return _remaining.of(name, state, self.ledger.steps("find", "rename_class"))
+
+    def groups(self, count: int | None = None) -> pd.DataFrame:
+        """What is in the pile: groups of like rows, the largest first. It needs no label.
+
+        Args:
+            count: How many. By default the rows tell, up to 40.
+
+        Returns:
+            For each group: its `size`; the words or columns that are `telling`; an `example`; the
+            ids of three `typical` rows; and those of all its `rows`, the most typical first.
+        """
+        return self.exploring.groups(self.ledger.state(), count)
+
+    def search(
+        self, text: str | None = None, *, like: object = None, count: int = 20
+    ) -> pd.DataFrame:
+        """The rows that are most like a text or another row, by id, with their `similarity`.
+
+        Args:
+            text: Words to look for, in texts by meaning and by spelling, or in photos.
+            like: An id, or several.
+            count: How many rows, labeled or not.
+        """
+        state = self.ledger.state()
+        count = positive_int("count", count)
+        best = self.exploring.similarities(state, text, _as_ids(like)).nlargest(count)
+        rows = _rows_at(state, best.index.to_numpy())
+        return rows.rename(columns={"similarity": "similarity_input"}).assign(
+            similarity=best.to_numpy("float32")
+        )
+
+    def explain(self, ids: object, *, of: object = None, count: int = 5) -> pd.DataFrame:
+        """Why these rows, or this one, get their predictions.
+
+        It is the estimator's `explain`, with one more column: `similar_labeled` has the labels of
+        the three rows that are most like each, by their ids.
+        """
+        return self.modeling.explanations(_as_ids(ids), of, count)
 
     def write_sheet(
         self, rows: pd.DataFrame, path: FilePath | None, *, verbatim: bool = False
@@ -183,14 +252,12 @@ class Project:
         writing.require_new(out)
         with silenced():
             state = self.ledger.state()
-        ids = rows.index.map(_rows.id_text)
-        positions = state.rows.cells.index.astype(str).get_indexer(ids)
-        if (positions < 0).any():
-            raise ValueError(f"The project has no row with the id {ids[positions < 0][0]!r}.")
+        positions = state.positions_of(rows.index)
         _rows.require_cells_of(rows, state.rows.numbers[positions], state.rows)
         guesses = None
         # An audit shows no prediction, or its labels would lean towards the model's.
-        if writing.is_for_label_studio(out) and not state.is_audit[positions].any():
+        is_audit = np.isin(positions, state.shown.index[state.shown["stop"].notna()])
+        if writing.is_for_label_studio(out) and not (is_audit | state.is_audit[positions]).any():
             guesses = self.modeling.guesses(state, positions)
         writing.write(out, _drawing.sheet(state, positions), guesses, verbatim)
 
@@ -218,18 +285,21 @@ class Project:
 
     def remove_labels(self, ids: Iterable[object]) -> None:
         """Make these rows unlabeled again."""
-        self.ledger.remove_labels(ids if pd.api.types.is_list_like(ids) else [ids])
+        self.ledger.remove_labels(_as_ids(ids))
 
     def add_rows(self, rows: GivenRows, *, reading: _tables.Reading | None = None) -> int:
         """Add those whose ids are new, and return how many. No earlier audit speaks for them.
 
         A known row stays as it is, but gains the file's label if it never had one. With no `id`, a
-        row is known by its cells. `reading` says where the table is in its file.
+        row is known by its cells. `reading` says where the table is in its file. A warning
+        names the new rows that are unlike anything seen.
         """
         layout = _settings.layout_in(reading)
-        return self.ledger.add_rows(
-            _rows.read(rows, self.ledger.settings(), layout, opens_photos=True)
-        )
+        batch = _rows.read(rows, self.ledger.settings(), layout, opens_photos=True)
+        count = self.ledger.add_rows(batch)
+        if count:
+            self._note_unfamiliar(count)
+        return count
 
     def add_class(self, name: object, description: str = "") -> None:
         """Add one to the named `classes`, or describe one anew."""
@@ -313,20 +383,25 @@ class Project:
         interval: float | None = None,
         unfamiliarity: bool = False,
         codes: bool = False,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """By id, the columns of `keras-sae predict`. Labeled rows keep their labels.
 
         Args:
             confidence: Add the chance that each prediction is right.
             accept: Mark the rows that together are right this often. Once there is an audit, only
-                rows that one covers are accepted.
+                rows that one covers are accepted. The result's `attrs["acceptance"]` says for each
+                class how many rows were "accepted", and how many are expected to be "lost".
             threshold: Predict the class `positive` from this probability on.
             positive: That class. Of two, it is by default the one that says yes, or the rarer.
             interval: Add bounds that hold this share of a regression's true values.
             unfamiliarity: Add how unlike any known class each row is.
             codes: Add each row's code.
+            explain: Add the reasons for each prediction, and the most similar labeled rows.
         """
-        wanted = Wanted(confidence, accept, threshold, positive, interval, unfamiliarity, codes)
+        wanted = Wanted(
+            confidence, accept, threshold, positive, interval, unfamiliarity, codes, explain
+        )
         return self.modeling.predictions(wanted, keep=[]).frame()
 
     def report(self, path: FilePath, model: "Estimator | None" = None) -> None:
@@ -339,7 +414,27 @@ class Project:
         with silenced():
             state = self.ledger.state()
             audit, is_current = self.modeling.latest_audit(state)
-        return _status.of(state, self.ledger.steps("fit"), audit, is_current)
+        sought = _remaining.of_sought(state, self.ledger.steps("find", "rename_class"))
+        return _status.of(state, self.ledger.steps("fit"), audit, is_current, sought)
+
+    def _note_unfamiliar(self, count: int) -> None:
+        try:
+            with silenced():
+                state = self.ledger.state()
+            summary = _unfamiliar.of_added(state, count, self.modeling.latest(), self._verbose)
+        except (ImportError, OSError, ValueError) as error:  # the rows are added all the same
+            summary = f"The new rows could not be compared with the others. {error}"
+        if summary:
+            warn(summary)
+
+
+def _as_ids(ids: Any) -> list[object]:
+    """Of one id, several, some rows, or None."""
+    if isinstance(ids, pd.DataFrame):
+        return ids.index.tolist()
+    if pd.api.types.is_list_like(ids):
+        return list(ids)
+    return [] if ids is None else [ids]
 
 
 def _rows_at(state: State, positions: np.ndarray) -> pd.DataFrame:

@@ -73,6 +73,10 @@ class Settings:
         is_asked = _tables.Notation.of(self.reading).keeps_case(self.targets[0])
         return is_asked or names.differ_by_case(list(self.class_names))
 
+    def are_one_class(self, first: object, second: object) -> bool:
+        keys = {_tables.spelling_key(name, self.keeps_case) for name in (first, second)}
+        return len(keys) == 1
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A dict gains the new entries, and any other setting is replaced."""
         merged = {

@@ -1,6 +1,7 @@
 """What a project's log comes to: its settings, each row's label, and which rows an audit covers."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,7 @@ import pandas as pd
 from keras_sae import _tables
 from keras_sae._tables.labels.targets import regression_targets
 from keras_sae.labeling import _answers
-from keras_sae.labeling._rows import Rows
+from keras_sae.labeling._rows import Rows, id_text
 from keras_sae.labeling._settings import ClassName, Settings
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._store import Log, Step
@@ -159,6 +160,22 @@ class State:
         """Whether `suggest` chose the row, or it was labeled in bulk."""
         return (self.is_shown & ~self.is_audit) | self.is_bulk
 
+    @property
+    def is_sought(self) -> np.ndarray:
+        """Whether a search for one class chose the row."""
+        is_found = self.shown["key"].astype("str").str.startswith(keys.FOUND)
+        return self._mask(self.shown.index[is_found])
+
+    @property
+    def classes_without_labels(self) -> list[str]:
+        """Of those that the user named."""
+        if self.task != "classification" or self.settings.takes_other_classes:
+            return []
+        keeps_case = self.settings.keeps_case
+        labeled = {_tables.spelling_key(name, keeps_case) for name in self.items.unique()}
+        names = self.settings.class_names
+        return [name for name in names if _tables.spelling_key(name, keeps_case) not in labeled]
+
     @cached_property
     def strata(self) -> list[Stratum]:
         """They cover all rows. An audit whose rows of origin are not known is in none."""
@@ -185,7 +202,7 @@ class State:
         all_keys = pd.concat([self._audits["key"], self.shown["key"]])
         return all_keys[~all_keys.index.duplicated()]
 
-    @property
+    @cached_property
     def items(self) -> pd.Series:
         """Each class or tag that was typed, with its row's position as the index."""
         if not isinstance(self.y, pd.Series) or self.task == "regression":
@@ -236,6 +253,17 @@ class State:
         texts = [label for label in self.y.unique() if isinstance(label, str)]
         spelled = {text: names.get(_tables.spelling_key(text, keeps_case), text) for text in texts}
         return self.y.map(spelled).astype(object) if spelled else self.y.copy()
+
+    def has_class(self, name: object) -> np.ndarray:
+        """A mask of the rows that are labeled with this class or tag."""
+        return _tables.rows_of_class(self.items, name, len(self.rows), self.settings.keeps_case)
+
+    def positions_of(self, ids: Iterable[object]) -> np.ndarray:
+        texts = pd.Index([id_text(name) for name in ids], dtype=object)
+        positions = self.rows.cells.index.astype(str).get_indexer(texts)
+        if (positions < 0).any():
+            raise ValueError(f"The project has no row with the id {texts[positions < 0][0]!r}.")
+        return positions
 
     def place(self, row: int) -> str:
         """Where this row's label is to be corrected."""

@@ -8,6 +8,7 @@ from keras_sae import _tables
 from keras_sae._utils.warnings import action, option
 from keras_sae.labeling import _state
 from keras_sae.labeling._evidence import Evaluation
+from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._state import State
 from keras_sae.labeling._store import Step
 
@@ -30,6 +31,7 @@ class Status:
         rounds: For each fit on other labels than the last: their count as `labels`, and how many
             predictions it `changed`, of the unlabeled rows that were `compared`.
         audit: The latest model's, or None.
+        remaining: For each class that was searched for, how many are left.
         is_model_current: Whether that model was fitted on today's labels.
         next_step: What to do now, in words.
     """
@@ -41,6 +43,7 @@ class Status:
     by_class: pd.Series
     rounds: pd.DataFrame
     audit: Evaluation | None
+    remaining: dict[str, Remaining]
     is_model_current: bool
     next_step: str
 
@@ -64,10 +67,17 @@ class Status:
             lines.append("Before the latest changes:")
         if self.audit:
             lines.append(self.audit.summary)
+        lines += [own.summary for own in self.remaining.values()]
         return "\n".join([*lines, f"Next: {self.next_step}"])
 
 
-def of(state: State, fits: list[Step], audit: Evaluation | None, is_model_current: bool) -> Status:
+def of(
+    state: State,
+    fits: list[Step],
+    audit: Evaluation | None,
+    is_model_current: bool,
+    remaining: dict[str, Remaining],
+) -> Status:
     rounds = pd.DataFrame(
         [step.details for step in fits if step.details["is_round"]],
         columns=["labels", "changed", "compared"],
@@ -86,9 +96,28 @@ def of(state: State, fits: list[Step], audit: Evaluation | None, is_model_curren
         by_class=by_class,
         rounds=rounds,
         audit=audit,
+        remaining=remaining,
         is_model_current=is_model_current,
-        next_step=_next_step(state, rounds, audit, is_model_current),
+        next_step=_next_in_search(state, remaining)
+        or _next_step(state, rounds, audit, is_model_current),
     )
+
+
+def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
+    """It is "" unless the latest rows that were handed out come from a search for a class."""
+    latest = state.shown[state.shown["step"] == state.shown["step"].max()]
+    if not remaining or state.is_labeled.all() or not state.is_sought[latest.index].all():
+        return ""
+    name, left = list(remaining.items())[-1]
+    if not state.is_labeled[latest.index].any():
+        return f"Label the rows that were handed out, and {action('add_labels')}."
+    more = f"label another round of {action('suggest')} with {option('find', name)}"
+    if latest["stop"].notna().all():
+        return f"Stop if you can afford to miss {left.high:,} more. Otherwise {more}."
+    if hits := state.has_class(name)[latest.index].sum():
+        return f"The last round found {hits:,}, so {more}."
+    audit = f"label the rows of {action('audit')} with {option('find', name)}"
+    return f"The last round found none. To tell how many are left, {audit}."
 
 
 def _next_step(
@@ -103,6 +132,12 @@ def _next_step(
     if not state.is_labeled.any():
         first = "Label the rows that were handed out" if state.is_shown.any() else ""
         return f"{first or 'Label the rows of ' + action('suggest')}, and {action('add_labels')}."
+    if (missing := state.classes_without_labels) and not audit:
+        names = _tables.listed(missing, _MOST_CLASSES)
+        return (
+            f"No row is labeled {names} yet, so label another round of {action('suggest')}, or "
+            f"search for one class with {option('find', missing[0])}."
+        )
     if not is_model_current:
         return f"The labels are newer than the model, so {action('fit')}."
     if uncovered := state.is_uncovered.sum():

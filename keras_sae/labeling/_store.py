@@ -32,7 +32,7 @@ SHOWN_COLUMNS = ["row", "key", "start", "stop"]
 
 # A row's number is its place among all that were ever added. A label is text, a float, or NULL
 # where it was removed. `shown` has the rows of suggestions and audits, and for an audit the
-# numbers of the rows that it was drawn from.
+# numbers of the rows that it was drawn from. A weighted audit's step has its rows' ranks.
 _TABLES = {
     "steps": "step INTEGER PRIMARY KEY, time TEXT, labeler TEXT, kind TEXT, details TEXT",
     "ids": "row INTEGER PRIMARY KEY, step INTEGER, id TEXT",

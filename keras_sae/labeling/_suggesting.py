@@ -11,10 +11,12 @@ from keras_sae import _tables
 from keras_sae._embedding import memoized
 from keras_sae._numerics import geometry, graph
 from keras_sae._numerics.neighbors import Neighbors, SquaredDistances, roughly_nearest_others
-from keras_sae._utils.arguments import positive_int
+from keras_sae._tables import LearnedTable
+from keras_sae.labeling import _finding
+from keras_sae.labeling._finding import Finder, Sought
+from keras_sae.labeling._space import Space
 
 # Bounds on time and memory.
-_MOST_COUNT = 2000  # rows that one call suggests
 _MOST_ROWS = 15_000  # unlabeled rows that are looked at
 _MOST_CELLS = 2**24  # in those rows
 _MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
@@ -26,6 +28,8 @@ _CONFIDENT_WEIGHT = 0.1  # of a row whose class is clear, beside 1 for one betwe
 _DIFFUSION_ALPHA = 0.9  # how much of a label passes over each edge of the graph
 _DIFFUSION_STEPS = 20
 _K_MEANS_STEPS = 6
+# Of the rows, for the named classes that have no label: at least the first, and at most the second.
+_SHARES_FOR_MISSING = (0.25, 0.5)
 
 
 class _Labels(NamedTuple):
@@ -34,6 +38,7 @@ class _Labels(NamedTuple):
     known: np.ndarray
     class_ids: np.ndarray
     class_texts: dict[int, str]  # the names that count as labeled rows, by class id
+    missing: list[int]  # the ids of the named classes that have no label
 
     def of_rows(self, rows: np.ndarray) -> "_Labels":
         return self._replace(known=self.known[rows], class_ids=self.class_ids[rows])
@@ -52,6 +57,7 @@ def suggest(
     labels: ArrayLike | None = None,
     count: int = 20,
     *,
+    find: object = None,
     classes: _tables.ClassNames | None = None,
     skip: ArrayLike = (),
     seed: int = 0,
@@ -65,12 +71,15 @@ def suggest(
 
     Each is the row that brings most others near a labeled row (MaxHerding, Bae et al. 2024), and
     then moves to the middle of those that it stands for. Once there are classes, rows count the
-    more, the less clear theirs is. Of a large table, a random 15,000 unlabeled rows are looked at.
+    more, the less clear theirs is. Up to half of them look for named classes that have no label
+    yet. Of a large table, a random 15,000 unlabeled rows are looked at.
 
     Args:
         rows: An array with a row of any shape for each, or anything that `SAEClassifier` takes.
         labels: One for each row, or None before there are any. Fractions are regression targets.
         count: At most 2,000. If fewer rows lack a label, all of those are returned.
+        find: A class or a tag. Then the rows are instead those that are likeliest to have it, of
+            the whole table. It starts from any labels, and from its description or its name.
         classes: As in `SAEClassifier`: in a table with text, each name counts as a labeled row.
         skip: The positions of rows not to suggest, such as those that nobody could label.
         seed: Seeds the sampling.
@@ -80,34 +89,86 @@ def suggest(
         encoders: As in `SAEClassifier`.
         verbose: Whether to show the progress of embedding.
     """
-    if positive_int("count", count) > _MOST_COUNT:
-        raise ValueError(f"`count` can be {_MOST_COUNT:,} at most. Received: count={count}")
+    count = _finding.checked_count(count)
     is_shaped = getattr(rows, "ndim", 0) > 2  # images or windows, whose values have one unit
     if is_shaped:
         values = np.asanyarray(rows)
         rows = values.reshape(len(values), -1)
     table = _tables.as_table(rows, least_rows=2)
-    given = _read_labels(labels, unlabeled, classes, len(table))
-
     rng = np.random.default_rng(seed)
-    is_open = ~given.known
-    is_open[np.asarray(skip, int)] = False
-    if not is_open.any():
-        raise ValueError("Every row has a label already, or was skipped.")
-    sample = _sample(given.known, is_open, count, table.shape[1], rng)
+    x = _tables.FileTable(table, _tables.origin_of(rows))
+    if find is not None:
+        sought = _sought(find, labels, unlabeled, classes, len(table))
+        is_open = _open_rows(sought.is_labeled, skip)
+        space = Space.of(x, column_types, reading, encoders, verbose)
+        return Finder(space, sought, rng).chosen(is_open, count)
+
+    given = _read_labels(labels, unlabeled, classes, len(table))
+    sample = _sample(given.known, _open_rows(given.known, skip), count, table.shape[1], rng)
+    given = given.of_rows(sample)
+    for_missing = np.zeros(0, int)
     if is_shaped:
         points = _points_of_values(table.to_numpy()[sample].astype("float32"))
     else:
-        notation = _tables.Notation.of(reading, _tables.origin_of(rows))
-        points = _points_of_table(
-            table.iloc[sample], given.of_rows(sample), column_types, notation, encoders, verbose
-        )
+        learned = _tables.learn_unlabeled(x.take(sample), column_types, reading, encoders, verbose)
+        learned = _with_columns_that_count(learned, given, encoders or {}, verbose)
+        points = _points_of_table(learned, given)
+        for_missing = _for_missing(Space(learned, encoders, verbose), given, count, rng)
 
     are_names = np.ones(len(points.named), bool)
-    known = np.r_[given.known[sample], are_names]
+    known = np.r_[given.known, are_names]
+    known[for_missing] = True
     is_blank = np.r_[_are_blank(table, sample), are_names]  # a name stands for no row
-    weights = _weights(points, np.r_[given.class_ids[sample], points.named])
-    return sample[_choose(points.x, known, is_blank, weights, count, rng)]
+    weights = _weights(points, np.r_[given.class_ids, points.named])
+    others = _choose(points.x, known, is_blank, weights, count - len(for_missing), rng)
+    return sample[np.r_[for_missing, others]]
+
+
+def _open_rows(known: np.ndarray, skip: ArrayLike) -> np.ndarray:
+    is_open = ~known
+    is_open[np.asarray(skip, int)] = False
+    if not is_open.any():
+        raise ValueError("Every row has a label already, or was skipped.")
+    return is_open
+
+
+def _sought(
+    name: object,
+    labels: ArrayLike | None,
+    unlabeled: object,
+    classes: _tables.ClassNames | None,
+    rows: int,
+) -> Sought:
+    known = np.zeros(rows, bool)
+    items = pd.Series([], dtype=object)
+    if labels is not None:
+        known, items = _tables.items_by_row(labels, unlabeled, classes)
+    _require_entries(known, rows)
+    is_found = _tables.rows_of_class(items, name, rows, keeps_case=False)
+    return _finding.sought(name, classes, items.unique().tolist(), known, is_found)
+
+
+def _require_entries(known: np.ndarray, rows: int) -> None:
+    if len(known) != rows:
+        raise ValueError(
+            f"`labels` needs an entry for each of the {rows:,} rows, but has {len(known):,}."
+        )
+
+
+def _for_missing(space: Space, labels: _Labels, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows that may be of the named classes that have no label: by their words, or as odd ones."""
+    least, most = (int(share * count) for share in _SHARES_FOR_MISSING)
+    wanted = min(max(least, len(labels.missing)), most)
+    if not (labels.missing and wanted):
+        return np.zeros(0, int)
+    described = [labels.class_texts[own] for own in labels.missing if own in labels.class_texts]
+    if described and space.takes_words:
+        texts = [described[place] for place in rng.permutation(len(described))[:wanted]]
+        return _finding.of_each(space, texts, labels.known, wanted)
+    if not labels.known.any():  # the first rows cover the table anyway
+        return np.zeros(0, int)
+    sought = Sought("", False, labels.known, np.zeros(len(space), bool))
+    return Finder(space, sought, rng).chosen(~labels.known, max(least, 1))
 
 
 def _read_labels(
@@ -115,18 +176,16 @@ def _read_labels(
 ) -> _Labels:
     class_ids = np.full(rows, -1)
     if labels is None and classes is None:
-        return _Labels(np.zeros(rows, bool), class_ids, {})
+        return _Labels(np.zeros(rows, bool), class_ids, {}, [])
     labeled = _tables.labeled_rows(
         np.full(rows, None) if labels is None else labels, unlabeled, classes
     )
-    if len(labeled.known) != rows:
-        raise ValueError(
-            f"`labels` needs an entry for each of the {rows:,} rows, but has "
-            f"{len(labeled.known):,}."
-        )
+    _require_entries(labeled.known, rows)
     if labeled.class_ids is not None:
         class_ids[labeled.known] = labeled.class_ids
-    return _Labels(labeled.known, class_ids, _tables.class_names.texts_of(labeled.classes, classes))
+    texts = _tables.class_names.texts_of(labeled.classes, classes)
+    missing = np.setdiff1d(np.arange(len(labeled.classes)), class_ids).tolist()
+    return _Labels(labeled.known, class_ids, texts, missing)
 
 
 def _sample(
@@ -150,29 +209,18 @@ def _points_of_values(x: np.ndarray) -> _Points:
     return _Points(geometry.principal_directions(x), np.zeros(0, int))
 
 
-def _points_of_table(
-    table: pd.DataFrame,
-    labels: _Labels,
-    column_types: _tables.ColumnTypes | None,
-    notation: _tables.Notation,
-    encoders: _tables.Encoders | None,
-    verbose: bool,
-) -> _Points:
-    no_targets = table.iloc[:, :0]
-    learned = _tables.learn(
-        table,
-        no_targets,
-        kinds=column_types or {},
-        notation=notation,
-        encoders=encoders or {},
-        numeric_targets=False,
-        verbose=verbose,
-    )
+def _with_columns_that_count(
+    learned: LearnedTable, labels: _Labels, encoders: _tables.Encoders, verbose: bool
+) -> LearnedTable:
     class_ids = labels.class_ids
     has_class = class_ids >= 0
+    if len(np.unique(class_ids[has_class])) < 2:  # labels of one class depend on no column
+        has_class = np.zeros_like(has_class)
     one_hot = class_ids[has_class, None] == np.unique(class_ids[has_class])
-    learned = _tables.with_columns_that_count(learned, has_class, one_hot, encoders or {}, verbose)
+    return _tables.with_columns_that_count(learned, has_class, one_hot, encoders, verbose)
 
+
+def _points_of_table(learned: LearnedTable, labels: _Labels) -> _Points:
     preparation = learned.preparation
     names = _tables.class_names.as_rows(preparation, labels.class_texts)
     x = np.r_[preparation.matrix(learned.typed, slice(None)), names.x]

@@ -4,7 +4,7 @@ A command may work on a table with no project, or stream a file through a saved 
 """
 
 from keras_sae.labeling._decisions import Wanted
-from keras_sae.labeling._evidence import shown_label
+from keras_sae.labeling._evidence import missing_classes
 from keras_sae.labeling._fitting import Estimator, held_out
 from keras_sae.labeling._in_memory import Files, for_model, of_files
 from keras_sae.labeling._predicting import Predictions, chunks_of_file, chunks_of_photos, own_labels
@@ -13,6 +13,7 @@ from keras_sae.labeling._settings import checked as checked_settings
 from keras_sae.labeling._settings import layout_in
 from keras_sae.labeling._sheets.label_studio import interface_path
 from keras_sae.labeling._sheets.writing import is_for_label_studio, require_new
+from keras_sae.labeling._showing import shown_label
 from keras_sae.labeling._state import State
 from keras_sae.labeling._store import is_project, own_files
 
@@ -31,6 +32,7 @@ __all__ = [
     "is_for_label_studio",
     "is_project",
     "layout_in",
+    "missing_classes",
     "of_files",
     "own_files",
     "own_labels",

@@ -67,7 +67,7 @@ def test_suggest_starts_from_the_names():
 
 
 def test_names_need_text_to_stand_in_for_labels():
-    with pytest.raises(ValueError, match="only if the table has a column of text"):
+    with pytest.raises(ValueError, match="only if the table has texts or photos"):
         SAEClassifier(classes=["food", "travel"]).fit(normal(20, 3), None)
 
 

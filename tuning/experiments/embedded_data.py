@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.preprocessing import normalize
 
 from keras_sae import datasets, pretrained
@@ -19,6 +20,7 @@ CREDITS = {"banking77": "Casanueva et al. 2020, PolyAI; CC BY 4.0", "cifar10": "
 # The first ones, since two cores embed only some 8 a second.
 CIFAR_ROWS = 5000
 CIFAR_TEST_ROWS = 1500
+CIFAR_FILES = {"train": 2200, "test": 600}  # fewer, since SigLIP is slower still
 
 Rows = list[str] | np.ndarray  # texts, or an array of images or vectors
 
@@ -80,6 +82,18 @@ def texts(name: str, part: str, folder: Path) -> pd.DataFrame:
         return pd.read_csv(folder / f"banking77_{part}.csv")
     parts = json.loads((folder / "clinc150.json").read_bytes())
     return pd.DataFrame(parts[part], columns=["text", "category"])
+
+
+@functools.cache
+def cifar10_files(part: str, folder: Path) -> pd.DataFrame:
+    """Writes the first photos of "train" or "test" there, and gives their "path" and "label"."""
+    data = _cifar10()
+    photos, y = (data.x, data.y) if part == "train" else (data.x_test, data.y_test)
+    paths = [str(folder / f"{part}{row}.png") for row in range(CIFAR_FILES[part])]
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, photo in zip(paths, np.asarray(photos), strict=False):
+        Image.fromarray(photo).save(path)
+    return pd.DataFrame({"path": paths, "label": np.array(data.names)[y[: len(paths)]]})
 
 
 def _cifar10() -> RawData:

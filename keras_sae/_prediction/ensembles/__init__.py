@@ -61,6 +61,12 @@ class FittedEnsemble(Fitted):
         familiarity = Familiarity.from_arrays(self._arrays, _TrainingRows)
         return familiarity.unfamiliarity(padded(x))[: len(x)]
 
+    def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
+        if not self._arrays:  # the reconstruction's error has no usual size
+            return np.zeros(len(x), bool)
+        familiarity = Familiarity.from_arrays(self._arrays, _TrainingRows)
+        return familiarity.is_unfamiliar(padded(x))[: len(x)]
+
     @cached_property
     def labeled_rows(self) -> LabeledRows | None:
         arrays = self._arrays

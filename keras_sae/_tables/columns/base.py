@@ -26,6 +26,7 @@ class Source(NamedTuple):
     notation: Notation
     verbose: bool
     finds_outliers: bool = False  # whether it trains a detector, from which none may be clipped
+    has_class_names: bool = False  # whether words describe its classes, which photos are to use
 
 
 @dataclass

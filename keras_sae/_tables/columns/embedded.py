@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from keras_sae._embedding import Embedder, Mix, Preset, mixes_of, wrong_encoder
+from keras_sae._embedding import Embedder, Mix, Preset, for_photos, mixes_of, wrong_encoder
 from keras_sae._numerics.dependence import log_evidence
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._tables.columns.base import Column, Encoders, Oddity, Source, UsedColumn
@@ -63,7 +63,7 @@ class EmbeddedColumn(UsedColumn):
         cells = self.cells_of(cells.values, source.notation)
         items = self._items(cells, source)
         named = [Embedder.find(self.kind, preset) for preset in presets_for(self.kind, encoders)]
-        self.embedders = named or self._default_embedders(items)
+        self.embedders = named or self._default_embedders(items, source)
         self._warn_of_unread(items)
         vectors = self._learn_to_embed([*items, None], source.verbose)  # a gap's code is -1
         return self._learn_center(vectors[cells.codes])
@@ -113,8 +113,8 @@ class EmbeddedColumn(UsedColumn):
         """What the encoder is given for each distinct value."""
         return cells.strings
 
-    def _default_embedders(self, items: list[str]) -> list[Embedder]:
-        return [Embedder.find(self.kind)]
+    def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
+        raise NotImplementedError
 
     def _warn_of_unread(self, items: list[str]) -> None:
         """Of what the encoders take without an error, but make little of."""
@@ -157,6 +157,9 @@ class ImageColumn(EmbeddedColumn):
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
         return [os.path.join(source.notation.folder, path) for path in cells.strings]
+
+    def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
+        return for_photos(source.has_class_names)
 
 
 def presets_for(kind: str, encoders: Encoders) -> list[Preset]:

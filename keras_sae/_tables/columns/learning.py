@@ -40,6 +40,7 @@ def learn(
     numeric_targets: bool,
     verbose: bool,
     finds_outliers: bool = False,
+    has_class_names: bool = False,
 ) -> LearnedTable:
     """Read a training table, once. Its `targets` help to tell its notation."""
     _check(table, encoders)
@@ -48,7 +49,7 @@ def learn(
     cells = deque(Cells(values.infer_objects(), notation.marks) for _, values in table.items())
     columns = inference.choose_columns(list(cells), asked, has_column_names(table))
     observe(notation, list(zip(columns, cells, strict=True)), _numbers_in(targets, numeric_targets))
-    source = Source(notation, verbose, finds_outliers)
+    source = Source(notation, verbose, finds_outliers, has_class_names)
     columns, typed = _learn_columns(columns, cells, source, encoders)
 
     categorical.share_width(columns)

@@ -4,6 +4,7 @@ import itertools
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -80,6 +81,11 @@ class Preparation:
 
     def to_json(self) -> dict[str, Any]:
         return {"writing": self.writing, "columns": [kinds.to_json(c) for c in self.columns]}
+
+    @cached_property
+    def of_used(self) -> Self:
+        """The same for a table that has only the used columns."""
+        return replace(self, columns=list(self.used))
 
     @property
     def kinds(self) -> dict[str, str]:

@@ -76,7 +76,7 @@ class TextColumn(EmbeddedColumn):
             )
         return texts
 
-    def _default_embedders(self, items: list[str]) -> list[Embedder]:
+    def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
         return for_texts(items, f"the texts in {self.name!r}")
 
     def _warn_of_unread(self, items: list[str]) -> None:

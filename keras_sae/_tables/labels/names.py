@@ -69,6 +69,15 @@ def spelling_key(name: object, keeps_case: bool = False) -> str:
     return folded(canonical(as_text(name).strip()), keeps_case)
 
 
+def rows_of_class(items: pd.Series, name: object, rows: int, keeps_case: bool) -> np.ndarray:
+    """A mask of the rows that have it. `items` are classes or tags, by their rows' positions."""
+    key = spelling_key(name, keeps_case)
+    spellings = [own for own in items.unique() if spelling_key(own, keeps_case) == key]
+    has_it = np.zeros(rows, bool)
+    has_it[items.index[items.isin(spellings)].to_numpy(int)] = True
+    return has_it
+
+
 def differ_by_case(names: list[Hashable]) -> bool:
     """Whether only their case tells two of these names apart."""
     return len({spelling_key(name) for name in names}) < len(names)

@@ -1,7 +1,7 @@
 """Which rows have a label, for the callers that are not told the task."""
 
-from collections.abc import Hashable, Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Sequence, Set
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from keras_sae._tables.labels import inference, marks
 from keras_sae._tables.labels.arrays import as_columns
 from keras_sae._tables.labels.classes import class_labels
 from keras_sae._tables.labels.fitting import read_training_classes
-from keras_sae._tables.labels.names import MOST_CLASSES, ClassNames
+from keras_sae._tables.labels.names import MOST_CLASSES, ClassNames, class_names
 from keras_sae._tables.labels.tag_input import read_tags
 from keras_sae._tables.labels.targets import are_known, regression_targets
 from keras_sae._tables.parsing.notation import Notation
@@ -46,6 +46,23 @@ def labeled_rows(
     if has_fractions or len(distinct) > MOST_CLASSES:
         return LabeledRows(known)
     return LabeledRows(known, class_ids)
+
+
+def items_by_row(
+    y: ArrayLike, unlabeled: object, classes: ClassNames | None
+) -> tuple[np.ndarray, pd.Series]:
+    """A mask of the labeled rows, and each of their classes or tags by its row's position."""
+    if _has_lists_of_tags(y):
+        known = read_tags(y).known
+        rows = pd.Series(list(cast(Iterable[object], y)), dtype=object)
+        return known, rows[known].explode().dropna()
+    column = as_columns(y, is_single=True).iloc[:, 0]
+    if inference.has_fractions(column):
+        raise ValueError("The labels have fractions, so they are no classes to find.")
+    if marks.is_auto(unlabeled) and column.isin([-1, 1]).all():  # a search starts from 1 alone
+        unlabeled = -1
+    labels, known, _ = class_labels(column, unlabeled, named=class_names(classes))
+    return known, pd.Series(labels, np.flatnonzero(known), dtype=object)
 
 
 def _has_lists_of_tags(y: ArrayLike | None) -> bool:

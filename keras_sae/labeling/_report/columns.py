@@ -8,7 +8,7 @@ import pandas as pd
 from keras_sae import _tables
 from keras_sae.labeling import _predicting
 from keras_sae.labeling._fitting import Estimator
-from keras_sae.labeling._report.rows import shortened
+from keras_sae.labeling._showing import shortened
 
 # These keep the page small, and quick to make.
 _MOST_COLUMNS = 500

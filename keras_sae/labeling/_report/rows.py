@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 
 from keras_sae._tables import FileTable
 from keras_sae.labeling import _photos
-from keras_sae.labeling._evidence import Evidence, shown, shown_label
+from keras_sae.labeling._evidence import Evidence
 from keras_sae.labeling._fitting import Estimator
 from keras_sae.labeling._report.scores import Census
+from keras_sae.labeling._showing import shortened, shown, shown_label
 
 # These keep the page small.
 _MOST_ROWS = 50
+_MOST_EXPLAINED = 20
+_REASONS = 3
 _CELLS_A_ROW = 6
 _LONGEST_CELL = 300
 _MOST_GALLERIES = 20
@@ -35,6 +38,8 @@ class Dispute(NamedTuple):
     prediction: str
     cells: list[str]
     photo: str
+    row: int  # its position
+    explanation: str = ""
 
 
 class Photo(NamedTuple):
@@ -79,6 +84,18 @@ class Rows(NamedTuple):
             found.append(self._dispute(evidence.rows[wrong], label, prediction))
         return found
 
+    def with_explanations(self, disputes: list[Dispute], estimator: Estimator) -> list[Dispute]:
+        """For the first ones. A photo has no parts to name, and an old model cannot tell them."""
+        rows = np.array([dispute.row for dispute in disputes[:_MOST_EXPLAINED]])
+        if self.photos or not len(rows):
+            return disputes
+        try:
+            texts = estimator.explain(self.x.take(rows), count=_REASONS)["explanation"]
+        except ValueError:
+            return disputes
+        explained = [own._replace(explanation=t) for own, t in zip(disputes, texts, strict=False)]
+        return explained + disputes[len(rows) :]
+
     def galleries(self, census: Census, classes: np.ndarray) -> list[Gallery]:
         """For the commonest classes."""
         if not self.photos:
@@ -89,7 +106,7 @@ class Rows(NamedTuple):
             rows = surest_first[census.likeliest[surest_first] == place]
             ends = dict.fromkeys([*rows[:_PHOTOS_AN_END], *rows[-_PHOTOS_AN_END:]])
             photos = [
-                Photo(self.photos[row].name, self._photo(row), census.confidence[row])
+                Photo(self.photos[row].name, self.photo(row), census.confidence[row])
                 for row in ends
             ]
             found.append(Gallery(shown(classes[place]), photos))
@@ -98,7 +115,8 @@ class Rows(NamedTuple):
     def _dispute(self, row: int, label: object, prediction: object) -> Dispute:
         cells = [self._cell(row, name) for name in self._telling()]
         place = self.place_of(row)
-        return Dispute(place, shown_label(label), shown_label(prediction), cells, self._photo(row))
+        photo = self.photo(row)
+        return Dispute(place, shown_label(label), shown_label(prediction), cells, photo, row)
 
     def _cell(self, row: int, name: str) -> str:
         text = shortened(self.x.cells[name].iloc[row], _LONGEST_CELL)
@@ -111,7 +129,7 @@ class Rows(NamedTuple):
         others = [name for name, kind in kinds.items() if kind not in ("text", "ignore")]
         return (texts + others)[:_CELLS_A_ROW]
 
-    def _photo(self, row: int) -> str:
+    def photo(self, row: int) -> str:
         return _photos.data_url(self.photos[row], _PHOTO_SIDE) if self.photos else ""
 
 
@@ -147,15 +165,6 @@ def draw_map(estimator: Estimator, x: FileTable, task: str) -> RowMap:
     figure.savefig(svg, format="svg", metadata={"Date": None})
     url = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     return RowMap(url, list(zip(names, fills, strict=False)))
-
-
-def shortened(value: object, length: int) -> str:
-    if pd.isna(value):
-        return ""
-    text = shown(value)
-    if len(text) > length:
-        return f"{text[: length - 1]}…"
-    return text
 
 
 def _in_words(value: ArrayLike, evidence: Evidence) -> str:

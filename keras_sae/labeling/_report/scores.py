@@ -1,6 +1,5 @@
 """The report's tables of figures. Shares are of all rows, and scores of the evidence."""
 
-import contextlib
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,13 @@ from keras_sae._numerics.scores import Interval
 from keras_sae._prediction import Classifier, TagPredictor
 from keras_sae._tables import FileTable
 from keras_sae._utils.warnings import option
-from keras_sae.labeling import _decisions
-from keras_sae.labeling._evidence import Evidence, shown
+from keras_sae.labeling import _bars, _decisions
+from keras_sae.labeling._accepting import as_confidence
+from keras_sae.labeling._decisions import Decisions, Wanted
+from keras_sae.labeling._evidence import Evidence
 from keras_sae.labeling._fitting import Estimator
+from keras_sae.labeling._showing import shown
+from keras_sae.labeling._state import State
 
 # Round figures.
 _CONFIDENCES = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5, 0.0)
@@ -60,11 +63,17 @@ class Level(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """What `predict` accepts at this accuracy."""
+    """What `predict` accepts at this accuracy, of the rows that have no label.
+
+    Attributes:
+        confidence: None if each of several audits has its own.
+        by_class: As `Acceptance` gives it.
+    """
 
     accuracy: float
-    confidence: float
+    confidence: str | None
     share: float
+    by_class: dict[str, dict[str, float]]
 
 
 class Cut(NamedTuple):
@@ -168,12 +177,28 @@ def levels(estimator: Classifier, census: Census, evidence: Evidence | None) -> 
     return [_scored(level, confidence >= level.confidence, evidence) for level in reached]
 
 
-def offers(estimator: Classifier, census: Census) -> list[Offer]:
+def offers(estimator: Classifier, x: FileTable, state: State, evidence: Evidence) -> list[Offer]:
+    """Where every row has a label, they are of all rows."""
+    try:
+        bars = [_bars.of_project(estimator, evidence, state, accuracy) for accuracy in _ACCURACIES]
+    except ValueError:  # it has no held-out results
+        return []
+    deciders = [
+        Decisions(estimator, Wanted(accept=accuracy), None, bar)
+        for accuracy, bar in zip(_ACCURACIES, bars, strict=True)
+    ]
+    rows = np.flatnonzero(~state.is_labeled | state.is_labeled.all())
+    for predicted in estimator.predict_frames([x.take(rows)], is_unfamiliar=True):
+        is_unfamiliar = predicted.pop("is_unfamiliar").to_numpy()
+        for decider in deciders:
+            decider.made(predicted, is_unfamiliar)
+
     found = []
-    with contextlib.suppress(ValueError):  # it has no held-out results
-        for accuracy in _ACCURACIES:
-            least = estimator.confidence_for(accuracy)
-            found.append(Offer(accuracy, least, _share(census.confidence, least)))
+    for accuracy, bar, decider in zip(_ACCURACIES, bars, deciders, strict=True):
+        assert decider.acceptance
+        share = decider.acceptance.accepted / len(rows)
+        confidence = None if bar.confidence is None else as_confidence(bar.confidence)
+        found.append(Offer(accuracy, confidence, share, decider.acceptance.by_class()))
     return found
 
 

@@ -1,9 +1,10 @@
 """The key that leads a sheet's row back to its table. Users' sheets hold them: it is a format.
 
 `s12-0123456789-abcdef0123` is row 12, a hash of its content, and a hash of its id if it has one.
-The letter is `s` for a suggested row, `a` for an audit's, and `g` for any other. `r` is an earlier
-release's suggestion, whose hash takes all the cells in their order. An audit's key ends in the rows
-that it was drawn from: `-of900` for the first 900, or `-of601to900`.
+The letter is `s` for a suggested row, `f` for one from a search for a class, `a` for a random
+audit's, and `g` for any other. `r` is an earlier release's suggestion, whose hash takes all the
+cells in their order. A random audit's key ends in the rows that it was drawn from: `-of900` for the
+first 900, or `-of601to900`.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from keras_sae import _tables
 
 COLUMN = "row_key"
 SUGGESTED = "s"
+FOUND = "f"
 AUDIT = "a"
 GIVEN = "g"
 EARLIER = "r"
@@ -26,7 +28,7 @@ EARLIER = "r"
 _DIGITS = 10
 _HASH = rf"[0-9a-f]{{{_DIGITS}}}"
 _NUMBER = r"(\d{1,12})"
-_KEY = re.compile(rf"([sagr]){_NUMBER}-({_HASH})(?:-({_HASH}))?(?:-of(?:{_NUMBER}to)?{_NUMBER})?")
+_KEY = re.compile(rf"([sfagr]){_NUMBER}-({_HASH})(?:-({_HASH}))?(?:-of(?:{_NUMBER}to)?{_NUMBER})?")
 _WHOLE = re.compile(r"(-?\d+)(\.0*)?")
 _FRACTION = re.compile(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e[+-]))(e[+-]?\d+)?", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"(?<=\d)[ T]00:00:00$")

@@ -1,0 +1,25 @@
+"""Labels, predictions and cells as text for a person."""
+
+import pandas as pd
+
+
+def shown(value: object) -> str:
+    """A label, a prediction or a cell, on one line."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return " ".join(str(value).split())
+
+
+def shortened(value: object, length: int) -> str:
+    """The same in so many characters at most. A gap is ""."""
+    if pd.isna(value):
+        return ""
+    text = shown(value)
+    if len(text) > length:
+        return f"{text[: length - 1]}…"
+    return text
+
+
+def shown_label(value: object) -> str:
+    """A label or a prediction. Only a list of tags can be empty."""
+    return shown(value) or "no tags"
