@@ -20,10 +20,7 @@ def of(points: np.ndarray, count: int | None = None) -> np.ndarray:
 
     if len(points) < 2:
         return np.zeros(len(points), int)
-    points = _smoothed(points - points.mean(0))
-    distances = euclidean_distances(points)
-    condensed = scipy.spatial.distance.squareform(distances, checks=False)
-    tree = scipy.cluster.hierarchy.ward(condensed)
+    tree = scipy.cluster.hierarchy.ward(_smoothed(points - points.mean(0)))
 
     def cut(groups: int) -> np.ndarray:
         ids = scipy.cluster.hierarchy.fcluster(tree, groups, "maxclust")
@@ -33,6 +30,7 @@ def of(points: np.ndarray, count: int | None = None) -> np.ndarray:
         return cut(count)
     cuts = [cut(groups) for groups in _COUNTS if groups * _LEAST_MEAN_SIZE <= len(points)]
     cuts = [ids for ids in cuts if ids.any()]  # copies of one row cannot be divided
+    distances = euclidean_distances(points)  # smoothed, every chance clump would score well
     scores = np.array([silhouette_score(distances, ids, metric="precomputed") for ids in cuts])
     if not (scores > 0).any():
         return np.zeros(len(points), int)

@@ -1,7 +1,7 @@
 """Why a row gets its prediction: how far that moves without each of its cells or words.
 
-A number is taken away by setting it to the training rows' mean, and a category or a photo by
-giving it no features. A word is cut from its text, wherever it stands, and the rest is embedded.
+A cell is taken away by setting its features to the training rows' mean. A word is cut from its
+text, wherever it stands, and the rest is embedded.
 """
 
 import re
@@ -87,7 +87,8 @@ class _Block:
         columns = table.preparation.used
         owners = table.preparation.columns_of_all_features()
         features = [np.flatnonzero(owners == place) for place in range(len(columns))]
-        effects = np.column_stack([self._effects_of(own) for own in features])
+        offsets = self._x - table.preparation.mean_features()
+        effects = np.column_stack([self._effects_of(offsets, own) for own in features])
         texts = {place: own for place, own in enumerate(columns) if isinstance(own, TextColumn)}
         effects[:, list(texts)] = 0  # their words stand for them
         strongest = np.argsort(-self._strengths(effects), kind="stable")[:, :count]
@@ -103,8 +104,8 @@ class _Block:
                 reasons += self._words(row, column, features[place], text, count)
             yield Explained(int(self._outputs[row]), self._strongest(reasons, count))
 
-    def _effects_of(self, features: np.ndarray) -> np.ndarray:
-        sums = self._sums - self._x[:, features] @ self._first.kernel[features]
+    def _effects_of(self, offsets: np.ndarray, features: np.ndarray) -> np.ndarray:
+        sums = self._sums - offsets[:, features] @ self._first.kernel[features]
         return self._leads - self._leads_of(sums, self._outputs)
 
     def _words(
@@ -168,4 +169,6 @@ def without(word: str, text: str) -> str:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.8g}"
     return "" if cell is None else str(cell)

@@ -134,7 +134,8 @@ class Predictor(FittedReader):
         if self.provenance_.rests_on_found:
             raise ValueError(
                 f"This model's labels come from a search with {option('find')}, so they do not "
-                f"tell which predictions can be accepted. {how_to_audit()}"
+                "tell which predictions can be accepted. That takes an audit which it has not "
+                f"trained on. {how_to_audit()}"
             )
         if self.provenance_.rests_on_chosen:
             warn(

@@ -151,7 +151,10 @@ def outputs_of(
     for x in fitted.record.preparation.matrices(typed, rows, rows_at_once(fitted.values_a_row)):
         for name in wanted:
             parts[name].append(_output(fitted, x, name))
-    return {name: np.concatenate(own) for name, own in parts.items()}
+    outputs = {name: np.concatenate(own) for name, own in parts.items()}
+    if "is_unfamiliar" in outputs:
+        outputs["is_unfamiliar"] |= fitted.record.preparation.are_off_center(typed, rows)
+    return outputs
 
 
 def _output(fitted: Fitted, x: np.ndarray, name: Output) -> np.ndarray:

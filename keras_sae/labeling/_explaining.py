@@ -32,7 +32,9 @@ def similar_labeled(model: Predictor, state: State, positions: np.ndarray) -> li
     for block in space.blocks(np.arange(len(positions)), beside=len(labeled)):
         similarities = space.similarities(len(labeled) + block, np.arange(len(labeled)))
         for row, own in zip(positions[block], similarities, strict=True):
-            nearest = pd.Series(own)[labeled != row].nlargest(_SIMILAR_ROWS).index
+            nearest = (
+                pd.Series(own)[(labeled != row) & np.isfinite(own)].nlargest(_SIMILAR_ROWS).index
+            )
             found.append({ids[place]: values[place] for place in nearest})
     return found
 

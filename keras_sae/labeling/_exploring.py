@@ -27,6 +27,8 @@ class Exploring:
             earlier, space = self._cached
             if earlier.rows is state.rows and earlier.arguments == state.arguments:
                 return space
+        if len(state.rows) < 2:
+            raise ValueError(f"The table has {len(state.rows)} row(s).")
         space = Space.of(state.rows.table, **state.arguments, verbose=self._verbose)
         self._cached = (state, space)
         return space
@@ -63,12 +65,13 @@ class Exploring:
         rows = np.arange(len(space))
         if text is None:
             found = [space.similarities(block, asked).max(1) for block in space.blocks(rows)]
-            return pd.Series(np.concatenate(found)).drop(asked)
+            similarities = pd.Series(np.concatenate(found)).drop(asked)
+            return similarities[np.isfinite(similarities)]
         if not space.takes_words:
             raise ValueError(
                 f"These rows have no free text or photo to search by words. Use {option('like')}."
             )
-        return pd.Series(space.likeness([text], rows)[:, 0])
+        return pd.Series(space.likeness([text], rows)[:, 0])[~space.has_no_point]
 
     def _finder(self, state: State, name: object) -> Finder:
         if state.task == "regression" or len(state.settings.targets) > 1:

@@ -102,13 +102,15 @@ class Finder:
         self.scores = self._smoothed(self._chances(taught))
 
     def ranked(self, is_open: np.ndarray) -> np.ndarray:
-        """The positions of these rows, the likeliest first."""
+        """The positions of these rows, the likeliest first, and blank ones last."""
         rows = np.flatnonzero(is_open)
-        return rows[np.argsort(-self.scores[rows], kind="stable")]
+        return rows[np.lexsort((-self.scores[rows], self._space.is_blank[rows]))]
 
     def chosen(self, is_open: np.ndarray, count: int) -> np.ndarray:
         """Likely rows. As far as those are apt to be misses, they keep away from other misses."""
-        candidates = self.ranked(is_open)[: _CANDIDATES + 2 * count]
+        candidates = self.ranked(is_open & ~self._space.is_blank)[: _CANDIDATES + 2 * count]
+        if not len(candidates):
+            return candidates
         points = self._points(candidates)
         missed = self._points(self._labeled[~self._sought.is_found[self._labeled]])
         nearness = np.exp(-SquaredDistances(points).of(missed)).max(0, initial=0)
@@ -172,11 +174,11 @@ def sought(
     if described and key not in map(_tables.spelling_key, labels):
         listed = _tables.listed([str(own) for own in names.class_names(classes)], _MOST_NAMED)
         raise ValueError(f"{option('find', name)} is none of the classes: {listed}")
-    warn_of_typo(name, labels)
+    _warn_of_typo(name, labels)
     return Sought(names.in_words(name), False, is_labeled, is_found)
 
 
-def warn_of_typo(name: object, labels: list[object]) -> None:
+def _warn_of_typo(name: object, labels: list[object]) -> None:
     """If none of these distinct labels is the name, but one is much like it."""
     key = _tables.spelling_key(name)
     known = {_tables.spelling_key(own): own for own in labels}
@@ -186,7 +188,9 @@ def warn_of_typo(name: object, labels: list[object]) -> None:
 
 def of_each(space: Space, texts: list[str], is_labeled: np.ndarray, count: int) -> np.ndarray:
     """Unlabeled rows that these texts describe, which take turns. They avoid the labeled ones."""
-    open_rows = np.flatnonzero(~is_labeled)
+    open_rows = np.flatnonzero(~is_labeled & ~space.has_no_point)
+    if not len(open_rows):
+        return open_rows
     if not space.preparation.has_text:
         open_rows = open_rows[:: 1 + len(open_rows) // _MOST_PHOTOS_LOOKED_AT]
     likeness = standardized_likeness(space, texts, open_rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_sae import _tables
 from keras_sae._numerics import clusters, geometry, summaries
 from keras_sae._numerics.neighbors import SquaredDistances
 from keras_sae.labeling._showing import shortened, shown
@@ -31,9 +32,24 @@ class Group(NamedTuple):
     telling: list[str]
 
 
-def of(space: Space, rows: np.ndarray, count: int | None = None) -> list[Group]:
-    """The groups of these rows, the largest first. Each is compared with all other rows."""
+def of(
+    space: Space, rows: np.ndarray, count: int | None = None, others: np.ndarray | None = None
+) -> list[Group]:
+    """The groups of these rows, the largest first, each compared with `others` or all the rest."""
     rng = np.random.default_rng(0)
+    is_void = space.has_no_point[rows]
+    groups = [Group(rows[is_void], ["(blank)"])] if is_void.any() else []
+    if not is_void.all():
+        describer = _Describer(space, np.arange(len(space)) if others is None else others, rng)
+        members = _members(space, rows[~is_void], count, rng)
+        groups += [Group(own, describer.telling(own)) for own in members]
+    return sorted(groups, key=lambda group: -len(group.rows))
+
+
+def _members(
+    space: Space, rows: np.ndarray, count: int | None, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Of each group, the nearest to its centre first."""
     sample = space.points(rng.permutation(rows)[: clusters.MOST_ROWS])
     is_wide = space.preparation.is_wide
     ids = clusters.of(geometry.principal_directions(sample) if is_wide else sample, count)
@@ -47,10 +63,7 @@ def of(space: Space, rows: np.ndarray, count: int | None = None) -> list[Group]:
         distances.append(squared.min(1))
     nearest_first = np.argsort(np.concatenate(distances), kind="stable")
     by_owner = pd.Series(rows[nearest_first]).groupby(np.concatenate(owners)[nearest_first])
-    members = sorted((own.to_numpy() for _, own in by_owner), key=len, reverse=True)
-
-    describer = _Describer(space, rng)
-    return [Group(own, describer.telling(own)) for own in members]
+    return [own.to_numpy() for _, own in by_owner]
 
 
 def as_frame(groups: list[Group], space: Space, ids: pd.Index) -> pd.DataFrame:
@@ -84,12 +97,12 @@ def gist(space: Space, row: int, length: int = 100) -> str:
 
 
 class _Describer:
-    """Compares a group's rows with a sample of all the others."""
+    """Compares a group's rows with a sample of the others."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, space: Space, others: np.ndarray, rng: np.random.Generator) -> None:
         self._space = space
         self._rng = rng
-        self._sample = rng.permutation(len(space))[:_MOST_DESCRIBED]
+        self._sample = rng.permutation(others)[:_MOST_DESCRIBED]
         self._words = self._words_of(self._sample)
         self._features = self._plain_features(self._sample)
 
@@ -114,8 +127,8 @@ class _Describer:
 
     def _plain_features(self, rows: np.ndarray) -> np.ndarray:
         width = self._space.preparation.plain_width
-        blocks = self._space.blocks(rows)
-        return np.concatenate([self._space.features(block)[:, :width] for block in blocks])
+        parts = [self._space.features(block)[:, :width] for block in self._space.blocks(rows)]
+        return np.concatenate([np.zeros((0, width), "float32"), *parts])
 
     def _telling_columns(self, rows: np.ndarray, is_other: np.ndarray) -> list[str]:
         preparation = self._space.preparation
@@ -173,5 +186,7 @@ def _telling_number(
 
 
 def _median_cell(cells: pd.Series, values: np.ndarray) -> str:
-    cell = cells.iloc[np.argsort(values, kind="stable")[len(values) // 2]]
-    return shortened(cell, _LONGEST_VALUE) or "blank"
+    """Of those that are filled."""
+    in_order = cells.iloc[np.argsort(values, kind="stable")]
+    filled = in_order[_tables.Cells(in_order).codes >= 0]
+    return shortened(filled.iloc[len(filled) // 2], _LONGEST_VALUE) if len(filled) else "blank"

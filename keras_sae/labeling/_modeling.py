@@ -146,6 +146,8 @@ class Modeling:
         with once_each([]):
             state = self._ledger.state()
             positions = state.positions_of(ids)
+            if not len(positions):
+                raise ValueError("Name the rows to explain, by their ids.")
             model, _ = self._current(state)
         x = _predicting.inputs(model, state.rows).take(positions)
         similar = _explaining.similar_labeled(model, state, positions)

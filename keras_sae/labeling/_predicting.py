@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae import _tables
-from keras_sae._prediction import Classifier, Predictor
+from keras_sae._prediction import Classifier, Predictor, TargetPredictor
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._tables import FileTable, Origin
 from keras_sae._utils.warnings import option, silenced, warn
@@ -114,7 +114,7 @@ class Predictions:
         is_new = ~self._decisions.are_own(x.cells.index)
         if self._project:
             is_new &= self._project.new_rows.get_indexer(x.cells.index) >= 0
-        self._unfamiliar.add(x.take(np.flatnonzero(is_new)), is_unfamiliar[is_new])
+        self._unfamiliar.add(x, is_unfamiliar, is_new)
 
     def _with_explanations(self, results: pd.DataFrame, x: FileTable) -> pd.DataFrame:
         """A row that keeps its label needs none."""
@@ -128,13 +128,21 @@ class Predictions:
             if is_among.any():
                 with silenced():  # all there is on these rows is said once
                     explained = self._model.explain(x.take(np.flatnonzero(is_among)), of=name)
-                texts[is_among] = explained["explanation"]
+                texts[is_among] = self._as_texts(explained)
         columns = {"explanation": texts}
         if self._project:
             columns["similar_labeled"] = np.full(len(results), "", object)
             similar = self._project.similar_labeled(results.index[is_open])
             columns["similar_labeled"][is_open] = similar
         return pd.concat([results, pd.DataFrame(columns, results.index, dtype="str")], axis=1)
+
+    def _as_texts(self, explained: pd.DataFrame) -> pd.Series:
+        """Among several tags or targets, each names the one that it is about."""
+        model = self._model
+        has_several = isinstance(model, TargetPredictor) and len(model.target_names_) > 1
+        if not (has_several or model.task == "multilabel"):
+            return explained["explanation"]
+        return "for " + explained["explained"].astype("str") + ": " + explained["explanation"]
 
     def _inputs(self) -> Iterator[FileTable]:
         """It remembers the latest chunk, whose results come next."""

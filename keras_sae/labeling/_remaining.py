@@ -1,15 +1,15 @@
 """How many rows of a class are still to be found, by a project's audits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._numerics import rare_counts
 from keras_sae._utils.warnings import action, option
-from keras_sae.labeling import _finding, _state
+from keras_sae.labeling import _state
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._state import State
 from keras_sae.labeling._store import Step
@@ -29,10 +29,10 @@ class Remaining:
     Attributes:
         count: The estimate. None until an audit has labels.
         low: The low end of an interval that holds the truth at least nine times in ten.
-        high: Its high end. Every row that the latest audit could not draw is counted into it.
+        high: Its high end. All of the `uncovered_rows` are counted into it.
         found: How many rows are labeled as the class.
         labels: How many labels of audits it rests on.
-        uncovered_rows: How many unlabeled rows the latest audit could not draw.
+        uncovered_rows: How many unlabeled rows no audit could draw, or were drawn and skipped.
         summary: All of that in words.
     """
 
@@ -65,34 +65,36 @@ def drawn_ranks(pool: int, count: int, rng: np.random.Generator) -> np.ndarray:
 
 def of(name: object, state: State, steps: list[Step]) -> Remaining:
     """`steps` are the project's searches and its renamings."""
-    if not _is_class(name, state):
-        raise ValueError(f"The project has no class {name!r}.")
     is_found = state.has_class(name)
-    if not is_found.any() and not state.classes:
-        _finding.warn_of_typo(name, state.items.unique().tolist())
+    sought = _names_today(state, steps).values()
+    is_known = state.classes or is_found.any() or _is_among(name, sought, state)
+    if not (is_known and _is_class(name, state)):
+        raise ValueError(f"The project has no class {name!r}.")
     found = int(is_found.sum())
     unlabeled = int((~state.is_labeled).sum())
     start = f"{found:,} row(s) are labeled {name}."
     if not unlabeled:
         return Remaining(0, 0, 0, found, 0, 0, f"{start} Every row has a label, so none is left.")
-    audits = _audits(name, state, steps)
-    if not audits:
+    strata = _strata(_audits(name, state, steps))
+    if not strata:
         summary = f"{start} How many more there are is not known. {_how_to_audit(name)}"
         return Remaining(None, 0, unlabeled, found, 0, unlabeled, summary)
 
-    covered = int((audits[-1].is_in_pool & ~state.is_labeled).sum())
-    samples = [_sample(audit, state, is_found) for audit in audits]
-    is_earlier = state.is_labeled & ~audits[-1].is_in_pool
-    is_proven = is_found[is_earlier].sum() >= max(_PROVING_ROWS, _PROVING_SHARE * is_earlier.sum())
-    count, low, high = rare_counts.left(samples, covered, is_proven)
+    figures = [_of_stratum(audits, state, is_found) for audits in strata]
+    count, low, high, covered, labels = np.sum(figures, axis=0).tolist()
     uncovered = unlabeled - covered
-    labels = sum(len(sample.is_hit) for sample in samples)
+    high += uncovered
     lines = [
         f"{start} By {labels:,} audited rows, about {count:,} more are left: between {low:,} and "
-        f"{high:,}, with 90% confidence.",
-        *_caveats(name, state, audits[-1], uncovered),
+        f"{high:,}, with 90% confidence."
     ]
-    high += uncovered
+    if uncovered:
+        lines.append(
+            f"The high end counts all of {uncovered:,} row(s) that no audit speaks for, since they "
+            "are new, or were handed out and have no label."
+        )
+    if state.is_bulk.any():
+        lines.append("Labels that were given in bulk are taken to be right.")
     if found:
         lines.append(f"So {found / (found + high):.0%} of them or more have been found.")
     return Remaining(count, low, high, found, labels, uncovered, "\n".join(lines))
@@ -110,23 +112,11 @@ def _is_class(name: object, state: State) -> bool:
     settings = state.settings
     if state.task == "regression" or len(settings.targets) > 1:
         return False
-    return not settings.classes or any(
-        settings.are_one_class(name, n) for n in settings.class_names
-    )
+    return not settings.classes or _is_among(name, settings.class_names, state)
 
 
-def _caveats(name: object, state: State, audit: _Audit, uncovered: int) -> list[str]:
-    lines = []
-    if uncovered:
-        lines.append(
-            f"The audit could not draw {uncovered:,} unlabeled row(s), which are new or were "
-            f"handed out before it, so any of those may be {name} too."
-        )
-    if gaps := (~state.is_labeled[audit.rows]).sum():
-        lines.append(f"{gaps:,} row(s) of the audit have no label. Label them, the hard ones too.")
-    if state.is_bulk.any():
-        lines.append("Labels that were given in bulk are taken to be right.")
-    return lines
+def _is_among(name: object, names: Iterable[object], state: State) -> bool:
+    return any(state.settings.are_one_class(name, own) for own in names)
 
 
 def _how_to_audit(name: object) -> str:
@@ -146,7 +136,7 @@ def _names_today(state: State, steps: list[Step]) -> dict[int, str]:
 
 
 def _audits(name: object, state: State, steps: list[Step]) -> list[_Audit]:
-    """Those with labels that were drawn among the same rows as the latest of them."""
+    """The random ones and this class's, as far as they have labels, oldest first."""
     names = _names_today(state, steps)
     ranks = {step.number: step.details.get("ranks") for step in steps}
     audits = []
@@ -156,22 +146,45 @@ def _audits(name: object, state: State, steps: list[Step]) -> list[_Audit]:
         if (is_random or is_for_it) and state.is_labeled[shown.index].any():
             own_ranks = None if is_random else np.array(ranks[step])
             pool = _pool(state, step, *bounds)
+            pool[shown.index] = True
             audits.append(_Audit(tuple(bounds), pool, shown.index.to_numpy(), own_ranks))
-    return [audit for audit in audits if audit.bounds == audits[-1].bounds]
+    return audits
+
+
+def _strata(audits: list[_Audit]) -> list[list[_Audit]]:
+    """Audits of the same rows go together. One that overlaps a later one's is left out."""
+    strata: dict[tuple[int, int], list[_Audit]] = {}
+    for audit in reversed(audits):
+        start, stop = audit.bounds
+        if audit.bounds in strata or all(stop <= low or high <= start for low, high in strata):
+            strata.setdefault(audit.bounds, []).append(audit)
+    return list(strata.values())
+
+
+def _of_stratum(audits: list[_Audit], state: State, is_found: np.ndarray) -> list[int]:
+    """The estimate's figures, the rows that it covers, and its labels. The latest comes first."""
+    latest = audits[0]
+    is_covered = latest.is_in_pool & ~state.is_labeled
+    is_covered[latest.rows] = False  # a row that was skipped may be a hard one
+    is_earlier = state.is_labeled & ~latest.is_in_pool
+    is_proven = is_found[is_earlier].sum() >= max(_PROVING_ROWS, _PROVING_SHARE * is_earlier.sum())
+    samples = [_sample(audit, state, is_found) for audit in audits]
+    covered = int(is_covered.sum())
+    labels = sum(len(sample.is_hit) for sample in samples)
+    return [*rare_counts.left(samples, covered, is_proven), covered, labels]
 
 
 def _pool(state: State, step: int, start: int, stop: int) -> np.ndarray:
     """A mask of the rows that had no label and were in no sheet before this step."""
     numbers = state.rows.numbers
     is_in_pool = (numbers >= start) & (numbers < stop)
-    earlier: pd.DataFrame
-    for earlier in (state.entries, state.shown):
-        is_in_pool[earlier.index[earlier["step"] < step]] = False
+    is_in_pool[state.entries.index[state.entries["first_step"] < step]] = False
+    is_in_pool[state.shown.index[state.shown["step"] < step]] = False
     return is_in_pool
 
 
 def _sample(audit: _Audit, state: State, is_found: np.ndarray) -> rare_counts.Sample:
-    counts = (state.is_labeled & ~state.is_bulk & audit.is_in_pool)[audit.rows]
+    counts = (state.is_labeled & ~state.is_bulk)[audit.rows]
     return rare_counts.Sample(
         pool=int(audit.is_in_pool.sum()),
         is_hit=is_found[audit.rows[counts]],

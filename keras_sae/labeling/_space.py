@@ -17,6 +17,7 @@ from keras_sae._tables import Encoders, LearnedTable
 
 _SCALE_ROWS = 2000  # about so many tell the columns' mean and spread
 _VALUES_A_ROW = 2000  # that a caller may hold beside its features, such as similarities
+_MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
 _WORD_WEIGHT = 0.5  # of the words that a row shares with a text, beside 1 for their meaning
 
 
@@ -58,6 +59,18 @@ class Space:
         """Whether the rows have texts or photos, which words can describe."""
         return self.preparation.has_vectors
 
+    @cached_property
+    def is_blank(self) -> np.ndarray:
+        return are_blank(self.cells)
+
+    @cached_property
+    def has_no_point(self) -> np.ndarray:
+        """Whether a row is blank, or among texts or photos has none that can be read."""
+        if not self.takes_words:
+            return self.is_blank
+        vectors = [values for values in self._learned.typed if values.ndim == 2]
+        return ~np.any([values.any(1) for values in vectors], axis=0)
+
     def of_some(self, rows: _tables.FileTable) -> "Space":
         """Of some of its rows, which are known by their index."""
         learned = self._learned
@@ -80,8 +93,10 @@ class Space:
         return unit_length(self.features(rows)[:, self.preparation.plain_width :])
 
     def similarities(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Of each row to each of the others: 1 for a copy, and about 0 for a random row."""
-        return 1 - SquaredDistances(self.points(others)).of(self.points(rows)).clip(0) / 2
+        """Of each row to each of the others: 1 for a copy, about 0 at random, or minus infinity."""
+        squared = SquaredDistances(self.points(others)).of(self.points(rows)).clip(0)
+        is_void = self.has_no_point[rows, None] | self.has_no_point[others]
+        return np.where(is_void, -np.inf, 1 - squared / 2)
 
     def plain_points(self, rows: np.ndarray) -> np.ndarray:
         """By the numbers, dates and categories alone."""
@@ -125,6 +140,16 @@ class Space:
     @cached_property
     def _vocabulary(self) -> "_Vocabulary":
         return _Vocabulary(self.texts(slice(None)))
+
+
+def are_blank(cells: pd.DataFrame) -> np.ndarray:
+    """A row with nothing in it gives a person nothing to go by."""
+    if cells.shape[1] >= _MANY_COLUMNS:
+        return np.zeros(len(cells), bool)
+    is_blank = np.ones(len(cells), bool)
+    for _, values in cells.items():
+        is_blank &= (values.isna() | values.isin([""])).to_numpy()
+    return is_blank
 
 
 class _Vocabulary:

@@ -44,8 +44,13 @@ def settings_of(log: Log) -> Settings:
 
 
 def labels_of(log: Log, settings: Settings) -> pd.DataFrame:
-    """The latest entry for each target of each row that has a label, under today's class names."""
-    entries = log.labels().drop_duplicates(["row", "target"], keep="last")
+    """The latest entry for each target of each row that has a label, under today's class names.
+
+    Its `first_step` is that of the row's first label.
+    """
+    entries = log.labels()
+    entries = entries.assign(first_step=entries.groupby("row")["step"].transform("min"))
+    entries = entries.drop_duplicates(["row", "target"], keep="last")
     entries = entries[entries["label"].notna()]
     for step in log.steps("rename_class", "split_class"):
         is_earlier = entries["step"] < step.number

@@ -113,6 +113,8 @@ def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
         return f"Label the rows that were handed out, and {action('add_labels')}."
     more = f"label another round of {action('suggest')} with {option('find', name)}"
     if latest["stop"].notna().all():
+        if gaps := (~state.is_labeled[latest.index]).sum():
+            return f"Label the audit's {gaps:,} open rows, the hard ones too."
         return f"Stop if you can afford to miss {left.high:,} more. Otherwise {more}."
     if hits := state.has_class(name)[latest.index].sum():
         return f"The last round found {hits:,}, so {more}."

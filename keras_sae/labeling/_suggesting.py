@@ -14,14 +14,13 @@ from keras_sae._numerics.neighbors import Neighbors, SquaredDistances, roughly_n
 from keras_sae._tables import LearnedTable
 from keras_sae.labeling import _finding
 from keras_sae.labeling._finding import Finder, Sought
-from keras_sae.labeling._space import Space
+from keras_sae.labeling._space import Space, are_blank
 
 # Bounds on time and memory.
 _MOST_ROWS = 15_000  # unlabeled rows that are looked at
 _MOST_CELLS = 2**24  # in those rows
 _MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
 _ROWS_AT_ONCE = 500
-_MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
 
 # Rules of thumb.
 _CONFIDENT_WEIGHT = 0.1  # of a row whose class is clear, beside 1 for one between two classes
@@ -118,7 +117,7 @@ def suggest(
     are_names = np.ones(len(points.named), bool)
     known = np.r_[given.known, are_names]
     known[for_missing] = True
-    is_blank = np.r_[_are_blank(table, sample), are_names]  # a name stands for no row
+    is_blank = np.r_[are_blank(table.iloc[sample]), are_names]  # a name stands for no row
     weights = _weights(points, np.r_[given.class_ids, points.named])
     others = _choose(points.x, known, is_blank, weights, count - len(for_missing), rng)
     return sample[np.r_[for_missing, others]]
@@ -235,13 +234,6 @@ def _points_of_table(learned: LearnedTable, labels: _Labels) -> _Points:
 def _directions_and_neighbors(x: np.ndarray) -> list[np.ndarray]:
     directions = geometry.principal_directions(x)
     return [directions, *roughly_nearest_others(directions, graph.NEIGHBORS)]
-
-
-def _are_blank(table: pd.DataFrame, sample: np.ndarray) -> np.ndarray:
-    """A row with nothing in it gives a person nothing to go by."""
-    if table.shape[1] >= _MANY_COLUMNS:
-        return np.zeros(len(sample), bool)
-    return table.iloc[sample].astype(object).isin(["", None, np.nan]).all(axis=1).to_numpy()
 
 
 def _weights(points: _Points, class_ids: np.ndarray) -> np.ndarray:

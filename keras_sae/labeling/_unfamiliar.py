@@ -35,10 +35,12 @@ class Tally:
         self._unfamiliar: list[FileTable] = []
         self._familiar: list[FileTable] = []
 
-    def add(self, x: FileTable, is_unfamiliar: np.ndarray) -> None:
-        self._rows += len(x)
-        self.count += int(is_unfamiliar.sum())
-        for kept, is_own in ((self._unfamiliar, is_unfamiliar), (self._familiar, ~is_unfamiliar)):
+    def add(self, x: FileTable, is_unfamiliar: np.ndarray, is_new: np.ndarray) -> None:
+        """Rows that are not new are only compared with."""
+        is_counted = is_unfamiliar & is_new
+        self._rows += int(is_new.sum())
+        self.count += int(is_counted.sum())
+        for kept, is_own in ((self._unfamiliar, is_counted), (self._familiar, ~is_unfamiliar)):
             room = _MOST_ROWS - sum(map(len, kept))
             if room and is_own.any():
                 kept.append(x.take(np.flatnonzero(is_own)[:room]))
@@ -60,7 +62,7 @@ class Tally:
         if not is_grouped:
             examples = _examples(space, np.arange(min(kept, _LONE_EXAMPLES)), "  ")
             return "\n".join([f"{start}, such as:", *examples])
-        groups = _groups.of(space, np.arange(kept))
+        groups = _groups.of(space, np.arange(kept), others=np.arange(kept, len(space)))
         lines = [f"{start}:" if kept == self.count else f"{start}. Among the first {kept:,}:"]
         for group in groups[:_MOST_GROUPS]:
             lines.append(f"  {len(group.rows):,} row(s): {'; '.join(group.telling) or 'such as'}")
@@ -80,17 +82,19 @@ def of_added(state: State, count: int, model: Predictor | None, verbose: bool) -
     rng = np.random.default_rng(0)
     first = len(state.rows) - count
     new = first + np.sort(rng.permutation(count)[:_MOST_ROWS])
-    x = state.rows.table.take(new)
-    called = "new rows" if len(new) == count else "new rows, drawn at random,"
-    tally = Tally()
+    x = state.rows.table.take(np.r_[new, rng.permutation(first)[:_MOST_ROWS]])
+    is_new = np.arange(len(x)) < len(new)
+    is_unfamiliar = np.zeros(len(x), bool)
     with silenced():  # `fit` and `predict` say how the rows were read
-        if model is not None:
-            tally.add(x, model.is_unfamiliar(x))
-            return tally.summary(space_for(model), called)
-        both = state.rows.table.take(np.r_[new, rng.permutation(first)[:_MOST_ROWS]])
-        space = Space.of(both, **state.arguments, verbose=verbose)
-        tally.add(x, _by_neighbors(space, *np.split(np.arange(len(both)), [len(new)])))
-        return tally.summary(space.of_some, called)
+        if model is None:
+            space = Space.of(x, **state.arguments, verbose=verbose)
+            is_unfamiliar[is_new] = _by_neighbors(space, *map(np.flatnonzero, (is_new, ~is_new)))
+        else:
+            is_unfamiliar[is_new] = model.is_unfamiliar(state.rows.table.take(new))
+    tally = Tally()
+    tally.add(x, is_unfamiliar, is_new)
+    called = "new rows" if len(new) == count else "new rows, drawn at random,"
+    return tally.summary(space.of_some if model is None else space_for(model), called)
 
 
 def _by_neighbors(space: Space, new: np.ndarray, old: np.ndarray) -> np.ndarray:

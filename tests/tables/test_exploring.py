@@ -102,6 +102,10 @@ def test_texts_are_searched_by_meaning_and_by_spelling_and_grouped_by_topic():
     groups = project.groups(9)
     assert {"pizza", "visas"} <= {telling.split("; ")[0] for telling in groups["telling"]}
 
+    project.add_rows(pd.DataFrame({"text": [""]}))
+    assert 34 not in project.search(like=0, count=50).index
+    assert project.groups().iloc[-1][["telling", "rows"]].tolist() == ["(blank)", [34]]
+
 
 @pytest.mark.parametrize("has_model", [False, True])
 def test_added_rows_that_are_unlike_anything_are_counted_grouped_and_shown(has_model):
@@ -116,6 +120,12 @@ def test_added_rows_that_are_unlike_anything_are_counted_grouped_and_shown(has_m
     assert "id NC" in note and "plan: staff" in note and "secret" not in note
 
 
+def test_new_rows_that_are_all_unfamiliar_are_compared_with_the_old_ones():
+    project = create()
+    with pytest.warns(UserWarning, match=r"30 of 30 new rows(?s:.*)age about 3\d\d \(elsewhere 3"):
+        project.add_rows(CUSTOMERS[:30].assign(id=range(30), age=lambda rows: rows["age"] + 300))
+
+
 def test_no_unfamiliar_row_is_accepted_however_sure_the_model_is(run):
     create(labels=100).fit()
     text = pd.concat([CUSTOMERS[1::3], STRANGERS]).to_csv(index=False)
@@ -124,6 +134,17 @@ def test_no_unfamiliar_row_is_accepted_however_sure_the_model_is(run):
     assert answers["accepted"][:100].mean() > 0.9 and not answers["accepted"][100:].any()
     assert answers["confidence"][100:].max() > 0.9 and "is_unfamiliar" not in answers
     assert "rows are unlike anything seen" in run.errors and "spend about -900" in run.errors
+
+
+@with_encoders
+def test_a_foreign_text_stands_out_among_texts_that_form_no_groups():
+    from tests.tables.test_finding import TICKETS as BANKING
+
+    classifier = SAEClassifier(**SMALL).fit(BANKING, ["a", "b"] * 6 + [None] * 63)
+    texts = ["Where can I see my card?", "", "Photosynthesis turns light into sugar"]
+    assert classifier.is_unfamiliar(texts)[[0, 2]].tolist() == [False, True]
+    table = classifier.read_table(texts)
+    assert table.preparation.are_off_center(table.typed, np.arange(3)).tolist() == [0, 0, 1]
 
 
 def test_an_older_model_knows_unfamiliar_rows_too():
@@ -163,6 +184,13 @@ def test_the_named_cells_move_a_prediction_more_than_random_ones():
     np.testing.assert_allclose(falls, [reason.effect for reason in reasons], atol=0.01)
     at_random = whole - log_odds(np.random.default_rng(0).choice(X.columns, len(named)))
     assert falls.mean() > 3 * at_random.mean() > 0
+
+
+def test_a_category_that_is_noise_is_no_reason():
+    rows = X[["a"]].assign(noise=np.random.default_rng(0).choice(list("xyz"), 400))
+    classifier = SAEClassifier(**SMALL).fit(rows, X["a"] > 0.8)
+    clear = classifier.explain(rows[X["a"] < -0.5], count=1)
+    assert clear["explanation"].str.startswith("a = ").all()
 
 
 def test_a_regression_s_reasons_are_in_its_units_and_a_tag_has_its_own():

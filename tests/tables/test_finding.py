@@ -186,6 +186,38 @@ def test_remaining_follows_the_audits_the_search_and_new_rows():
     assert "How many of theft are left" in Path("r.html").read_text("utf-8")
 
 
+def test_audits_of_old_and_new_rows_add_up_and_labels_given_again_change_nothing():
+    project = create(known=range(500, 700))
+    label(project, project.audit(200))
+    before = project.remaining("fraud")
+    project.add_labels(project.labels.dropna())
+    assert project.remaining("fraud") == before and before.count > 10
+
+    project.add_rows(TABLE[-20:] + 0.01)
+    project.add_labels(dict.fromkeys(project.audit(10).index, "other"))
+    after = project.remaining("fraud")
+    assert after.count == before.count and after.uncovered_rows == 0
+    assert before.high < after.high <= before.high + 10
+    for name in ("spam", ["fraud"]):
+        with pytest.raises(ValueError, match="has no class"):
+            project.remaining(name)
+
+
+def test_an_audit_s_rows_that_lose_their_labels_may_all_be_of_the_class():
+    project = create(known=(0, 15))
+    hits = label(project, project.audit(100, find="fraud"))
+    project.split_class("fraud")
+    assert project.remaining("fraud").uncovered_rows >= hits
+    assert "open rows" in project.status().next_step
+
+
+def test_blank_rows_are_not_taken_for_odd_ones():
+    table = TABLE.assign(kind=list("xy") * 500).mask(TABLE.index.to_series() >= 990, axis=0)
+    labels = TRUTH.where(TRUTH.index.isin(range(30, 60)))
+    assert labeling.suggest(table, labels, 20, find="fraud").max() < 990
+    assert labeling.suggest(table, labels, 20, classes=["fraud", "other"]).max() < 990
+
+
 def test_the_commands_find_and_count(run):
     text = TABLE.assign(id=range(1000), y=TRUTH[:1]).to_csv(index=False)
     source = ("data.csv", "--target=y", "--id=id")

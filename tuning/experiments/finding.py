@@ -118,7 +118,7 @@ def _rivals(project: Project, pile: Pile) -> Scores:
     scorers: dict[str, Scorer] = {name: partial(of_model, own) for name, own in RIVALS.items()}
     if "text" in pile.column_types.values():
         scorers["asreview"] = _asreview(pile)
-    scores = {}
+    scores: Scores = {}
     for name, scorer in scorers.items():
         recalls = _rival_recalls(pile, searched.to_numpy(), scorer)
         scores |= {f"{name}_{n}": recall for n, recall in zip(BUDGETS, recalls, strict=True)}
@@ -176,7 +176,7 @@ def accepting(pile: Pile, draw: int, finds: bool) -> Scores:
 
 
 def main() -> None:
-    runs = {
+    runs: dict[str, tuple[Callable[[Pile, int], Scores], int]] = {
         "recall": (finding, DRAWS),
         "accept_found": (partial(accepting, finds=True), ACCEPTING_DRAWS),
         "accept_suggested": (partial(accepting, finds=False), ACCEPTING_DRAWS),

@@ -41,6 +41,7 @@ class CategoryColumn(UsedColumn):
         rare_width: How many features those have.
         unseen: The share of new rows that is expected to be in none of them.
         keeps_case: Whether spellings that differ in case are different categories.
+        shares: Each of `categories`' rounded share of the training rows. Empty before format 11.
     """
 
     kind = "category"
@@ -51,6 +52,7 @@ class CategoryColumn(UsedColumn):
     rare_width: int = 0
     unseen: float = 0.0
     keeps_case: bool = False
+    shares: list[float] = field(default_factory=list)
 
     @property
     def width(self) -> int:
@@ -78,6 +80,11 @@ class CategoryColumn(UsedColumn):
         if is_coded.any():
             out[is_coded, named:] = _directions(places[is_coded], self.rare_width)
 
+    def mean_features(self) -> np.ndarray:
+        """Of the training rows, roughly."""
+        named = len(self.categories)
+        return np.r_[self.shares or np.full(named, 1 / max(named, 1)), np.zeros(self.rare_width)]
+
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         is_gap = cells.codes < 0
         return {"unseen": (values < 0) & ~is_gap, "gaps": is_gap}
@@ -103,6 +110,7 @@ class CategoryColumn(UsedColumn):
             ranked.sort(key=bool)
         if len(counts) > 1:
             self.categories = sorted(ranked[:MOST_NAMED])
+            self.shares = (counts[self.categories] / len(names)).round(3).tolist()
         self.rare = categories.hashes(ranked[MOST_NAMED:], ranked, self.keeps_case)
         self.rare_width = min(len(self.rare), _MOST_RARE_WIDTH)
         self.rows = len(names)

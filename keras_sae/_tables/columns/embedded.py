@@ -17,6 +17,8 @@ from keras_sae._tables.parsing.cells import Cells
 from keras_sae._tables.parsing.notation import Notation
 
 _LEAST_LABELS = 4  # to weigh the encoders by
+_LEAST_ROWS = 50  # to tell how close to their centre rows usually lie
+_OFF_CENTER = 0.005  # of the training rows
 
 
 @dataclass(kw_only=True)
@@ -31,6 +33,8 @@ class EmbeddedColumn(UsedColumn):
         center: The means of the training vectors, each at length 1, side by side.
         weight: The length of a row's features.
         shares: Each encoder's share of that length's square. Without any, they count alike.
+        least_closeness: A vector whose product with `center` is lower is unlike the training ones.
+            None before format 11, and from few rows.
     """
 
     embedders: list[Embedder] = field(default_factory=list)
@@ -38,6 +42,7 @@ class EmbeddedColumn(UsedColumn):
     center: list[float] = field(default_factory=list)
     weight: float = 1.0
     shares: list[float] = field(default_factory=list)
+    least_closeness: float | None = None
 
     @property
     def description(self) -> str:
@@ -106,6 +111,12 @@ class EmbeddedColumn(UsedColumn):
         best = max([even, *others], key=log_posterior)
         return self if best is even else replace(self, shares=best.shares)
 
+    def are_off_center(self, vectors: np.ndarray) -> np.ndarray:
+        """A mask. The features keep only a direction from the centre, and so cannot tell this."""
+        if self.least_closeness is None:
+            return np.zeros(len(vectors), bool)
+        return (self._unit(vectors) @ self.center < self.least_closeness) & vectors.any(1)
+
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         return {"gaps": ~np.any(values, axis=1)}
 
@@ -132,7 +143,14 @@ class EmbeddedColumn(UsedColumn):
         self.gaps = float(1 - is_present.mean())
         present = vectors if is_present.all() else vectors[is_present]
         if (present != present[:1]).any():
-            self.center = self._unit(present).mean(0, dtype=float).round(7).tolist()
+            directions = self._unit(present)
+            center = directions.mean(0, dtype=float)
+            self.center = center.round(7).tolist()
+            count = len(present)
+            if count >= _LEAST_ROWS:
+                # To the other rows' mean, as a new row's is.
+                closeness = (count * (directions @ center) - len(self.widths)) / (count - 1)
+                self.least_closeness = round(float(np.quantile(closeness, _OFF_CENTER)) - 1e-3, 3)
         return vectors
 
     def _embed(self, items: Sequence[str | None], verbose: bool) -> np.ndarray:

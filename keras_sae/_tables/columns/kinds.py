@@ -40,6 +40,7 @@ _FIELDS = {
     "center": "center",
     "weight": "weight",
     "shares": "shares",
+    "least_closeness": "least_closeness",
     "attention": "attention",
     "attends_from": "attends_from",
 }

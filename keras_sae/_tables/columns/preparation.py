@@ -160,6 +160,20 @@ class Preparation:
         embedded = [place for place, column in self._embedded.items() for _ in range(column.width)]
         return np.r_[self.columns_of_features(), embedded].astype(int)
 
+    def are_off_center(self, typed: Typed, rows: np.ndarray) -> np.ndarray:
+        """A mask of these rows: whether a text or a photo is far from the training rows' mean."""
+        is_off = np.zeros(len(rows), bool)
+        for place, column in self._embedded.items():
+            is_off |= column.are_off_center(typed[place][rows])
+        return is_off
+
+    def mean_features(self) -> np.ndarray:
+        """Of a usual training row. Numbers and vectors are centred, and it has no gap."""
+        means = np.zeros(self.width)
+        for column, span in zip(self._categorical.values(), self.category_spans(), strict=True):
+            means[span] = column.mean_features()
+        return means
+
     def closed_category_spans(self) -> list[slice]:
         """Those of the `category_spans` whose columns hardly ever have a new category."""
         spans = zip(self._categorical.values(), self.category_spans(), strict=True)

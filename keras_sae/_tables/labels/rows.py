@@ -56,7 +56,10 @@ def items_by_row(
         known = read_tags(y).known
         rows = pd.Series(list(cast(Iterable[object], y)), dtype=object)
         return known, rows[known].explode().dropna()
-    column = as_columns(y, is_single=True).iloc[:, 0]
+    columns = as_columns(y)
+    column = columns.iloc[:, 0]
+    if columns.shape[1] > 1:
+        raise ValueError("To find a tag, give its one column, or a list of tags for each row.")
     if inference.has_fractions(column):
         raise ValueError("The labels have fractions, so they are no classes to find.")
     if marks.is_auto(unlabeled) and column.isin([-1, 1]).all():  # a search starts from 1 alone

@@ -51,7 +51,8 @@ def of(estimator: Estimator, table: Rows) -> Pile | None:
     x = table.x.take(sample)
     space = Space(estimator.read_table(x))
     predicted = np.concatenate([frame.iloc[:, 0] for frame in estimator.predict_frames([x])])
-    unfamiliar = np.flatnonzero(estimator.is_unfamiliar(x))
+    is_unfamiliar = estimator.is_unfamiliar(x)
+    unfamiliar = np.flatnonzero(is_unfamiliar)
 
     def described(group: _groups.Group) -> Group:
         names, counts = np.unique(predicted[group.rows].astype(str), return_counts=True)
@@ -65,7 +66,7 @@ def of(estimator: Estimator, table: Rows) -> Pile | None:
         return Group(share, "; ".join(group.telling), prediction if has_classes else "", examples)
 
     groups = _groups.of(space, np.arange(len(sample)))
-    odd_groups = _groups.of(space, unfamiliar) if len(unfamiliar) else []
+    odd_groups = _groups.of(space, unfamiliar, others=np.flatnonzero(~is_unfamiliar))
     return Pile(
         rows=len(sample),
         groups=[described(group) for group in groups[:_MOST_GROUPS]],
