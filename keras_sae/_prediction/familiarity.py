@@ -22,7 +22,9 @@ from keras_sae._numerics.summaries import LEAST_ROWS
 
 _UNSEEN = 1.5  # the feature of an unseen category, which lies further out than a seen one
 _NEAREST_NODES = 5
-_FAR = 2.0  # of the weighted distance to the nodes: two and a half deviations
+# Of the weighted distance to the nodes, for a file with no `far_from`. Angles stray less far.
+_FAR = 2.0
+_FAR_ANGLE = 1.5
 _NODE_DECAY = 10  # of a node's weight, as its distance grows to twice the nearest one's
 _MAXIMUM_HARDNESS = 2  # the inverse temperature of the soft maximum
 
@@ -132,7 +134,8 @@ class Familiarity:
         """By the distance to the nodes alone: a row that no label reaches has still been seen."""
         distances = self.reference.distances(x)
         if self.far_from is None:
-            return (distances - self.centers[0]) * self.weights[0] > _FAR
+            most = _FAR_ANGLE if self.reference.is_wide else _FAR
+            return (distances - self.centers[0]) * self.weights[0] > most
         return distances > self.far_from
 
     def joined(self, signals: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from keras_sae._tables.class_names import NameRows
 from keras_sae._tables.columns.base import Encoders
 from keras_sae._tables.columns.learning import ColumnTypes, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
-from keras_sae._tables.columns.selection import with_columns_that_count
+from keras_sae._tables.columns.selection import with_columns_that_count, with_encoders_weighed
 from keras_sae._tables.frames import as_table, has_column_names, origin_of
 from keras_sae._tables.labels.arrays import as_columns, is_flat
 from keras_sae._tables.labels.fitting import (
@@ -77,6 +77,7 @@ def read_training(
     labels, weights = weighted(labels, sample_weight)
 
     learned = with_columns_that_count(learned, labels.known, labels.values, encoders or {}, verbose)
+    learned = with_encoders_weighed(learned, labels.known, labels.values)
     names = NameRows.none(learned.preparation)
     if task != "regression" and learned.preparation.has_text:
         names = class_names.that_help(learned.preparation, learned.typed, labels, classes)

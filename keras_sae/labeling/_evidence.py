@@ -167,8 +167,7 @@ class Evidence:
         found.append(self._of_score())
         if len(self.parts) > 1:
             found.append(self._of_parts())
-        is_outgrown = self.source == "audit" and self.uncovered_rows > 0
-        if self.are_chosen or is_outgrown:
+        if self.are_chosen or self._is_outgrown:
             unknown = Sentence("", f"The {self.measure.name} on the table is not known.")
             found = [unknown, *(Sentence(str(sentence)) for sentence in found)]
         if self.unlabeled_classes:
@@ -179,13 +178,17 @@ class Evidence:
             found.append(Sentence(f"{why}, so that does not show whether other classes are found."))
         if self.are_chosen:
             found.append(Sentence(how_to_audit()))
-        elif is_outgrown:
+        elif self._is_outgrown:
             found.append(self._of_new_rows())
         elif self.source != "audit":
             found.append(
                 Sentence("That holds for other rows as far as the labeled ones are like them.")
             )
         return found
+
+    @property
+    def _is_outgrown(self) -> bool:
+        return self.source == "audit" and self.uncovered_rows > 0
 
     def _score_of(self, places: np.ndarray) -> float:
         labels = self.labels[places]
@@ -203,7 +206,8 @@ class Evidence:
                 f"others, and often harder. On those alone, the model scores "
                 f"{measure.format(self.score)}."
             )
-        start = f"On {len(self.rows):,} {_ROWS[self.source]}, the model's {measure.name} is "
+        on = "For the older rows alone: on" if self._is_outgrown else "On"
+        start = f"{on} {len(self.rows):,} {_ROWS[self.source]}, the model's {measure.name} is "
         end = "."
         if self.interval:
             low, high = map(measure.format, self.interval)

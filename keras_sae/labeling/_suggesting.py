@@ -158,7 +158,9 @@ def _for_missing(space: Space, labels: _Labels, count: int, rng: np.random.Gener
     """Rows that may be of the named classes that have no label: by their words, or as odd ones."""
     least, most = (int(share * count) for share in _SHARES_FOR_MISSING)
     wanted = min(max(least, len(labels.missing)), most)
-    if not (labels.missing and wanted):
+    # The first rows find most of many classes by themselves, and teach more than their names' do.
+    is_first_of_many = len(labels.missing) > least and not labels.known.any()
+    if is_first_of_many or not (labels.missing and wanted):
         return np.zeros(0, int)
     described = [labels.class_texts[own] for own in labels.missing if own in labels.class_texts]
     if described and space.takes_words:

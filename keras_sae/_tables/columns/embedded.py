@@ -46,10 +46,9 @@ class EmbeddedColumn(UsedColumn):
 
     @property
     def description(self) -> str:
-        names = [embedder.preset for embedder in self.embedders]
+        presets = " and ".join(embedder.preset for embedder in self.embedders)
         if self.shares:
-            names = [f"{share:.0%} {name}" for share, name in zip(self.shares, names, strict=True)]
-        presets = " and ".join(names)
+            presets += f", weighed {' to '.join(f'{100 * share:.0f}' for share in self.shares)}"
         return f"{self.name} ({presets})" if presets else self.name
 
     @property

@@ -89,11 +89,21 @@ def with_columns_that_count(
         learned = _with_free_text(learned, _Evidence(learned, known, y), encoders, verbose)
     if learned.preparation.has_text:
         learned = _attending(learned, known, y, verbose)
-    if learned.preparation.has_vectors:
-        learned = _with_encoders_weighed(learned, _Evidence(learned, known, y))
     if any(isinstance(c, EmbeddedColumn | DateColumn) for c in learned.preparation.used):
         learned = _without_idle_columns(learned, known, y)
     return learned
+
+
+def with_encoders_weighed(learned: LearnedTable, known: np.ndarray, y: np.ndarray) -> LearnedTable:
+    """Where a column has several encoders, those count more that explain the labels better."""
+    if not learned.preparation.has_vectors:
+        return learned
+    evidence = _Evidence(learned, known, y)
+    columns = list(learned.preparation.columns)
+    for position, vectors in zip(learned.preparation.positions, learned.typed, strict=True):
+        if isinstance(column := columns[position], EmbeddedColumn):
+            columns[position] = evidence.weighed(column, vectors)
+    return learned._replace(preparation=replace(learned.preparation, columns=columns))
 
 
 def with_all_texts(learned: LearnedTable, encoders: Encoders, verbose: bool) -> LearnedTable:
@@ -183,14 +193,6 @@ def _attending(
             columns[position] = attending
             typed[place] = attending.learn_anew(cells, source)
     return learned._replace(preparation=replace(learned.preparation, columns=columns), typed=typed)
-
-
-def _with_encoders_weighed(learned: LearnedTable, evidence: _Evidence) -> LearnedTable:
-    columns = list(learned.preparation.columns)
-    for position, vectors in zip(learned.preparation.positions, learned.typed, strict=True):
-        if isinstance(column := columns[position], EmbeddedColumn):
-            columns[position] = evidence.weighed(column, vectors)
-    return learned._replace(preparation=replace(learned.preparation, columns=columns))
 
 
 def _without_idle_columns(learned: LearnedTable, known: np.ndarray, y: np.ndarray) -> LearnedTable:

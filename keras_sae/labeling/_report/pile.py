@@ -12,7 +12,6 @@ from keras_sae.labeling._space import Space
 
 # These keep the page small, and quick to make.
 _MOST_GROUPED = 3000
-_MOST_GROUPS = 20
 _MOST_UNFAMILIAR_GROUPS = 5
 _LEAST_GROUPED = 20
 _EXAMPLES = 2
@@ -38,7 +37,6 @@ class Pile(NamedTuple):
 
     rows: int
     groups: list[Group]
-    other_groups: int
     unfamiliar_share: float
     unfamiliar: list[Group]
 
@@ -69,8 +67,7 @@ def of(estimator: Estimator, table: Rows) -> Pile | None:
     odd_groups = _groups.of(space, unfamiliar, others=np.flatnonzero(~is_unfamiliar))
     return Pile(
         rows=len(sample),
-        groups=[described(group) for group in groups[:_MOST_GROUPS]],
-        other_groups=len(groups[_MOST_GROUPS:]),
+        groups=[described(group) for group in groups],
         unfamiliar_share=len(unfamiliar) / len(sample),
         unfamiliar=[described(group) for group in odd_groups[:_MOST_UNFAMILIAR_GROUPS]],
     )
