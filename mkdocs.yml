@@ -21,6 +21,7 @@ nav:
       - command_line.md
       - labeling.md
       - projects.md
+      - finding.md
       - label_files.md
       - trust.md
   - Running it:
@@ -37,6 +38,7 @@ nav:
       - Tables: results/tables.md
       - Text and photos: results/text_and_photos.md
       - Trust and labeling: results/trust.md
+      - Finding and exploring: results/finding.md
       - results/reproductions.md
       - results/benchmarks.md
   - api.md

@@ -13,10 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-_LEAST_REACH = 5  # in ranks, of the half of the class that comes first
-_REACHES = 8
+# The class is about evenly dense down to some rank, its reach, and then thins out.
+_LEAST_REACH = 5
+_REACH_RATIO = 2  # between one that is tried and the next
+_SHARPNESSES = (1, 4)
 _SCATTERED_SHARES = (0.02, 0.1, 0.25, 0.5, 1.0)
 _PRIOR_POWER = 0.75  # a count's prior falls as this power of it
+_COUNTS = 2000  # that are tried; from a few hundred on, not every one
 _TAIL = 0.025  # of the posterior, beyond each end of the interval
 
 
@@ -57,12 +60,12 @@ def left(samples: Sequence[Sample], most: int, is_ranking_proven: bool = True) -
 
 
 def _posterior(samples: Sequence[Sample], most: int) -> Estimate:
-    counts = np.arange(most + 1)
-    logs = -_PRIOR_POWER * np.log1p(counts)
+    counts = np.unique(np.geomspace(1, most + 1, _COUNTS).round().astype(int)) - 1
+    logs = np.log(np.diff(counts, prepend=-1)) - _PRIOR_POWER * np.log1p(counts)
     for sample in samples:
         logs += _log_likelihood(sample, counts + sample.found)
     below = np.cumsum(scipy.special.softmax(logs))
-    return Estimate(*np.searchsorted(below, [0.5, _TAIL, 1 - _TAIL]).clip(0, most).tolist())
+    return Estimate(*counts[np.searchsorted(below, [0.5, _TAIL, 1 - _TAIL])].tolist())
 
 
 def _log_likelihood(sample: Sample, totals: np.ndarray) -> np.ndarray:
@@ -82,12 +85,13 @@ def _shares_of_rows(sample: Sample) -> Iterator[np.ndarray]:
     if sample.ranks is None:
         yield even
         return
-    reaches = np.geomspace(_LEAST_REACH, max(sample.pool, _LEAST_REACH), _REACHES)
-    for reach, scattered in itertools.product(reaches, _SCATTERED_SHARES):
-        ranked = _share_within(sample.ranks + 1, reach) - _share_within(sample.ranks, reach)
-        ranked /= _share_within(np.array(sample.pool), reach)
-        yield (1 - scattered) * ranked + scattered * even
+    steps = np.log(max(sample.pool / _LEAST_REACH, 1)) / np.log(_REACH_RATIO)
+    reaches = _LEAST_REACH * _REACH_RATIO ** np.arange(steps + 1)
+    for reach, sharpness, scattered in itertools.product(reaches, _SHARPNESSES, _SCATTERED_SHARES):
+        edges = (sample.ranks, sample.ranks + 1, np.array(sample.pool))
+        before, through, total = (_share_within(own / reach, sharpness) for own in edges)
+        yield (1 - scattered) * (through - before) / total + scattered * even
 
 
-def _share_within(ranks: np.ndarray, reach: float) -> np.ndarray:
-    return ranks / (ranks + reach)
+def _share_within(reaches: np.ndarray, sharpness: float) -> np.ndarray:
+    return reaches / (1 + reaches**sharpness) ** (1 / sharpness)

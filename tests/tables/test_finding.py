@@ -162,6 +162,18 @@ def test_the_interval_holds_in_nine_of_ten_weighted_audits(ranks, is_proven):
     assert held >= 90
 
 
+def test_the_interval_holds_where_many_rows_head_a_long_ranking():
+    rng = np.random.default_rng(0)
+    held = 0
+    for _ in range(30):
+        drawn = _remaining.drawn_ranks(100_000, 200, rng)
+        is_hit = drawn < 400
+        sample = rare_counts.Sample(100_000, is_hit, drawn, is_hit.sum())
+        found = rare_counts.left([sample], 99_800)
+        held += found.low <= 400 - is_hit.sum() <= found.high
+    assert held >= 27
+
+
 def test_remaining_follows_the_audits_the_search_and_new_rows():
     project = create(known=(0, 15))
     unknown = project.remaining("fraud")

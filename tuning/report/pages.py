@@ -6,6 +6,7 @@ from collections.abc import Callable
 from benchmarks import report as benchmarks
 from tuning.report import (
     estimators,
+    finding,
     papers,
     reconstruction,
     semi_supervised,
@@ -58,6 +59,13 @@ TABLES: dict[str, Callable[..., Table]] = {
     "unfamiliar": trust.unfamiliar,
     "wrong_labels": trust.wrong_labels,
     "first_rows": trust.first_rows,
+    "recall": finding.recall,
+    "remaining": finding.remaining,
+    "rare_accepted": finding.accepting,
+    "groups": finding.groups,
+    "flagged": finding.flagged,
+    "removal": finding.removal,
+    "photos_by_name": finding.photos,
     "zoo": zoo_entries.entries,
     "waits": benchmarks.waits,
     "times": benchmarks.times,
