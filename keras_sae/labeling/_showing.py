@@ -1,13 +1,17 @@
 """Labels, predictions and cells as text for a person."""
 
+import re
+
 import pandas as pd
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # which a terminal would obey
 
 
 def shown(value: object) -> str:
     """A label, a prediction or a cell, on one line."""
     if isinstance(value, float):
         return f"{value:.6g}"
-    return " ".join(str(value).split())
+    return " ".join(_CONTROL.sub(" ", str(value)).split())
 
 
 def shortened(value: object, length: int) -> str:

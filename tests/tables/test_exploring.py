@@ -90,6 +90,7 @@ def test_the_commands_group_and_search_a_table_with_no_target(run):
     assert "'=pension" in set(members["plan"])
     found = pd.read_csv(io.StringIO(run(text, "search", "data.csv", "--id=id", "--like=C260")))
     assert len(found) == 20 and set(PLANS[found["id"]]) == {"rich"}
+    assert "\x1b" not in run(text.replace("basic", "\x1b[2Jbasic"), "groups", "data.csv")
     assert "overwrite" in run(text, "groups", "data.csv", "--out=data.csv", fails=True)
 
 
