@@ -58,10 +58,11 @@ def fit(flags: Namespace) -> None:
             print("The search chose", ", ".join(settings))
         if evaluation:
             print(evaluation)
-        if not evaluation and (missing := for_commands.missing_classes(state)):
-            print(missing)
-        elif not state.classes_without_labels or not evaluation:
+        missing = for_commands.missing_classes(state)
+        if not missing:
             _print_scores(model, searched=bool(flags.search))
+        elif not evaluation:
+            print(missing)
         _print_doubtful_labels(model.doubtful_labels_, state)
         if flags.out:
             model.save(flags.out)

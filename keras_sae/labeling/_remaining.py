@@ -126,9 +126,10 @@ def _how_to_audit(name: object) -> str:
 def _names_today(state: State, steps: list[Step]) -> dict[int, str]:
     """By its step, the class that each search was for."""
     names = {}
-    for place, step in enumerate(steps):
+    renames = [step for step in steps if step.kind == "rename_class"]
+    for step in steps:
         if step.kind == "find":
-            later = [own for own in steps[place:] if own.kind == "rename_class"]
+            later = [own for own in renames if own.number > step.number]
             name = step.details["name"]
             key = _tables.spelling_key(name, state.settings.keeps_case)
             names[step.number] = _state.renamings(later, state.settings).get(key, name)

@@ -114,13 +114,22 @@ def suggest(
         points = _points_of_table(learned, given)
         for_missing = _for_missing(Space(learned, encoders, verbose), given, count, rng)
 
-    are_names = np.ones(len(points.named), bool)
-    known = np.r_[given.known, are_names]
+    known = given.known.copy()
     known[for_missing] = True
-    is_blank = np.r_[are_blank(table.iloc[sample]), are_names]  # a name stands for no row
-    weights = _weights(points, np.r_[given.class_ids, points.named])
-    others = _choose(points.x, known, is_blank, weights, count - len(for_missing), rng)
+    is_blank = are_blank(table.iloc[sample])
+    taken = given._replace(known=known)
+    others = _teaching_most(points, taken, is_blank, count - len(for_missing), rng)
     return sample[np.r_[for_missing, others]]
+
+
+def _teaching_most(
+    points: _Points, labels: _Labels, is_blank: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    are_names = np.ones(len(points.named), bool)
+    known = np.r_[labels.known, are_names]
+    weights = _weights(points, np.r_[labels.class_ids, points.named])
+    is_void = np.r_[is_blank, are_names]  # a name stands for no row
+    return _choose(points.x, known, is_void, weights, count, rng)
 
 
 def _open_rows(known: np.ndarray, skip: ArrayLike) -> np.ndarray:

@@ -88,7 +88,8 @@ def of_added(state: State, count: int, model: Predictor | None, verbose: bool) -
     with silenced():  # `fit` and `predict` say how the rows were read
         if model is None:
             space = Space.of(x, **state.arguments, verbose=verbose)
-            is_unfamiliar[is_new] = _by_neighbors(space, *map(np.flatnonzero, (is_new, ~is_new)))
+            old = np.flatnonzero(~is_new)
+            is_unfamiliar[is_new] = _by_neighbors(space, np.flatnonzero(is_new), old)
         else:
             is_unfamiliar[is_new] = model.is_unfamiliar(state.rows.table.take(new))
     tally = Tally()
