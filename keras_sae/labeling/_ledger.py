@@ -148,6 +148,10 @@ class Ledger:
             step = log.append("audit" if drawn_from else "suggest", self.labeler, count=len(shown))
             log.add_shown(step, shown)
 
+    def searches(self) -> list[Step]:
+        """The steps that sought a class, and those that renamed one."""
+        return self.steps("find", "rename_class")
+
     def add_sought(
         self, state: State, positions: np.ndarray, name: ClassName, ranks: np.ndarray | None
     ) -> None:

@@ -177,7 +177,7 @@ class Modeling:
         if evidence is None and not hasattr(model, "labels_"):  # a saved model has no folds
             model = self._refit()
             evidence = self._folds
-        searches = self._ledger.steps("find", "rename_class")
+        searches = self._ledger.searches()
         _report.write(path, model, state, evidence, searches, self.notes)
 
     def _current(self, state: State) -> tuple[Estimator, Evidence | None]:

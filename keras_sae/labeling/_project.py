@@ -196,7 +196,7 @@ class Project:
         """How many rows of this class or tag have no label yet, by the labels of audits."""
         with silenced():
             state = self.ledger.state()
-        return _remaining.of(name, state, self.ledger.steps("find", "rename_class"))
+        return _remaining.of(name, state, self.ledger.searches())
 
     def groups(self, count: int | None = None) -> pd.DataFrame:
         """What is in the pile: groups of like rows, the largest first. It needs no label.
@@ -414,7 +414,7 @@ class Project:
         with silenced():
             state = self.ledger.state()
             audit, is_current = self.modeling.latest_audit(state)
-        sought = _remaining.of_sought(state, self.ledger.steps("find", "rename_class"))
+        sought = _remaining.of_sought(state, self.ledger.searches())
         return _status.of(state, self.ledger.steps("fit"), audit, is_current, sought)
 
     def _note_unfamiliar(self, count: int) -> None:

@@ -64,6 +64,7 @@ def learn_unlabeled(
     reading: Reading | None,
     encoders: Encoders | None,
     verbose: bool,
+    finds_outliers: bool = False,
 ) -> LearnedTable:
     """The same for a table with no targets."""
     table = as_table(rows, least_rows=2)
@@ -75,6 +76,7 @@ def learn_unlabeled(
         encoders=encoders or {},
         numeric_targets=False,
         verbose=verbose,
+        finds_outliers=finds_outliers,
     )
 
 

@@ -74,7 +74,7 @@ class SAEOutlierDetector(OutlierMixin, SavedEstimator):
         self._check_contamination()
         table = _tables.as_table(X, least_rows=_LEAST_ROWS)
         labels = _labels(y, table)
-        preparation, typed = self._learn(table, _tables.origin_of(X))
+        preparation, typed = self._learn(_tables.FileTable(table, _tables.origin_of(X)))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
         rows = _sample(labels, min(_MOST_ROWS, _MOST_VALUES // preparation.width), rng)
@@ -131,14 +131,12 @@ class SAEOutlierDetector(OutlierMixin, SavedEstimator):
                 f"Received: contamination={share!r}"
             )
 
-    def _learn(self, table: pd.DataFrame, origin: _tables.Origin) -> tuple[Preparation, Typed]:
-        learned = _tables.learn(
-            table,
-            table.iloc[:, :0],
-            kinds=self.column_types or {},
-            notation=_tables.Notation.of(self.reading, origin),
-            encoders=self.encoders or {},
-            numeric_targets=False,
+    def _learn(self, rows: _tables.FileTable) -> tuple[Preparation, Typed]:
+        learned = _tables.learn_unlabeled(
+            rows,
+            kinds=self.column_types,
+            reading=self.reading,
+            encoders=self.encoders,
             verbose=bool(self.verbose),
             finds_outliers=True,
         )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from keras_sae.labeling import _groups
 from keras_sae.labeling._fitting import Estimator
@@ -48,8 +49,9 @@ def of(estimator: Estimator, table: Rows) -> Pile | None:
         return None
     x = table.x.take(sample)
     space = Space(estimator.read_table(x))
-    predicted = np.concatenate([frame.iloc[:, 0] for frame in estimator.predict_frames([x])])
-    is_unfamiliar = estimator.is_unfamiliar(x)
+    answers = pd.concat(estimator.predict_frames([x], is_unfamiliar=True))
+    predicted = answers.iloc[:, 0].to_numpy()
+    is_unfamiliar = answers["is_unfamiliar"].to_numpy()
     unfamiliar = np.flatnonzero(is_unfamiliar)
 
     def described(group: _groups.Group) -> Group:
