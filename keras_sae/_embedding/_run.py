@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from keras_sae._embedding import _bert, _cache, _encoders, _images
 from keras_sae._embedding._weights import Setup
+from keras_sae._utils.progress import Bar
 from keras_sae._utils.warnings import warn
 
 _MOST_NAMED = 20  # broken images in one warning
@@ -63,11 +63,10 @@ class EmbeddingRun:
             yield keys
             return
         lengths = self._encoder_class.lengths([self._item(key) for key in keys], self._setup)
-        unit = self._setup.kind
-        with tqdm(total=len(keys), desc="Embedding", unit=unit, disable=not verbose) as bar:
+        with Bar("Embedding", len(keys), verbose, unit=self._setup.kind) as bar:
             for batch in _of_like_length(lengths, self._encoder_class.batch_size):
                 yield [keys[position] for position in batch]
-                bar.update(len(batch))
+                bar.advance(len(batch))
 
     def _encode(self, keys: list[bytes]) -> dict[bytes, np.ndarray]:
         """The vectors of those items that can be opened."""

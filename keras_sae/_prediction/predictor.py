@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from keras_sae import _tables
 from keras_sae._prediction import explaining
@@ -14,6 +13,7 @@ from keras_sae._prediction.json_values import decoded
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._prediction.reader import FittedReader, Output, Table, outputs_of
 from keras_sae._utils.arguments import positive_int
+from keras_sae._utils.progress import Bar
 from keras_sae._utils.warnings import action, option, warn
 
 _MOST_NAMED = 12  # classes, in a message
@@ -75,11 +75,15 @@ class Predictor(FittedReader):
         output = self._place_of(of)
         found = explaining.explained(self._fitted, table, output, positive_int("count", count))
         is_slow = bool(self.verbose) and table.preparation.has_text
-        outputs, reasons = zip(
-            *tqdm(found, "Explaining", len(table.table), disable=not is_slow), strict=True
-        )
+        outputs = []
+        reasons = []
+        with Bar("Explaining", len(table.table), is_slow) as bar:
+            for own in found:
+                outputs.append(own.output)
+                reasons.append(own.reasons)
+                bar.advance()
         columns = {
-            "explained": self._output_names[list(outputs)],
+            "explained": self._output_names[outputs],
             "reasons": reasons,
             "explanation": ["; ".join(map(str, own)) for own in reasons],
         }

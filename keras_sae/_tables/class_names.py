@@ -110,13 +110,13 @@ def of_photos(learned: LearnedTable, labels: Labels, given: names.ClassNames) ->
     if len(y) >= _LABELS_TO_REFUTE and matching_score(likeness[labels.known], y) <= _FITTING_SCORE:
         wanted[counts > 0] = 0
     is_open = ~labels.known & likeness.any(1)
-    places, columns = _clearest(likeness[is_open], wanted[ids])
+    places, columns = clearest(likeness[is_open], wanted[ids])
     if unseen := [str(classes[i]) for i in np.setdiff1d(ids, ids[columns]) if not counts[i]]:
         warn(f"No photo seems to show {listed(unseen, _MOST_NAMED)}. Label some, to predict it.")
     return NameRows(learned.preparation.matrix(learned.typed, rows[is_open][places]), ids[columns])
 
 
-def _clearest(likeness: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def clearest(likeness: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column, the clearer half at most of the rows that it leads in: rows and columns."""
     second, first = np.sort(likeness, axis=1)[:, -2:].T
     clearest_first = np.argsort(second - first, kind="stable")

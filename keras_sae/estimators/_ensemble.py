@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from keras_sae._numerics.calibration import tempered
 from keras_sae._numerics.folds import Fold, over_labeled_rows
+from keras_sae._utils.progress import Bar
 from keras_sae.estimators._distillation import Teachers
 from keras_sae.estimators._members import Member
 from keras_sae.estimators._members.network import require_finite
@@ -25,13 +25,13 @@ class Ensemble:
         held_out: The ensemble's calibrated prediction for each label.
     """
 
-    def __init__(self, strategy: Strategy, seed: int, progress: tqdm) -> None:
+    def __init__(self, strategy: Strategy, seed: int, progress: Bar) -> None:
         self._strategy = strategy
         self._progress = progress
         self._task = task = strategy.training.task
         self.folds = _folds(task, strategy.fold_count, seed)
         scored = list(dict.fromkeys([BASELINE, *strategy.voters]))  # it has a score without a vote
-        progress.reset(progress.total + len(scored) * len(self.folds) + len(strategy.voters))
+        progress.lengthen(len(scored) * len(self.folds) + len(strategy.voters))
         self.scores = {name: self._cross_validate(strategy.members[name]) for name in scored}
 
         by_voter = np.stack([self.scores[name] for name in strategy.voters])
@@ -63,7 +63,7 @@ class Ensemble:
                 member = strategy.members[name]
                 scorer = member.fit(*strategy.training.examples(labels))
                 votes[name] = Vote(scorer, factor, _shift(member, self._task), weight)
-            self._progress.update()
+            self._progress.advance()
         voting = strategy.finish(votes, self.scores, self._guess)
         answer = partial(self._answer, voting.votes)
         guess = self._guess
@@ -85,7 +85,7 @@ class Ensemble:
         for train, held_out in self.folds:
             rows, y = training.examples(train)
             scores[held_out] = member.held_out_scores(rows, y, training.labeled[held_out])
-            self._progress.update()
+            self._progress.advance()
         require_finite(scores)
         return scores
 

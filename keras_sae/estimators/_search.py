@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras_tuner
-from tqdm.auto import tqdm
 
+from keras_sae._utils.progress import Bar
 from keras_sae.estimators._members.network import EPOCHS, STEPS
 from keras_sae.estimators._strategies import SearchProblem
 from keras_sae.estimators._tasks import Task
@@ -18,13 +18,13 @@ _FOLDS = 3
 class _SearchWithProgress(keras_tuner.RandomSearch):
     """Moves a progress bar, in place of KerasTuner's long report of each trial."""
 
-    def __init__(self, progress: tqdm, **kwargs: Any) -> None:
+    def __init__(self, progress: Bar, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._progress = progress
 
     def on_trial_end(self, trial: keras_tuner.engine.trial.Trial) -> None:
         super().on_trial_end(trial)
-        self._progress.update()
+        self._progress.advance()
 
 
 def best_options(
@@ -48,7 +48,7 @@ def best_options(
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        tqdm(total=trials, desc="Searching", disable=not verbose) as progress,
+        Bar("Searching", trials, verbose) as progress,
     ):
         tuner = _SearchWithProgress(
             progress,

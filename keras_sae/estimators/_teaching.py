@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from keras_sae._prediction.network import Dense, Network
 from keras_sae._utils.arguments import Shape
+from keras_sae._utils.progress import Bar
 from keras_sae.estimators._distillation import distill
 from keras_sae.estimators._ensemble import Ensemble
 from keras_sae.estimators._strategies import BASELINE, Strategy
@@ -48,14 +48,14 @@ def teach(
     """The ensemble's held-out predictions stand for the network's, unless that strays from it."""
     training = strategy.training
     task = training.task
-    with tqdm(total=1, desc="Fitting", disable=not verbose) as progress:
+    with Bar("Fitting", 1, verbose) as progress:
         ensemble = Ensemble(strategy, seed, progress)
         network, unseen = distill(training, ensemble.fit(np.arange(len(task.y))), units, rng)
-        progress.update()
+        progress.advance()
         held_out = ensemble.held_out
         found = task.with_offsets(network.prediction(unseen.x))
         if task.can_be_scored and task.strays(found, task.with_offsets(unseen.answers), held_out):
-            progress.total += len(ensemble.folds) * (len(strategy.voters) + 1)
+            progress.lengthen(len(ensemble.folds) * (len(strategy.voters) + 1))
             held_out = _cross_validate_network(ensemble, training, units, rng, progress)
 
     held_out = task.with_offsets(held_out)
@@ -69,7 +69,7 @@ def _cross_validate_network(
     training: TrainingSet,
     units: Shape,
     rng: np.random.Generator,
-    progress: tqdm,
+    progress: Bar,
 ) -> np.ndarray:
     """For each label, the prediction of a network that has seen neither it nor its row."""
     predictions = np.zeros_like(ensemble.held_out)
@@ -77,7 +77,7 @@ def _cross_validate_network(
         without_held_out = replace(training, labeled=training.labeled[train])
         network, _ = distill(without_held_out, ensemble.fit(train), units, rng)
         predictions[held_out] = network.prediction(training.x[training.labeled[held_out]])
-        progress.update()
+        progress.advance()
     return predictions
 
 

@@ -1,5 +1,6 @@
 """The labeling loop: a project that keeps rows, labels and a model, and which rows to label."""
 
+from keras_sae.labeling._draft import Draft
 from keras_sae.labeling._evidence import Evaluation
 from keras_sae.labeling._ledger import Added
 from keras_sae.labeling._project import Project
@@ -7,4 +8,4 @@ from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._status import Status
 from keras_sae.labeling._suggesting import suggest
 
-__all__ = ["Added", "Evaluation", "Project", "Remaining", "Status", "suggest"]
+__all__ = ["Added", "Draft", "Evaluation", "Project", "Remaining", "Status", "suggest"]

@@ -128,6 +128,24 @@ def of_table(
     return answers
 
 
+def repeated(answer: object, rows: np.ndarray, settings: Settings) -> list[Answer]:
+    """One answer for all these rows. With several targets, it is a dict with a value for each."""
+    targets = settings.targets
+    values = [answer]
+    if len(targets) > 1:
+        if not isinstance(answer, Mapping) or set(answer) != set(targets):
+            raise ValueError(f"Give the label as a dict with the keys {targets}.")
+        values = [answer[target] for target in targets]
+    answers = []
+    for target, value in enumerate(values):
+        with silenced():
+            (label,) = of_column(pd.Series([value], dtype=object), settings)
+        if label == "":
+            raise ValueError(f"{value!r} marks a row with no label, so it cannot be one.")
+        answers += [Answer(row, target, label) for row in rows.tolist()]
+    return answers
+
+
 def items_of(label: Label, settings: Settings) -> list[str]:
     """Its class, or its tags."""
     text = _tables.as_text(label)

@@ -42,7 +42,7 @@ def audited(state: State, count: int) -> tuple[np.ndarray, range]:
 
     Those start with the first that no audit covers yet, and if there is none they are all.
     """
-    open_rows = np.flatnonzero(~(state.is_labeled | state.is_shown))
+    open_rows = np.flatnonzero(state.is_open)
     if not len(open_rows):
         raise ValueError("Every row has a label already, or was skipped.")
     uncovered = [
@@ -64,7 +64,7 @@ def sheet(state: State, positions: np.ndarray) -> Sheet:
         targets=state.settings.targets,
         task=state.task,
         choices=_choices(state),
-        are_choices_all=bool(state.classes),
+        are_choices_all=state.settings.is_closed,
         photos=_photos.paths_in(table, _photo_kinds(state, table)),
     )
 
@@ -114,8 +114,8 @@ def _choices(state: State) -> list[str]:
         return []
     if len(state.settings.targets) > 1:
         return ["0", "1"] if state.task == "multilabel" else []
-    if state.classes:
+    if state.settings.is_closed:
         return state.settings.class_names
-    commonest_first = state.items.astype(str).value_counts().index
+    commonest_first = [*state.settings.class_names, *state.items.astype(str).value_counts().index]
     spellings = {_tables.spelling_key(name): name for name in reversed(commonest_first)}
     return sorted(spellings.values())

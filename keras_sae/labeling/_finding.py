@@ -16,7 +16,6 @@ import scipy
 
 from keras_sae import _tables
 from keras_sae._numerics import graph
-from keras_sae._numerics.dependence import distance_correlation_score
 from keras_sae._numerics.neighbors import SquaredDistances, nearest, roughly_nearest_others
 from keras_sae._tables.labels import names
 from keras_sae._utils.arguments import positive_int
@@ -45,7 +44,6 @@ _OF_LIKENESS = 0.1
 _OF_BIAS = 4.0
 _LIKENESS_SLOPE = 0.5  # logits for each deviation of the description's likeness, before any label
 _NEWTON_STEPS = 6
-_COLUMNS_COUNT = 3.0  # as a `distance_correlation_score`, from which they join a text or a photo
 
 _NEIGHBORS_SHARE = 0.4  # of a row's chance
 _SMOOTHING_ALPHA = 0.5
@@ -98,7 +96,7 @@ class Finder:
         self._labeled = np.r_[found, rng.permutation(others)[:_MOST_OTHERS]]
         presumed = rng.permutation(np.flatnonzero(~sought.is_labeled))[:_PRESUMED_ROWS]
         taught = np.r_[self._labeled, presumed]
-        self._adds_columns = _do_columns_count(space, taught, sought.is_found[taught])
+        self._adds_columns = space.do_columns_count(taught, sought.is_found[taught, None])
         self.scores = self._smoothed(self._chances(taught))
 
     def ranked(self, is_open: np.ndarray) -> np.ndarray:
@@ -161,8 +159,9 @@ def sought(
     labels: list[object],
     is_labeled: np.ndarray,
     is_found: np.ndarray,
+    takes_other_classes: bool = False,
 ) -> Sought:
-    """`labels` are the distinct ones. Without named `classes`, the name describes the class."""
+    """`labels` are the distinct ones. If it is none of the `classes`, its name describes it."""
     key = _tables.spelling_key(name)
     if not key or isinstance(name, list | tuple | set):
         raise ValueError(f"{option('find')} takes the name of one class. Received: {name!r}")
@@ -171,7 +170,7 @@ def sought(
     }
     if key in described:
         return Sought(described[key], True, is_labeled, is_found)
-    if described and key not in map(_tables.spelling_key, labels):
+    if described and not takes_other_classes and key not in map(_tables.spelling_key, labels):
         listed = _tables.listed([str(own) for own in names.class_names(classes)], _MOST_NAMED)
         raise ValueError(f"{option('find', name)} is none of the classes: {listed}")
     _warn_of_typo(name, labels)
@@ -238,13 +237,6 @@ def standardized_likeness(space: Space, texts: list[str], rows: np.ndarray) -> n
         warn(f"Going on without the words that describe a class. {error}")
         return np.zeros((len(rows), len(texts)))
     return (likeness - likeness.mean(0)) / np.maximum(likeness.std(0), 1e-6)
-
-
-def _do_columns_count(space: Space, rows: np.ndarray, is_found: np.ndarray) -> bool:
-    """Whether the class depends on the numbers and categories that stand beside vectors."""
-    if not (space.takes_words and space.preparation.plain_width):
-        return False
-    return distance_correlation_score(space.plain_points(rows), is_found[:, None]) > _COLUMNS_COUNT
 
 
 def _logistic_dual(

@@ -32,7 +32,7 @@ def check(state: State) -> None:
         raise ValueError(f"The table has {len(state.rows)} row(s).")
     if keys.COLUMN in state.rows.cells:
         warn("This is a sheet from `suggest`. To use all rows, give their table, and it as labels.")
-    if state.classes:
+    if state.settings.is_closed:
         _answers.require_named(state.items, state.settings, state.place)
     else:
         _answers.warn_of_typos(state.items, state.place)

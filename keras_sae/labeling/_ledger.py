@@ -31,6 +31,14 @@ class Added(NamedTuple):
     not_placed: list[str]
 
 
+class Labeling(NamedTuple):
+    """The arguments of `Project.label` that say how a label came about."""
+
+    origin: str
+    find: ClassName | None
+    receipt: str | None
+
+
 class _StateAt(NamedTuple):
     step: int
     state: State
@@ -78,6 +86,16 @@ class Ledger:
         for note in cached.notes:
             warn(note)
         return cached.state
+
+    def last_step(self) -> int:
+        """Its number, which grows with every change."""
+        with self.store.reading() as log:
+            return log.last_step()
+
+    def rows(self) -> Rows:
+        """Without reading any label."""
+        with self.store.reading() as log:
+            return self._rows(log, _state.settings_of(log))
 
     def counts(self) -> tuple[int, int]:
         """Of the rows and of the labeled ones, without reading any row."""
@@ -188,6 +206,36 @@ class Ledger:
             self._check(answers, log, settings, ids)
             return Added(self._append_labels(log, "add_labels", answers, is_bulk), [])
 
+    def label(self, ids: list[object], answer: object, how: Labeling) -> int:
+        """Give these rows one label, or with None skip them. Return the step's number."""
+        with self.store.writing() as log:
+            if how.receipt and (earlier := log.step_with(how.receipt)):
+                return earlier
+            settings = _state.settings_of(log)
+            if settings.task is None and isinstance(answer, list):
+                log.append("configure", self.labeler, task="multilabel")
+                settings = _state.settings_of(log)
+            numbers = _numbers_of(ids, log)
+            names = dict(zip(numbers.tolist(), ids, strict=True))
+            if how.origin == _state.BULK:
+                numbers = _fit_for_bulk(numbers, log, settings)
+            answers = [] if answer is None else _answers.repeated(answer, numbers, settings)
+            answers = _renamed(answers, log, settings)
+            self._check(answers, log, settings, names)
+            if how.find is not None:
+                self._begin_search(log, how.find)
+
+            kind = "skip" if answer is None else "add_labels"
+            step = log.append(kind, self.labeler, count=len(numbers), receipt=how.receipt)
+            if answer is None or how.origin == "suggested":
+                log.add_shown(step, self._not_yet_shown(log, numbers, settings, how.find))
+            log.add_labels(step, self._entries(log, answers, how.origin == _state.BULK))
+        return step
+
+    def step_with(self, receipt: str) -> int | None:
+        with self.store.reading() as log:
+            return log.step_with(receipt)
+
     def import_labels(
         self, source: Path | pd.DataFrame, label_column: str | None, is_bulk: bool
     ) -> Added:
@@ -229,7 +277,10 @@ class Ledger:
                 _require_class(
                     old, _state.classes_in(_state.labels_of(log, settings), settings), settings
                 )
-            log.append(kind, self.labeler, old=old, new=new)
+            if kind == "add_class" and not settings.classes:
+                log.append("configure", self.labeler, classes=new, takes_other_classes=True)
+            else:
+                log.append(kind, self.labeler, old=old, new=new)
 
     def undo(self, number: int | None) -> str:
         """Return what was undone."""
@@ -254,6 +305,21 @@ class Ledger:
             if restored and min(restored) < max(before):
                 raise ValueError("Other rows were added since, so add those rows again instead.")
         return _described(step)
+
+    def _begin_search(self, log: Log, name: ClassName) -> None:
+        """Unless the latest search was for that class."""
+        searches = log.steps("find")
+        if not searches or searches[-1].details["name"] != name:
+            log.append("find", self.labeler, name=name, count=0, ranks=None)
+
+    def _not_yet_shown(
+        self, log: Log, numbers: np.ndarray, settings: Settings, find: ClassName | None
+    ) -> list[Shown]:
+        rows = self._rows(log, settings)
+        new = pd.Series([row for row in numbers.tolist() if not log.keys_of(row)], dtype=int)
+        kind = keys.SUGGESTED if find is None else keys.FOUND
+        own_keys = rows.keyed.keys(rows.positions(new), kind, settings.id)
+        return [Shown(row, str(key)) for row, key in zip(new.tolist(), own_keys, strict=True)]
 
     def _read_state(self, log: Log) -> _StateAt:
         settings = _state.settings_of(log)
@@ -387,6 +453,14 @@ def _require_no_counter(index: pd.Index, numbers: np.ndarray, log: Log, settings
         )
 
 
+def _fit_for_bulk(numbers: np.ndarray, log: Log, settings: Settings) -> np.ndarray:
+    """A label in bulk replaces none, and answers no audit."""
+    shown = log.shown()
+    is_blind = shown["stop"].notna() | shown["key"].astype("str").str.startswith(keys.AUDIT)
+    taken = np.r_[_state.labels_of(log, settings)["row"], shown["row"][is_blind]]
+    return numbers[~np.isin(numbers, taken)]
+
+
 def _origin(row_keys: list[str]) -> str:
     if any(key.startswith(keys.AUDIT) for key in row_keys):
         return "audited"
@@ -427,6 +501,10 @@ def _described(step: Step) -> str:
             return f"added {details['count']:,} labels of {details['file']}"
         case "remove_labels":
             return f"removed {details['count']:,} labels"
+        case "skip":
+            return f"skipped {details['count']:,} rows"
+        case "find" if not details["count"]:
+            return f"began to look for {details['name']!r}"
         case "suggest":
             return f"suggested {details['count']:,} rows"
         case "audit":

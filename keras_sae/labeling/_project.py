@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from keras_sae import _tables
-from keras_sae._utils.arguments import FilePath, positive_int
+from keras_sae._utils.arguments import FilePath, one_of, positive_int
 from keras_sae._utils.files import require_writable
 from keras_sae._utils.warnings import once_each, option, silenced, warn
 from keras_sae.labeling import (
     _answers,
+    _draft,
     _drawing,
     _fitting,
+    _pool,
     _remaining,
     _rows,
     _settings,
@@ -24,10 +26,11 @@ from keras_sae.labeling import (
     _unfamiliar,
 )
 from keras_sae.labeling._decisions import Wanted
+from keras_sae.labeling._draft import Draft
 from keras_sae.labeling._evidence import Evaluation
 from keras_sae.labeling._exploring import Exploring
 from keras_sae.labeling._fitting import Estimator
-from keras_sae.labeling._ledger import Added, Ledger
+from keras_sae.labeling._ledger import Added, Labeling, Ledger
 from keras_sae.labeling._modeling import Modeling
 from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._rows import GivenRows
@@ -192,6 +195,14 @@ class Project:
             self.ledger.add_sought(state, positions, _settings.class_name(find), ranks)
         return _rows_at(state, positions)
 
+    def draft(self) -> Draft:
+        """A quick model of the labels so far: its guesses, and the rows to label next.
+
+        Of a large table, it looks at a random 15,000 unlabeled rows. It reads those once.
+        """
+        state = self.ledger.state()
+        return _draft.of(state, self.exploring.read_pool(state, _pool.MOST_ROWS))
+
     def remaining(self, name: object) -> Remaining:
         """How many rows of this class or tag have no label yet, by the labels of audits."""
         with silenced():
@@ -209,6 +220,10 @@ class Project:
             ids of three `typical` rows; and those of all its `rows`, the most typical first.
         """
         return self.exploring.groups(self.ledger.state(), count)
+
+    def map(self) -> pd.DataFrame:
+        """By id, an `x` and a `y` from 0 to 1 for a random 1,500 rows. Like rows lie together."""
+        return self.exploring.map(self.ledger.state())
 
     def search(
         self, text: str | None = None, *, like: object = None, count: int = 20
@@ -255,9 +270,7 @@ class Project:
         positions = state.positions_of(rows.index)
         _rows.require_cells_of(rows, state.rows.numbers[positions], state.rows)
         guesses = None
-        # An audit shows no prediction, or its labels would lean towards the model's.
-        is_audit = np.isin(positions, state.shown.index[state.shown["stop"].notna()])
-        if writing.is_for_label_studio(out) and not (is_audit | state.is_audit[positions]).any():
+        if writing.is_for_label_studio(out) and not state.is_blind[positions].any():
             guesses = self.modeling.guesses(state, positions)
         writing.write(out, _drawing.sheet(state, positions), guesses, verbatim)
 
@@ -283,6 +296,30 @@ class Project:
         table = _answers.by_id(labels, self.ledger.settings(), label_column)
         return self.ledger.add_labels(table, bulk)
 
+    def label(
+        self,
+        ids: object,
+        label: object,
+        *,
+        origin: str = "given",
+        find: object = None,
+        receipt: str | None = None,
+    ) -> int:
+        """Give one row, or several, the same label, and return the number of that step.
+
+        Args:
+            ids: An id, or several.
+            label: A class, a list of tags or a number; for several targets, a dict of those. None
+                skips the rows, which are then not suggested again.
+            origin: `"given"`; `"suggested"`, if a `draft` chose the rows; or `"bulk"`, which leaves
+                out the rows that have a label or are an audit's.
+            find: The class that was being looked for, if a search chose the rows.
+            receipt: Any text. A later call with the same one changes nothing.
+        """
+        one_of("origin", origin, ("given", "suggested", "bulk"))
+        sought = None if find is None else _settings.class_name(find)
+        return self.ledger.label(_as_ids(ids), label, Labeling(origin, sought, receipt))
+
     def remove_labels(self, ids: Iterable[object]) -> None:
         """Make these rows unlabeled again."""
         self.ledger.remove_labels(_as_ids(ids))
@@ -302,9 +339,10 @@ class Project:
         return count
 
     def add_class(self, name: object, description: str = "") -> None:
-        """Add one to the named `classes`, or describe one anew."""
-        if not self.ledger.settings().classes:
-            raise ValueError(f"The project names no {option('classes')}, so it takes any label.")
+        """Add one to the named `classes`, or describe one anew.
+
+        A project that was given no `classes` goes on taking any label.
+        """
         self.ledger.change_class("add_class", None, [(_settings.class_name(name), description)])
 
     def rename_class(self, old: object, new: object) -> None:
@@ -317,7 +355,7 @@ class Project:
 
         Among named `classes`, those `into` take its place. An audit's rows stay an audit's.
         """
-        if self.ledger.settings().classes and not into:
+        if self.ledger.settings().is_closed and not into:
             raise ValueError(f"Name the classes that take its place, in {option('into')}.")
         with silenced():
             before = self.ledger.state()
@@ -342,6 +380,8 @@ class Project:
     ) -> None:
         """Change what `create` was told. The last three dicts gain the entries that are given."""
         changes = _settings.checked(task, classes, unlabeled, column_types, reading, encoders)
+        if "classes" in changes and self.folder and self.ledger.settings().takes_other_classes:
+            changes["takes_other_classes"] = False
         self.ledger.configure(changes if seed is None else changes | {"seed": int(seed)})
 
     def undo(self, step: int | None = None) -> str:

@@ -67,7 +67,7 @@ def of(name: object, state: State, steps: list[Step]) -> Remaining:
     """`steps` are the project's searches and its renamings."""
     is_found = state.has_class(name)
     sought = _names_today(state, steps).values()
-    is_known = state.classes or is_found.any() or _is_among(name, sought, state)
+    is_known = is_found.any() or _is_among(name, [*sought, *state.settings.class_names], state)
     if not (is_known and _is_class(name, state)):
         raise ValueError(f"The project has no class {name!r}.")
     found = int(is_found.sum())
@@ -112,7 +112,7 @@ def _is_class(name: object, state: State) -> bool:
     settings = state.settings
     if state.task == "regression" or len(settings.targets) > 1:
         return False
-    return not settings.classes or _is_among(name, settings.class_names, state)
+    return not settings.is_closed or _is_among(name, settings.class_names, state)
 
 
 def _is_among(name: object, names: Iterable[object], state: State) -> bool:

@@ -76,6 +76,10 @@ class Rows:
         folder = self.source.folder if self.are_photos else None
         return keys.Keyed(cells, folder, is_parquet=self.source.kind == "parquet")
 
+    @cached_property
+    def id_texts(self) -> pd.Index:
+        return self.cells.index.astype(str).astype(object)
+
     def positions(self, numbers: pd.Series) -> np.ndarray:
         """-1 for a row whose adding was undone."""
         return pd.Index(self.numbers).get_indexer(numbers)
@@ -217,7 +221,7 @@ def known_places(batch: Batch, rows: Rows, settings: Settings) -> np.ndarray:
     if not (settings.id or rows.are_photos):
         batch_hashes = list(keys.Keyed(batch.cells).content_hashes())
         return comparing.one_each(batch_hashes, keys.Keyed(rows.cells).content_hashes())
-    places = rows.cells.index.astype(str).get_indexer(ids_of(batch, settings, 0))
+    places = rows.id_texts.get_indexer(ids_of(batch, settings, 0))
     if settings.id and (places >= 0).any():
         given = batch.cells[places >= 0].drop(columns=settings.id)
         _require_same_rows(given, rows.cells.iloc[places[places >= 0]], batch.source.name)

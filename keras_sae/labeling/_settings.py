@@ -53,6 +53,11 @@ class Settings:
         return [str(name) for name, _ in self.classes]
 
     @property
+    def is_closed(self) -> bool:
+        """Whether a label must be one of the named classes."""
+        return bool(self.classes) and not self.takes_other_classes
+
+    @property
     def has_tags(self) -> bool:
         """Whether one cell may hold several labels."""
         return self.task == "multilabel" and len(self.targets) == 1

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from keras_sae import _tables
 from keras_sae._embedding import for_captions
+from keras_sae._numerics.dependence import distance_correlation_score
 from keras_sae._numerics.geometry import in_metric, unit_length
 from keras_sae._numerics.neighbors import SquaredDistances
 from keras_sae._prediction.fitted import rows_at_once
@@ -19,6 +20,8 @@ _SCALE_ROWS = 2000  # about so many tell the columns' mean and spread
 _VALUES_A_ROW = 2000  # that a caller may hold beside its features, such as similarities
 _MANY_COLUMNS = 50  # a table with so many is not searched for blank rows
 _WORD_WEIGHT = 0.5  # of the words that a row shares with a text, beside 1 for their meaning
+_COLUMNS_COUNT = 3.0  # as a `distance_correlation_score`, from which they join a text or a photo
+_MOST_SCORED_ROWS = 1500  # that score's time grows with their square
 
 
 class Space:
@@ -102,6 +105,13 @@ class Space:
         """By the numbers, dates and categories alone."""
         mean, spread = self._plain_scale
         return (self._plain(rows) - mean) / spread
+
+    def do_columns_count(self, rows: np.ndarray, y: np.ndarray) -> bool:
+        """Whether these rows' labels depend on numbers and categories that stand beside vectors."""
+        if not (self.takes_words and self.preparation.plain_width):
+            return False
+        x = self.plain_points(rows[:_MOST_SCORED_ROWS])
+        return distance_correlation_score(x, y[:_MOST_SCORED_ROWS]) > _COLUMNS_COUNT
 
     def words(self, rows: np.ndarray) -> sparse.csr_array:
         """The TF-IDF of each row's words and pairs of words. It has no columns without a text."""

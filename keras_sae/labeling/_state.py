@@ -161,6 +161,21 @@ class State:
         return _tables.are_held_out(self.rows.cells["path"].tolist()) & self.is_labeled
 
     @property
+    def is_open(self) -> np.ndarray:
+        """Whether the row has no label, and was not handed out."""
+        return ~(self.is_labeled | self.is_shown)
+
+    @property
+    def is_teaching(self) -> np.ndarray:
+        """Whether its label may steer the next ones. An audit's must stay independent of them."""
+        return self.is_labeled & ~(self.is_audit | self.is_test)
+
+    @cached_property
+    def is_blind(self) -> np.ndarray:
+        """Whether any audit drew the row. Shown a prediction, its labeler would lean towards it."""
+        return self.is_audit | self._mask(self.shown.index[self.shown["stop"].notna()])
+
+    @property
     def is_chosen(self) -> np.ndarray:
         """Whether `suggest` chose the row, or it was labeled in bulk."""
         return (self.is_shown & ~self.is_audit) | self.is_bulk
@@ -214,6 +229,13 @@ class State:
             return pd.Series([], dtype=object)
         return self.y.reset_index(drop=True).explode().dropna()
 
+    @cached_property
+    def class_counts(self) -> pd.Series:
+        """As `classes_in` gives them. It is empty unless one column holds classes or tags."""
+        if self.task == "regression" or len(self.settings.targets) > 1:
+            return pd.Series(dtype=int)
+        return classes_in(self.entries, self.settings)
+
     @property
     def classes(self) -> dict[ClassName, str] | None:
         """An estimator's argument."""
@@ -250,14 +272,13 @@ class State:
             return numbers if len(targets) > 1 else numbers.iloc[:, 0]
         if self.task == "multilabel":
             return self.y.copy()
-        keeps_case = self.settings.keeps_case
-        names = {
-            _tables.spelling_key(name, keeps_case): name
-            for name in classes_in(self.entries, self.settings).index
-        }
-        texts = [label for label in self.y.unique() if isinstance(label, str)]
-        spelled = {text: names.get(_tables.spelling_key(text, keeps_case), text) for text in texts}
+        spelled = {text: self.class_of(text) for text in self.y.unique() if isinstance(text, str)}
         return self.y.map(spelled).astype(object) if spelled else self.y.copy()
+
+    def class_of(self, item: object) -> str:
+        """The name under which `class_counts` has this class or tag."""
+        key = _tables.spelling_key(item, self.settings.keeps_case)
+        return self._class_names.get(key, str(item))
 
     def has_class(self, name: object) -> np.ndarray:
         """A mask of the rows that are labeled with this class or tag."""
@@ -265,7 +286,7 @@ class State:
 
     def positions_of(self, ids: Iterable[object]) -> np.ndarray:
         texts = pd.Index([id_text(name) for name in ids], dtype=object)
-        positions = self.rows.cells.index.astype(str).get_indexer(texts)
+        positions = self.rows.id_texts.get_indexer(texts)
         if (positions < 0).any():
             raise ValueError(f"The project has no row with the id {texts[positions < 0][0]!r}.")
         return positions
@@ -284,6 +305,11 @@ class State:
     @cached_property
     def _audits(self) -> pd.DataFrame:
         return self.shown[self.shown["key"].astype("str").str.startswith(keys.AUDIT)]
+
+    @cached_property
+    def _class_names(self) -> dict[str, str]:
+        keeps_case = self.settings.keeps_case
+        return {_tables.spelling_key(name, keeps_case): name for name in self.class_counts.index}
 
     @cached_property
     def _places(self) -> dict[int, str]:

@@ -74,6 +74,11 @@ class Log:
     def last_step(self) -> int:
         return self._connection.execute("SELECT MAX(step) FROM steps").fetchone()[0]
 
+    def step_with(self, receipt: str) -> int | None:
+        """The number of the step that has this receipt, undone or not."""
+        query = "SELECT step FROM steps WHERE json_extract(details, '$.receipt') = ?"
+        return next((step for (step,) in self._connection.execute(query, [receipt])), None)
+
     def row_of(self, id_text: str) -> int | None:
         found = self._connection.execute("SELECT step, row FROM ids WHERE id = ?", [id_text])
         return next((row for step, row in found if step not in self.undone), None)

@@ -17,8 +17,8 @@ from keras_sae.labeling._finding import Finder, Sought
 from keras_sae.labeling._space import Space, are_blank
 
 # Bounds on time and memory.
-_MOST_ROWS = 15_000  # unlabeled rows that are looked at
-_MOST_CELLS = 2**24  # in those rows
+MOST_ROWS = 15_000  # unlabeled rows that are looked at
+MOST_CELLS = 2**24  # in those rows
 _MOST_CANDIDATES = 4000  # among those rows; each is compared with all of them
 _ROWS_AT_ONCE = 500
 
@@ -129,7 +129,7 @@ def _teaching_most(
     known = np.r_[labels.known, are_names]
     weights = _weights(points, np.r_[labels.class_ids, points.named])
     is_void = np.r_[is_blank, are_names]  # a name stands for no row
-    return _choose(points.x, known, is_void, weights, count, rng)
+    return choose(points.x, known, is_void, weights, count, rng)
 
 
 def _open_rows(known: np.ndarray, skip: ArrayLike) -> np.ndarray:
@@ -202,7 +202,7 @@ def _sample(
     known: np.ndarray, is_open: np.ndarray, count: int, width: int, rng: np.random.Generator
 ) -> np.ndarray:
     """The sorted positions of the rows to look at, with up to a third as many labeled ones."""
-    most = max(2 * count, min(_MOST_ROWS, _MOST_CELLS // width))
+    most = max(2 * count, min(MOST_ROWS, MOST_CELLS // width))
     labeled = rng.permutation(np.flatnonzero(known))[: most // 3]
     unlabeled = rng.permutation(np.flatnonzero(is_open))[:most]
     return np.sort(np.r_[labeled, unlabeled])
@@ -248,7 +248,6 @@ def _directions_and_neighbors(x: np.ndarray) -> list[np.ndarray]:
 
 
 def _weights(points: _Points, class_ids: np.ndarray) -> np.ndarray:
-    """How much each row counts: the more, the nearer its two likeliest classes are to a tie."""
     x = points.x
     classes = np.unique(class_ids[class_ids >= 0])
     if len(classes) < 2 or len(x) <= 2 * graph.NEIGHBORS:
@@ -257,11 +256,16 @@ def _weights(points: _Points, class_ids: np.ndarray) -> np.ndarray:
     links = graph.of_neighbors(points.neighbors or roughly_nearest_others(x, graph.NEIGHBORS))
     scores = graph.diffuse(links, seeds, _DIFFUSION_ALPHA, _DIFFUSION_STEPS)
     scores += 1e-9  # a row that no label reaches must not divide by zero
-    second, first = np.partition(scores / scores.sum(0), -2, axis=1)[:, -2:].T
+    return weights_of_ties(scores / scores.sum(0))
+
+
+def weights_of_ties(scores: np.ndarray) -> np.ndarray:
+    """How much each row counts: the more, the nearer its two likeliest classes are to a tie."""
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
     return _CONFIDENT_WEIGHT + second / first
 
 
-def _choose(
+def choose(
     x: np.ndarray,
     known: np.ndarray,
     is_blank: np.ndarray,

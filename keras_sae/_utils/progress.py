@@ -1,0 +1,57 @@
+"""Progress bars. In one thread or task, a listener may hear of them too."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import NamedTuple, TypeAlias
+
+from tqdm.auto import tqdm
+
+
+class Progress(NamedTuple):
+    title: str
+    done: int
+    total: int
+
+
+Listener: TypeAlias = Callable[[Progress], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
+
+
+class Bar:
+    """It is drawn only if `verbose`."""
+
+    def __init__(self, title: str, total: int, verbose: bool, unit: str = "it") -> None:
+        self._progress = Progress(title, 0, total)
+        self._drawn = tqdm(total=total, desc=title, unit=unit, disable=not verbose)
+
+    def __enter__(self) -> "Bar":
+        self._tell()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._drawn.close()
+
+    def advance(self, steps: int = 1) -> None:
+        self._progress = self._progress._replace(done=self._progress.done + steps)
+        self._drawn.update(steps)
+        self._tell()
+
+    def lengthen(self, steps: int) -> None:
+        self._progress = self._progress._replace(total=self._progress.total + steps)
+        self._drawn.total = self._progress.total
+
+    def _tell(self) -> None:
+        if listener := _listener.get():
+            listener(self._progress)
+
+
+@contextlib.contextmanager
+def reported_to(listener: Listener) -> Iterator[None]:
+    """A listener that raises ends the work."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
