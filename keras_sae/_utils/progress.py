@@ -27,7 +27,7 @@ class Bar:
         self._drawn = tqdm(total=total, desc=title, unit=unit, disable=not verbose)
 
     def __enter__(self) -> "Bar":
-        self._tell()
+        tell(self._progress)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -36,15 +36,16 @@ class Bar:
     def advance(self, steps: int = 1) -> None:
         self._progress = self._progress._replace(done=self._progress.done + steps)
         self._drawn.update(steps)
-        self._tell()
+        tell(self._progress)
 
     def lengthen(self, steps: int) -> None:
         self._progress = self._progress._replace(total=self._progress.total + steps)
         self._drawn.total = self._progress.total
 
-    def _tell(self) -> None:
-        if listener := _listener.get():
-            listener(self._progress)
+
+def tell(progress: Progress) -> None:
+    if listener := _listener.get():
+        listener(progress)
 
 
 @contextlib.contextmanager

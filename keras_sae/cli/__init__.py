@@ -28,6 +28,7 @@ _EXIT_ON_SIGTERM = 143
 # For each command: its module and function, what adds its arguments, and its help.
 _COMMANDS = {
     "demo": ("_demo.demo", _arguments.for_demo, "train a plain network and an SAE on 100 labels"),
+    "label": ("_label.label", _arguments.for_label, "label in the browser while the model learns"),
     "new": ("_projects.new", _arguments.for_new, "make a project of a table or of photos"),
     "suggest": ("_loop.suggest", _arguments.for_suggest, "write a sheet of the rows to label next"),
     "add": ("_projects.add", _arguments.for_add, "add labels or rows to a project"),

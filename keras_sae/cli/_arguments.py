@@ -2,7 +2,7 @@
 
 import codecs
 import contextlib
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,18 @@ def for_demo(parser: ArgumentParser) -> None:
 def for_new(parser: ArgumentParser) -> None:
     parser.add_argument("project", type=Path, help="a new or empty folder")
     _add_training(parser, _DATA_HELP)
+
+
+def for_label(parser: ArgumentParser) -> None:
+    data = _add_training(parser, f"a project; or {_DATA_HELP}; with none, digits to try it on")
+    data.required = False
+    parser.add_argument(
+        "--project", type=Path, metavar="FOLDER", help="to make or open; default: DATA.project"
+    )
+    parser.add_argument("--port", type=_count, metavar="N", help="on 127.0.0.1; 0 takes any")
+    parser.add_argument(
+        "--no-browser", dest="browser", action="store_false", help="only print the link"
+    )
 
 
 def for_add(parser: ArgumentParser) -> None:
@@ -255,9 +267,9 @@ def _add_labels(parser: ArgumentParser) -> None:
     )
 
 
-def _add_training(parser: ArgumentParser, data_help: str = f"a project; or {_DATA_HELP}") -> None:
-    """The table, its labels, and what its columns are."""
-    parser.add_argument("data", type=Path, help=data_help)
+def _add_training(parser: ArgumentParser, data_help: str = f"a project; or {_DATA_HELP}") -> Action:
+    """The table, whose argument is returned, its labels, and what its columns are."""
+    data = parser.add_argument("data", type=Path, help=data_help)
     _add_labels(parser)
     parser.add_argument("--seed", type=_count, metavar="N", help="seeds everything (default: 0)")
     parser.add_argument(
@@ -274,6 +286,7 @@ def _add_training(parser: ArgumentParser, data_help: str = f"a project; or {_DAT
     _add_overrules(parser)
     _add_encoder(parser)
     _add_reading(parser)
+    return data
 
 
 def _add_overrules(parser: ArgumentParser) -> None:

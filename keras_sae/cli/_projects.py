@@ -12,17 +12,7 @@ from keras_sae.labeling.for_commands import is_project, own_files
 
 def new(flags: Namespace) -> None:
     with _flags.printing_notes(sys.stdout):
-        project = Project.create(
-            flags.project,
-            flags.data,
-            target=flags.target,
-            id=flags.id,
-            seed=flags.seed or 0,
-            labeler=flags.labeler,
-            **_flags.settings(flags),
-        )
-        print(f"Made {flags.project}.")
-        _add_labels(project, flags.labels, flags.label_column, bulk=False)
+        project = created(flags.project, flags)
     print(project.status())
 
 
@@ -69,6 +59,21 @@ def inputs(flags: Namespace, *paths: Path | None) -> list[Path | None]:
     """The files that no output may overwrite, with those of any project among `paths`."""
     of_projects = [file for path in paths if path and is_project(path) for file in own_files(path)]
     return [*paths, *of_projects, getattr(flags, "classes", None), *flags.labels]
+
+
+def created(folder: Path, flags: Namespace) -> Project:
+    project = Project.create(
+        folder,
+        flags.data,
+        target=flags.target,
+        id=flags.id,
+        seed=flags.seed or 0,
+        labeler=flags.labeler,
+        **_flags.settings(flags),
+    )
+    print(f"Made {folder}.")
+    _add_labels(project, flags.labels, flags.label_column, bulk=False)
+    return project
 
 
 def opened(folder: Path, flags: Namespace) -> Project:

@@ -4,8 +4,9 @@ It is made of the estimators' teachers, without their cross-validation and their
 spread along a graph of texts or photos, and a forest reads a table's columns.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,8 +48,23 @@ class Draft:
     def __repr__(self) -> str:
         return f"<Draft of {len(self.scores):,} rows>"
 
+    def guesses(self, ids: Iterable[object]) -> list[Any]:
+        """For each row a class, a list of tags or a list of numbers; or None with no scores."""
+        places = self.scores.index.get_indexer(list(ids))
+        if self.scores.empty:
+            return [None] * len(places)
+        scores = self.scores.to_numpy()[places]
+        names = self.scores.columns.to_numpy(object)
+        if self.task == "classification":
+            guesses = names[scores.argmax(1)].tolist()
+        elif self.task == "multilabel":
+            guesses = [names[own > _LEAST_TAG_SCORE].tolist() for own in scores]
+        else:
+            guesses = scores.tolist()
+        return [guess if place >= 0 else None for guess, place in zip(guesses, places, strict=True)]
+
     def surest(self, name: object, count: int = 24) -> pd.Index:
-        """The ids of the rows that it gives this class or tag, the clearest first."""
+        """The ids of the rows that it gives this class, or this tag alone, the clearest first."""
         count = positive_int("count", count)
         if self.task == "regression":
             raise ValueError("A regression has no classes.")
@@ -57,12 +73,12 @@ class Draft:
         if place < 0:
             return self.scores.index[:0]
         scores = self.scores.to_numpy()
+        own = scores[:, place]
+        rivals = np.delete(scores, place, axis=1).max(1, initial=0)
         if self.task == "multilabel":
-            leads = scores[:, place] - _LEAST_TAG_SCORE
+            leads = np.minimum(own - _LEAST_TAG_SCORE, _LEAST_TAG_SCORE - rivals)
         else:
-            rivals = np.delete(scores, place, axis=1).max(1)
-            leads = np.log(scores[:, place] + 1e-30) - np.log(rivals + 1e-3)
-            leads[scores[:, place] <= rivals] = 0
+            leads = own - rivals
         leads = pd.Series(leads, self.scores.index)
         return leads[leads > 0].nlargest(count).index
 

@@ -5,7 +5,6 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._prediction import Classifier, Predictor
-from keras_sae._utils.warnings import silenced
 from keras_sae.labeling import _photos, _suggesting
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._sheets.label_studio import Guess
@@ -65,8 +64,20 @@ def sheet(state: State, positions: np.ndarray) -> Sheet:
         task=state.task,
         choices=_choices(state),
         are_choices_all=state.settings.is_closed,
-        photos=_photos.paths_in(table, _photo_kinds(state, table)),
+        photos=_photos.paths_in(table, _photos.kinds_in(state, table)),
     )
+
+
+def labeled_rows(state: State) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Their cells and labels, and those labels' origins."""
+    positions = np.flatnonzero(state.is_labeled)
+    cells = state.rows.keyed.cells.iloc[positions]
+    labels = pd.DataFrame(state.labels()).iloc[positions].set_axis(state.settings.targets, axis=1)
+    if state.task == "multilabel" and labels.shape[1] == 1:
+        labels = labels.map(lambda tags: "; ".join(map(str, tags)) or "none")
+    origins = state.entries["origin"].groupby(level=0).last()[positions]
+    beside = pd.DataFrame({"label_origin": origins.to_numpy()}, cells.index)
+    return pd.concat([cells, labels], axis=1), beside
 
 
 def guesses(model: Predictor, state: State, positions: np.ndarray) -> list[Guess]:
@@ -98,15 +109,6 @@ def _guiding_labels(state: State) -> pd.Series | None:
     if not state.is_labeled.any():
         return None
     return pd.Series(state.is_labeled).map({True: _ANY_FRACTION, False: None})
-
-
-def _photo_kinds(state: State, shown: _tables.FileTable) -> dict[str, str]:
-    """The kinds that `fit` will give the columns, or none if it can read no photos in them."""
-    asked = state.arguments["column_types"] or {}
-    if "image" not in asked.values() and not _tables.names_photos(shown.cells):
-        return {}  # inferring the kinds of a large table takes seconds
-    with silenced():  # `fit` says what there is to say
-        return _tables.kinds_of(state.rows.cells, asked, state.settings.reading)
 
 
 def _choices(state: State) -> list[str]:

@@ -9,7 +9,8 @@ import pandas as pd
 from keras_sae._numerics import geometry
 from keras_sae._utils.arguments import positive_int
 from keras_sae._utils.warnings import option
-from keras_sae.labeling import _finding, _groups, _remaining
+from keras_sae.labeling import _draft, _finding, _groups, _remaining
+from keras_sae.labeling._draft import Draft
 from keras_sae.labeling._finding import Finder
 from keras_sae.labeling._pool import Pool
 from keras_sae.labeling._space import Space
@@ -50,6 +51,11 @@ class Exploring:
             if not (self.pool and self.pool.serves(state, most_rows)):
                 self.pool = Pool(state, most_rows, self._verbose)
             return self.pool
+
+    def draft(self, state: State) -> Draft | None:
+        """On the pool that has been read, if that is of these rows."""
+        pool = self.pool
+        return _draft.of(state, pool) if pool and pool.is_of(state) else None
 
     def map(self, state: State) -> pd.DataFrame:
         from sklearn.manifold import TSNE

@@ -87,10 +87,22 @@ class Ledger:
             warn(note)
         return cached.state
 
-    def last_step(self) -> int:
-        """Its number, which grows with every change."""
+    def identity(self) -> str:
+        """A text that only this project has, and its copies."""
+        return Path(self.steps("add_rows")[0].details["table"]).stem
+
+    def last_change(self) -> int:
+        """The number of the latest step that is no fit."""
         with self.store.reading() as log:
-            return log.last_step()
+            return log.last_step(but="fit")
+
+    def rounds(self) -> pd.DataFrame:
+        """The fits on other labels than the last. Of their `labels`, the `own` were not in bulk."""
+        fits = [step.details for step in self.steps("fit") if step.details["is_round"]]
+        rounds = pd.DataFrame(fits, columns=["labels", "changed", "compared", "bulk"])
+        bulk = rounds.pop("bulk").astype(float).fillna(0)  # before format 12 it is not known
+        rounds.index += 1
+        return rounds.assign(own=rounds["labels"] - bulk.to_numpy(int))
 
     def rows(self) -> Rows:
         """Without reading any label."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from keras_sae._prediction import Classifier, how_to_audit
+from keras_sae._prediction.explaining import Reason
 from keras_sae._utils.files import scratch_folder
 from keras_sae._utils.warnings import action, once_each, silenced, warn
 from keras_sae.labeling import (
@@ -82,6 +83,18 @@ class Modeling:
         self._folds = folds
         return copy.deepcopy(model)
 
+    def current(self) -> Estimator:
+        """A copy of the model of today's labels, calibrated on today's audits."""
+        with once_each([]):
+            model, _ = self._current(self._ledger.state())
+        return model
+
+    def doubtful_labels(self) -> pd.DataFrame:
+        model = self.current()
+        if not hasattr(model, "doubtful_labels_"):  # a saved model has forgotten its labels
+            model = self._refit()
+        return model.doubtful_labels_
+
     def evaluation(self, model: "Estimator | None") -> Evaluation | None:
         """Of the project's model, or another. None if the labels are too few."""
         with once_each([]):
@@ -153,6 +166,20 @@ class Modeling:
         similar = _explaining.similar_labeled(model, state, positions)
         return model.explain(x, of=of, count=count).assign(similar_labeled=similar)
 
+    def latest_reasons(self, row_id: object, of: str | None) -> list[Reason]:
+        """Without any fit. There are none if no model knows that class, nor for an audit's row."""
+        state = self._ledger.state()
+        positions = state.positions_of([row_id])
+        model = self.latest()
+        if model is None or model.task != state.task or state.is_blind[positions].any():
+            return []
+        classes = getattr(model, "classes_", [])
+        if of is not None and not any(state.settings.are_one_class(of, own) for own in classes):
+            return []
+        x = _predicting.inputs(model, state.rows).take(positions)
+        with silenced():
+            return model.explain(x, of=of)["reasons"].iloc[0]
+
     def guesses(self, state: State, positions: np.ndarray) -> list[Guess] | None:
         """None if the labels so far make no model."""
         if state.y is None and not state.classes:
@@ -219,6 +246,7 @@ class Modeling:
         self._ledger.record(
             "fit",
             labels=len(model.labeled_rows_),
+            bulk=int((state.is_bulk & state.is_labeled).sum()),
             is_round=is_round,
             changed=changed,
             compared=compared,

@@ -9,16 +9,28 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from keras_sae import _embedding, _tables
 from keras_sae._prediction import Predictor
 from keras_sae._utils.files import SCRATCH_PREFIX, scratch_folder
-from keras_sae._utils.warnings import option
+from keras_sae._utils.warnings import option, silenced
+from keras_sae.labeling._state import State
 
 # What some file system refuses, and dots that would hide a folder or lead out of it.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
+_ROWS_TO_FIND_PHOTOS = 1000
 _LONGEST_NAME = 60  # characters, of up to four bytes each
+
+
+def kinds_in(state: State, shown: _tables.FileTable) -> dict[str, str]:
+    """The kinds that `fit` will give the columns, or none if it can read no photos in them."""
+    asked = state.arguments["column_types"] or {}
+    if "image" not in asked.values() and not _tables.names_photos(shown.cells):
+        return {}  # inferring the kinds of a large table takes seconds
+    with silenced():  # `fit` says what there is to say
+        return _tables.kinds_of(state.rows.cells, asked, state.settings.reading)
 
 
 def paths_in(x: _tables.FileTable, kinds: Mapping[str, str]) -> list[Path] | None:
@@ -45,6 +57,18 @@ def jpeg(path: Path, side: int) -> bytes | None:
     content = io.BytesIO()
     image.save(content, "JPEG")
     return content.getvalue()
+
+
+def of_row(state: State, position: int, column: str, side: int) -> bytes | None:
+    """The photo that this cell names, as `jpeg` gives it."""
+    paths = paths_in(state.rows.table.take(np.array([position])), {column: "image"})
+    return jpeg(paths[0], side) if paths else None
+
+
+def column_of(state: State) -> str | None:
+    """The first that holds photos."""
+    head = state.rows.table.take(np.arange(min(len(state.rows), _ROWS_TO_FIND_PHOTOS)))
+    return next((name for name, kind in kinds_in(state, head).items() if kind == "image"), None)
 
 
 def data_url(path: Path, side: int) -> str:

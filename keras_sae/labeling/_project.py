@@ -274,6 +274,13 @@ class Project:
             guesses = self.modeling.guesses(state, positions)
         writing.write(out, _drawing.sheet(state, positions), guesses, verbatim)
 
+    def write_labels(self, path: FilePath) -> None:
+        """Write the labeled rows with their labels' origins, as CSV, `.xlsx` or `.parquet`."""
+        with silenced():
+            state = self.ledger.state()
+        with _tables.writer(Path(path)) as write:
+            write(*_drawing.labeled_rows(state))
+
     def add_labels(
         self,
         labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | FilePath,
@@ -413,6 +420,10 @@ class Project:
             warn(evaluation.summary.splitlines()[-1])
         return evaluation
 
+    def doubtful_labels(self) -> pd.DataFrame:
+        """By id, the labels that the others disagree with most, as in `doubtful_labels_`."""
+        return self.modeling.doubtful_labels()
+
     def predict(
         self,
         *,
@@ -455,7 +466,7 @@ class Project:
             state = self.ledger.state()
             audit, is_current = self.modeling.latest_audit(state)
         sought = _remaining.of_sought(state, self.ledger.searches())
-        return _status.of(state, self.ledger.steps("fit"), audit, is_current, sought)
+        return _status.of(state, self.ledger.rounds(), audit, is_current, sought)
 
     def _note_unfamiliar(self, count: int) -> None:
         try:

@@ -257,6 +257,11 @@ class State:
         given = {"column_types": kinds, "reading": settings.reading, "encoders": encoders}
         return {name: value or None for name, value in given.items()}
 
+    @property
+    def rows_key(self) -> str:
+        """It changes with the rows, and with the way that they are read."""
+        return repr((len(self.rows), self.rows.numbers[-1:], self.arguments))
+
     def labels(self) -> pd.Series | pd.DataFrame:
         """For the user: one spelling for each class, and numbers for a regression."""
         index = self.rows.cells.index

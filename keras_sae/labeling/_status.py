@@ -6,13 +6,13 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._utils.warnings import action, option
-from keras_sae.labeling import _state
 from keras_sae.labeling._evidence import Evaluation
 from keras_sae.labeling._remaining import Remaining
 from keras_sae.labeling._state import State
-from keras_sae.labeling._store import Step
 
 _SETTLED = 0.03  # a rule of thumb: the share of predictions that a late round still changes
+_LATE_SHARE = 0.1  # of the labels, which such a round has brought; a few more never change much
+_ROUND_ROWS = 20  # where rows were handed out one at a time, the latest so many are a round
 _MOST_CLASSES = 12  # in a line
 _MOST_ROUNDS = 8  # that are shown
 _ORIGINS = {"given": "given", "suggested": "suggested", "audited": "audited", "bulk": "in bulk"}
@@ -30,6 +30,8 @@ class Status:
         by_class: That for each class or tag.
         rounds: For each fit on other labels than the last: their count as `labels`, and how many
             predictions it `changed`, of the unlabeled rows that were `compared`.
+        change: The share of predictions that the latest rounds changed, as far back as the last
+            tenth of the labels that were not given in bulk. None until rounds can be compared.
         audit: The latest model's, or None.
         remaining: For each class that was searched for, how many are left.
         is_model_current: Whether that model was fitted on today's labels.
@@ -42,10 +44,16 @@ class Status:
     by_origin: dict[str, int]
     by_class: pd.Series
     rounds: pd.DataFrame
+    change: float | None
     audit: Evaluation | None
     remaining: dict[str, Remaining]
     is_model_current: bool
     next_step: str
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the predictions change so little that more labels will hardly help."""
+        return self.change is not None and self.change <= _SETTLED
 
     def __repr__(self) -> str:
         origins = [f"{count:,} {_ORIGINS[name]}" for name, count in self.by_origin.items() if count]
@@ -73,34 +81,39 @@ class Status:
 
 def of(
     state: State,
-    fits: list[Step],
+    rounds: pd.DataFrame,
     audit: Evaluation | None,
     is_model_current: bool,
     remaining: dict[str, Remaining],
 ) -> Status:
-    rounds = pd.DataFrame(
-        [step.details for step in fits if step.details["is_round"]],
-        columns=["labels", "changed", "compared"],
-    )
-    rounds.index += 1
     origins = state.entries["origin"].groupby(level=0).last()
     origins = origins[state.is_labeled[origins.index]].value_counts()
-    by_class = pd.Series(dtype=int)
-    if state.task != "regression" and len(state.settings.targets) == 1:
-        by_class = _state.classes_in(state.entries, state.settings)
+    change = _latest_change(rounds)
     return Status(
         rows=len(state.rows),
         labels=int(state.is_labeled.sum()),
         waiting=int((state.is_shown & ~state.is_labeled).sum()),
         by_origin={name: int(origins.get(name, 0)) for name in _ORIGINS},
-        by_class=by_class,
-        rounds=rounds,
+        by_class=state.class_counts,
+        rounds=rounds.drop(columns="own"),
+        change=change,
         audit=audit,
         remaining=remaining,
         is_model_current=is_model_current,
         next_step=_next_in_search(state, remaining)
-        or _next_step(state, rounds, audit, is_model_current),
+        or _next_step(state, change, audit, is_model_current),
     )
+
+
+def _latest_change(rounds: pd.DataFrame) -> float | None:
+    if rounds.empty:
+        return None
+    added = (rounds["own"].iloc[-1] - rounds["own"]).abs()
+    starts = rounds.index[added >= _LATE_SHARE * rounds["own"].iloc[-1]]
+    late = rounds.loc[starts.max() + 1 :] if len(starts) else rounds[:0]
+    if late.empty or not late["compared"].all():
+        return None
+    return min(1.0, float((late["changed"] / late["compared"]).sum()))
 
 
 def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
@@ -108,6 +121,8 @@ def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
     latest = state.shown[state.shown["step"] == state.shown["step"].max()]
     if not remaining or state.is_labeled.all() or not state.is_sought[latest.index].all():
         return ""
+    if len(latest) == 1 and latest["stop"].isna().all():
+        latest = state.shown[state.is_sought[state.shown.index]].tail(_ROUND_ROWS)
     name, left = list(remaining.items())[-1]
     if not state.is_labeled[latest.index].any():
         return f"Label the rows that were handed out, and {action('add_labels')}."
@@ -123,7 +138,7 @@ def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
 
 
 def _next_step(
-    state: State, rounds: pd.DataFrame, audit: Evaluation | None, is_model_current: bool
+    state: State, change: float | None, audit: Evaluation | None, is_model_current: bool
 ) -> str:
     if state.is_labeled.all():
         return "Every row has a label."
@@ -145,8 +160,6 @@ def _next_step(
     if uncovered := state.is_uncovered.sum():
         return f"No audit covers {uncovered:,} new rows. Label those of {action('audit')}."
 
-    compared = rounds[rounds["compared"] > 0]
-    change = compared["changed"].iloc[-1] / compared["compared"].iloc[-1] if len(compared) else None
     more = f"label another round of {action('suggest')}"
     decision = option("interval", 0.9) if state.task == "regression" else option("accept", 0.95)
     finish = f"{action('predict')} with {decision}"

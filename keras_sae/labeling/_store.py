@@ -71,8 +71,10 @@ class Log:
         earlier.undone = self._undone(number) | set(range(number, self.last_step() + 1))
         return earlier
 
-    def last_step(self) -> int:
-        return self._connection.execute("SELECT MAX(step) FROM steps").fetchone()[0]
+    def last_step(self, but: str = "") -> int:
+        """The number of the latest one that is not of that kind."""
+        query = "SELECT step FROM steps WHERE kind != ? ORDER BY step DESC LIMIT 1"
+        return self._connection.execute(query, [but]).fetchone()[0]
 
     def step_with(self, receipt: str) -> int | None:
         """The number of the step that has this receipt, undone or not."""
