@@ -46,7 +46,7 @@ def of_project(project: Project, state: State) -> Json:
     is_waiting = state.is_shown & ~state.is_labeled
     return {
         "identity": project.ledger.identity(),
-        "name": project.folder.name,
+        "name": project.folder.name.removesuffix(".project"),
         "targets": settings.targets,
         "task": "regression" if has_several and state.task == "classification" else state.task,
         "isTaskOpen": settings.task is None and not settings.classes and state.entries.empty,

@@ -24,23 +24,25 @@ class Bar:
 
     def __init__(self, title: str, total: int, verbose: bool, unit: str = "it") -> None:
         self._progress = Progress(title, 0, total)
-        self._drawn = tqdm(total=total, desc=title, unit=unit, disable=not verbose)
+        self._drawn = tqdm(total=total, desc=title, unit=unit) if verbose else None
 
     def __enter__(self) -> "Bar":
         tell(self._progress)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._drawn.close()
+        if self._drawn is not None:
+            self._drawn.close()
 
     def advance(self, steps: int = 1) -> None:
         self._progress = self._progress._replace(done=self._progress.done + steps)
-        self._drawn.update(steps)
+        if self._drawn is not None:
+            self._drawn.total = self._progress.total
+            self._drawn.update(steps)
         tell(self._progress)
 
     def lengthen(self, steps: int) -> None:
         self._progress = self._progress._replace(total=self._progress.total + steps)
-        self._drawn.total = self._progress.total
 
 
 def tell(progress: Progress) -> None:

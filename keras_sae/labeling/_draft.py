@@ -14,7 +14,7 @@ import pandas as pd
 from keras_sae import _tables
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._utils.arguments import positive_int
-from keras_sae.labeling import _suggesting
+from keras_sae.labeling import _bulk, _suggesting
 from keras_sae.labeling._pool import Pool
 from keras_sae.labeling._state import State
 
@@ -112,7 +112,7 @@ def of(state: State, pool: Pool) -> Draft:
 
 
 def _examples(state: State, pool: Pool) -> _Examples:
-    places = np.flatnonzero(state.is_teaching[pool.rows])
+    places = np.flatnonzero((state.is_teaching & ~_bulk.are_surplus(state))[pool.rows])
     labels = state.labels().iloc[pool.rows[places]]
     if isinstance(labels, pd.DataFrame) or state.task == "regression":
         return _Examples(places, pd.DataFrame(labels).to_numpy(float), state.settings.targets)

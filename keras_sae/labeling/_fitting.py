@@ -11,7 +11,7 @@ from keras_sae import _tables
 from keras_sae._prediction import Predictor, how_to_audit
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._utils.warnings import warn
-from keras_sae.labeling import _answers, _predicting
+from keras_sae.labeling import _answers, _bulk, _predicting
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._state import State
 
@@ -58,7 +58,7 @@ def fitted(state: State, is_held_out: np.ndarray, search: int, verbose: bool) ->
 
     if not state.classes:
         require_labels(state)
-    training = state.with_labels_of(~is_held_out)
+    training = state.with_labels_of(~is_held_out & ~_bulk.are_surplus(state))
     x = state.rows.table
     y = training.y
     if y is None:

@@ -238,7 +238,8 @@ class Ledger:
                 self._begin_search(log, how.find)
 
             kind = "skip" if answer is None else "add_labels"
-            step = log.append(kind, self.labeler, count=len(numbers), receipt=how.receipt)
+            only = _rows.id_text(ids[0]) if len(ids) == len(numbers) == 1 else None
+            step = log.append(kind, self.labeler, count=len(numbers), id=only, receipt=how.receipt)
             if answer is None or how.origin == "suggested":
                 log.add_shown(step, self._not_yet_shown(log, numbers, settings, how.find))
             log.add_labels(step, self._entries(log, answers, how.origin == _state.BULK))
@@ -507,6 +508,8 @@ def _described(step: Step) -> str:
             return (
                 f"added {details['stop'] - details['start']:,} rows of {details['source']['name']}"
             )
+        case "add_labels" | "skip" if details.get("id"):
+            return f"{'skipped' if step.kind == 'skip' else 'labeled'} row {details['id']}"
         case "add_labels":
             return f"added {details['count']:,} labels"
         case "import_labels":

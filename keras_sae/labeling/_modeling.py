@@ -15,6 +15,7 @@ from keras_sae._utils.files import scratch_folder
 from keras_sae._utils.warnings import action, once_each, silenced, warn
 from keras_sae.labeling import (
     _bars,
+    _bulk,
     _drawing,
     _evidence,
     _explaining,
@@ -246,7 +247,7 @@ class Modeling:
         self._ledger.record(
             "fit",
             labels=len(model.labeled_rows_),
-            bulk=int((state.is_bulk & state.is_labeled).sum()),
+            bulk=int((state.is_bulk & state.is_teaching & ~_bulk.are_surplus(state)).sum()),
             is_round=is_round,
             changed=changed,
             compared=compared,

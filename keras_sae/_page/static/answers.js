@@ -1,6 +1,17 @@
 // The controls that give one row its answer: a class, some tags, or numbers.
 
-import { button, element, field, fill, form, hint, isTyping, key, setAttributes } from "./dom.js";
+import {
+  button,
+  className,
+  element,
+  field,
+  fill,
+  form,
+  hint,
+  isTyping,
+  key,
+  setAttributes,
+} from "./dom.js";
 import { project } from "./project.js";
 import { answerText } from "./rows.js";
 import { Typeahead } from "./typeahead.js";
@@ -189,7 +200,7 @@ function choiceList(keyed, choices) {
 function choice(name, digit, pick, note) {
   const content = [
     digit !== "" && key(digit),
-    element("span", { dir: "auto" }, name),
+    className(name),
     note !== "" && element("small", {}, note),
   ];
   const title = project.description(name) || undefined;

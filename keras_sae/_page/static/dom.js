@@ -82,6 +82,12 @@ export function key(name) {
   return element("kbd", { "aria-hidden": "true" }, name);
 }
 
+/** @param {string} name Of a class. A long one breaks at its underscores. */
+export function className(name) {
+  const pieces = name.split(/(?<=_)/).flatMap((piece) => [piece, element("wbr")]);
+  return element("span", { dir: "auto" }, ...pieces);
+}
+
 /** @param {Child[]} children */
 export function hint(...children) {
   return element("p", { class: "quiet" }, ...children);

@@ -31,7 +31,8 @@ function detailOf(event) {
 
 function update() {
   const { labels, rows } = project.overview;
-  part("#count").textContent = `${labels.toLocaleString("en")} of ${counted(rows, "row")} labeled`;
+  part("#count").textContent =
+    `${labels.toLocaleString("en")} of ${rows.toLocaleString("en")} labeled`;
   part("main").inert = project.isGone;
   showSaved();
   showAlerts();

@@ -93,7 +93,7 @@ function showHunt(name, root, signal) {
     signal,
     whenDone: () => element("p", { class: "empty" }, "No row is left to suggest."),
   });
-  const left = element("p");
+  const left = element("p", { class: "grow" });
   const errors = element("div");
 
   async function count() {

@@ -1,6 +1,6 @@
 // Where things stand, and the files to take away.
 
-import { button, counted, element, fill, hint, percent } from "../dom.js";
+import { button, className, counted, element, fill, hint, percent } from "../dom.js";
 import { outbox } from "../outbox.js";
 import { project } from "../project.js";
 import { address, awaited } from "../server.js";
@@ -13,7 +13,7 @@ const MOST_ROUNDS = 6;
 const MOST_CLASSES = 12;
 const ORIGINS = {
   suggested: "suggested",
-  given: "of other rows",
+  given: "given",
   audited: "audited",
   bulk: "in bulk",
 };
@@ -47,7 +47,11 @@ export async function showStatus({ root, signal }) {
     const status = await awaited("status", {}, errors, signal);
     if (status) {
       fill(figures, score(status, training), outlook(status));
-      fill(records, labels(status), steps(status, undo), notes(status));
+      fill(
+        records,
+        labels(status),
+        element("div", { class: "stack" }, steps(status, undo), notes(status)),
+      );
     }
     return status;
   }
@@ -140,13 +144,7 @@ function outlook({ change, isSettled, rounds }) {
  */
 function bar(name, share, text) {
   const meter = element("progress", { value: share, max: 1, "aria-hidden": "true" });
-  return element(
-    "li",
-    {},
-    element("span", { dir: "auto" }, name),
-    meter,
-    element("span", {}, text),
-  );
+  return element("li", {}, className(name), meter, element("span", {}, text));
 }
 
 /** @param {Status} status */

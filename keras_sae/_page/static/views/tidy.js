@@ -67,7 +67,10 @@ async function showClasses(body, signal) {
     return Boolean(answer);
   }
   function draw() {
-    fill(list, ...project.overview.classes.map((own) => entry(own, change)));
+    const classes = project.overview.classes.toSorted((a, b) =>
+      a.name.localeCompare(b.name, "en", { numeric: true }),
+    );
+    fill(list, ...classes.map((own) => entry(own, change)));
   }
   await outbox.emptied();
   await project.refresh();
