@@ -33,6 +33,8 @@ CASES = {
     "wide_row": "tables",
     "suggestions": "tables",
     "large_project": "projects",
+    "page_of_texts": "page",
+    "page_of_a_table": "page",
 }
 
 

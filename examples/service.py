@@ -1,43 +1,50 @@
-"""A prediction service, on the standard library alone: `python service.py model.keras`.
+"""A prediction service: `python service.py model.keras`.
 
 POST a row as a JSON object to http://127.0.0.1:8000, and get its prediction.
 """
 
-import json
+import asyncio
 import sys
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from keras_sae import estimators
 
 MOST_BYTES = 100_000
+SECONDS_TO_SEND = 10
 
 
-def server_for(path: str, port: int = 8000) -> ThreadingHTTPServer:
+def app_for(path: str, seconds_to_send: float = SECONDS_TO_SEND) -> Starlette:
     estimator = estimators.load(path)  # once; all threads share it
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            try:
-                (results,) = estimator.predict_frames([self.read_row()])
-                self.answer(HTTPStatus.OK, results.iloc[0].to_json())
-            except (TypeError, ValueError) as error:
-                self.answer(HTTPStatus.BAD_REQUEST, json.dumps({"error": str(error)}))
+    def prediction(row: dict[str, object]) -> str:
+        (results,) = estimator.predict_frames([row])
+        return results.iloc[0].to_json()
 
-        def read_row(self) -> dict[str, object]:
-            size = int(self.headers.get("Content-Length", 0))
-            if not 0 < size <= MOST_BYTES:
-                raise ValueError(f"Send one row, of up to {MOST_BYTES:,} bytes.")
-            return dict(json.loads(self.rfile.read(size)))
+    async def predict(request: Request) -> Response:
+        """A request takes a thread only once all of it has come."""
+        try:
+            row = dict(await asyncio.wait_for(request.json(), seconds_to_send))
+            return Response(await run_in_threadpool(prediction, row), media_type="application/json")
+        except TimeoutError:
+            return JSONResponse({"error": "The row came too slowly."}, HTTPStatus.REQUEST_TIMEOUT)
+        except (RecursionError, TypeError, ValueError) as error:
+            return JSONResponse({"error": str(error)}, HTTPStatus.BAD_REQUEST)
 
-        def answer(self, status: HTTPStatus, body: str) -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    return ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    return Starlette(
+        routes=[Route("/", predict, methods=["POST"])],
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
+        max_body_size=MOST_BYTES,
+    )
 
 
 if __name__ == "__main__":
-    server_for(sys.argv[1]).serve_forever()
+    uvicorn.run(app_for(sys.argv[1]), host="127.0.0.1", port=8000)

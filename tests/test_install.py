@@ -34,6 +34,11 @@ def test_a_wheel_carries_the_zoo(tmp_path):
     ).split()
     assert path.startswith(str(tmp_path)) and names == zoo.names()
     assert (tmp_path / "site" / "keras_sae" / "labeling" / "_report" / "page.html").is_file()
+    static = "keras_sae/_page/static"
+    built, own = (
+        {path.name for path in (root / static).rglob("*")} for root in (tmp_path / "site", ROOT)
+    )
+    assert "index.html" in built and built == own
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["fit", "--mistyped"], ["zoo"]])

@@ -159,6 +159,15 @@ def test_a_search_opens_with_its_weighted_audit(folder, tmp_path):
         project.model.confidence_for(0.9)
 
 
+@since_format(12)
+def test_a_project_of_the_page_opens_with_its_receipts_and_takes_other_classes(folder, tmp_path):
+    project = labeling.Project(shutil.copytree(folder / "page", tmp_path / "page"))
+    project.label(make.SIZES.index[0], "other", receipt=f"receipt of {make.SIZES.index[0]}")
+    assert make.page_answers(project) == json.loads((folder / "page.json").read_text())
+    project.label(make.SIZES.index[0], "other")
+    assert project.labels.iloc[0] == "other"
+
+
 def test_a_newer_project_is_refused(tmp_path):
     folder = shutil.copytree(FORMATS[-1] / "project", tmp_path / "project")
     sqlite3.connect(folder / "project.sqlite").execute(f"PRAGMA user_version = {FORMAT + 1}")

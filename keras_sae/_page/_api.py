@@ -1,7 +1,6 @@
 """What the page can ask for. Each method takes a request's fields, and gives its answer's."""
 
 import contextlib
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +13,7 @@ from keras_sae._page._cards import Json
 from keras_sae._page._downloads import DOWNLOADS
 from keras_sae._page._learning import Learning, Search
 from keras_sae._page._queues import Asked, Queues
-from keras_sae._utils.arguments import one_of
+from keras_sae._utils.arguments import TASKS, one_of
 from keras_sae._utils.warnings import silenced
 from keras_sae.labeling import Project
 from keras_sae.labeling.for_commands import State, photo_of_row
@@ -24,6 +23,7 @@ _Kind = TypeVar("_Kind")
 _MOST_ROWS = 100  # whose cells one answer holds
 _GRID_ROWS = 24
 _MOST_AUDITED = 5000
+_LARGEST_NUMBER = 1e300
 _LONGEST_NAME = 200
 _LONGEST_TEXT = 2000
 
@@ -56,7 +56,7 @@ class Api:
     def __init__(self, project: Project, learning: Learning) -> None:
         self._project = project
         self._learning = learning
-        self._queues = Queues(learning)
+        self._queues = Queues(project, learning)
 
     # Looking.
 
@@ -78,7 +78,10 @@ class Api:
             passed=fields.rows("passed"),
         )
         step = self._learning.keep_up()
-        return {"cards": self._queues.next_cards(self._state(), step, asked)}
+        state = self._state()
+        draft = self._learning.draft_of(state)
+        cards = self._queues.next_cards(state, step, asked)
+        return {"cards": cards, "learned": draft.labels if draft else 0}
 
     def cards(self, fields: Fields) -> Json:
         rows = fields.rows("rows")
@@ -151,9 +154,10 @@ class Api:
     # Changing.
 
     def label(self, fields: Fields) -> Json:
+        ids = self._ids(fields.rows("rows"))
         answer = self._answer(fields.values.get("label"), fields.text("task"))
         step = self._project.label(
-            self._ids(fields.rows("rows")),
+            ids,
             answer,
             origin=fields.text("origin"),
             find=fields.text("find", "") or None,
@@ -223,10 +227,11 @@ class Api:
         if label is None:
             return None
         settings = self._project.ledger.settings()
-        if settings.task not in (None, task):
-            raise ValueError(f"The project's task is {settings.task} now. Reload the page.")
-        answer = _as_answer(label, task, settings.targets)
-        if settings.task is None:
+        answer = _as_answer(label, one_of("task", task, TASKS), settings.targets)
+        if settings.task != task:
+            state = self._state()
+            if state.task != task and not state.entries.empty:
+                raise ValueError(f"The project's task is {state.task} now. Reload the page.")
             self._project.configure(task=task)
         return answer
 
@@ -241,7 +246,9 @@ def _as_answer(label: Any, task: str, targets: list[str]) -> object:
         if len(targets) > 1 and not set(tags) <= set(targets):
             raise ValueError(f"This project's tags are its columns: {', '.join(targets)}.")
         return {name: int(name in tags) for name in targets} if len(targets) > 1 else tags
-    are_numbers = all(type(value) in (int, float) and math.isfinite(value) for value in label)
+    are_numbers = all(
+        type(value) in (int, float) and abs(value) <= _LARGEST_NUMBER for value in label
+    )
     if not are_numbers or len(label) != len(targets):
         raise ValueError(f"Give a number for {', '.join(targets)}.")
     return dict(zip(targets, label, strict=True)) if len(targets) > 1 else label[0]

@@ -49,7 +49,7 @@ def of_project(project: Project, state: State) -> Json:
         "name": project.folder.name.removesuffix(".project"),
         "targets": settings.targets,
         "task": "regression" if has_several and state.task == "classification" else state.task,
-        "isTaskOpen": settings.task is None and not settings.classes and state.entries.empty,
+        "isTaskOpen": state.entries.empty,
         "isClosed": settings.is_closed,
         "takesWords": pool is None or pool.space.takes_words,
         "classes": _classes(state),

@@ -9,6 +9,7 @@ import numpy as np
 from keras_sae._page._background import Pending
 from keras_sae._page._cards import Json
 from keras_sae._page._learning import Learning
+from keras_sae.labeling import Project
 from keras_sae.labeling.for_commands import State
 
 _ROWS_AHEAD = 8  # that a tab holds, so that a key never waits for the server
@@ -33,7 +34,8 @@ class _Hold(NamedTuple):
 class Queues:
     """A row that one tab holds goes to no other, unless none is left."""
 
-    def __init__(self, learning: Learning) -> None:
+    def __init__(self, project: Project, learning: Learning) -> None:
+        self._ledger = project.ledger
         self._learning = learning
         self._holds: dict[str, _Hold] = {}
         self._lock = threading.Lock()
@@ -97,13 +99,16 @@ class Queues:
         return positions
 
     def _doubts(self, state: State, step: int, is_wanted: np.ndarray) -> list[Json]:
-        """A row that has been labeled twice has had its second look."""
+        """A row that was labeled again, by itself, has had its second look."""
         doubts = self._learning.fitting.latest
         if doubts is None:
             doubts = self._learning.fitting.result(step)
         positions = state.rows.cells.index.get_indexer(doubts.index)
-        once = state.entries.index[state.entries["step"] == state.entries["first_step"]]
-        is_open = np.isin(positions, once) & is_wanted[positions] & ~state.is_blind[positions]
+        entries = state.entries
+        single = [own.number for own in self._ledger.steps("add_labels") if own.details.get("id")]
+        is_reviewed = entries["step"].isin(single) & (entries["step"] > entries["first_step"])
+        is_open = np.isin(positions, entries.index[~is_reviewed])
+        is_open &= (is_wanted & ~state.is_blind)[positions]
         positions = positions[is_open][:_ROWS_AHEAD]
         cards = self._learning.cards(state, positions)
         for card, prediction in zip(cards, doubts["prediction"][is_open], strict=False):

@@ -1,5 +1,6 @@
 """Listening on the loopback address, and the link that lets a browser in."""
 
+import asyncio
 import contextlib
 import secrets
 import socket
@@ -9,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from keras_sae._page import _app
 from keras_sae._page._learning import Learning
@@ -19,6 +21,17 @@ _HOST = "127.0.0.1"
 _USUAL_PORTS = range(20_000, 30_000)  # below those that systems give to outgoing connections
 _SECONDS_TO_FINISH = 3  # for the requests that are under way when it stops
 _OPENER = ".open.html"
+# A connection takes no new request after the first time, and is cut after the second.
+_SECONDS_IN_USE = 30
+_SECONDS_A_CONNECTION = 120
+
+
+class _Connection(H11Protocol):
+    """By itself, uvicorn waits for ever for a request's headers, and for an answer to be read."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        asyncio.get_running_loop().call_later(_SECONDS_A_CONNECTION, transport.abort)
 
 
 class Server:
@@ -45,7 +58,8 @@ class Server:
         config = uvicorn.Config(
             _app.create(project, self._learning, token),
             log_level="error",  # an access log would hold the token
-            http="h11",
+            http=_Connection,
+            limit_connection_max_age=_SECONDS_IN_USE,
             ws="none",
             lifespan="off",
             proxy_headers=False,

@@ -34,6 +34,7 @@ class Draft:
 
     Attributes:
         task: The project's.
+        labels: How many it rests on.
         scores: By id, for the unlabeled rows that were looked at, and none of an audit. It has a
             column for each class or tag, whose scores rank the rows but are no probabilities; or
             one for each target. While the labels are too few, it has no column.
@@ -42,11 +43,12 @@ class Draft:
     """
 
     task: str
+    labels: int
     scores: pd.DataFrame
     suggestions: pd.Index
 
     def __repr__(self) -> str:
-        return f"<Draft of {len(self.scores):,} rows>"
+        return f"<Draft of {len(self.scores):,} rows, from {self.labels:,} labels>"
 
     def guesses(self, ids: Iterable[object]) -> list[Any]:
         """For each row a class, a list of tags or a list of numbers; or None with no scores."""
@@ -108,7 +110,8 @@ def of(state: State, pool: Pool) -> Draft:
 
     ids = state.rows.cells.index[pool.rows]
     is_guessed = (~state.is_labeled & ~state.is_blind)[pool.rows] & ~pool.space.has_no_point
-    return Draft(state.task, pd.DataFrame(scores, ids, names)[is_guessed], ids[chosen])
+    guessed = pd.DataFrame(scores, ids, names)[is_guessed]
+    return Draft(state.task, int(is_known.sum()), guessed, ids[chosen])
 
 
 def _examples(state: State, pool: Pool) -> _Examples:

@@ -31,19 +31,17 @@ class Exploring:
     def __init__(self, verbose: bool) -> None:
         self.pool: Pool | None = None
         self._verbose = verbose
-        self._cached: tuple[State, Space] | None = None
+        self._cached: tuple[str, Space] | None = None
         self._reading = threading.Lock()  # so that two threads do not embed the same rows
 
     def space(self, state: State) -> Space:
         with self._reading:
-            if self._cached:
-                earlier, space = self._cached
-                if earlier.rows is state.rows and earlier.arguments == state.arguments:
-                    return space
+            if self._cached and self._cached[0] == state.rows_key:
+                return self._cached[1]
             if len(state.rows) < 2:
                 raise ValueError(f"The table has {len(state.rows)} row(s).")
             space = Space.of(state.rows.table, **state.arguments, verbose=self._verbose)
-            self._cached = (state, space)
+            self._cached = (state.rows_key, space)
         return space
 
     def read_pool(self, state: State, most_rows: int) -> Pool:

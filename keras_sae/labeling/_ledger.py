@@ -1,6 +1,7 @@
 """A project's rows, labels and classes, and the steps that change them. No model is in sight."""
 
 import getpass
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -57,6 +58,7 @@ class Ledger:
         self.labeler = labeler or _user_name()
         self._cached_rows: tuple[list[int], Rows] | None = None
         self._cached_state: _StateAt | None = None
+        self._reading_state = threading.Lock()  # threads that want the same one read it once
 
     def start(self, settings: Settings, batch: Batch) -> None:
         with self.store.writing() as log:
@@ -79,7 +81,7 @@ class Ledger:
 
     def state(self) -> State:
         """It is kept until the next step. The notes on its labels are said each time."""
-        with self.store.reading() as log:
+        with self._reading_state, self.store.reading() as log:
             cached = self._cached_state
             if cached is None or cached.step != log.last_step():
                 cached = self._cached_state = self._read_state(log)

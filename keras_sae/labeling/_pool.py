@@ -27,8 +27,7 @@ class Pool:
 
     def __init__(self, state: State, most_rows: int, verbose: bool) -> None:
         self._most_rows = most_rows
-        self._of_rows = state.rows
-        self._arguments = state.arguments
+        self._rows_key = state.rows_key
         self.rows = np.sort(np.concatenate(_sample(state, most_rows)))
         if len(self.rows) < 2:
             raise ValueError(f"The table has {len(self.rows)} row(s).")
@@ -36,7 +35,7 @@ class Pool:
 
     def is_of(self, state: State) -> bool:
         """Whether the project's rows, and the way that they are read, are still the same."""
-        return self._of_rows is state.rows and self._arguments == state.arguments
+        return self._rows_key == state.rows_key
 
     def serves(self, state: State, most_rows: int) -> bool:
         """Whether it also has the labels, and half of the open rows, that a new one would have."""

@@ -60,7 +60,7 @@ def test_one_known_row_leads_to_its_kind_and_then_to_another():
 
 
 def test_a_search_looks_at_the_whole_table_and_skips_what_it_is_told_to(monkeypatch):
-    monkeypatch.setattr("keras_sae.labeling._suggesting._MOST_ROWS", 50)
+    monkeypatch.setattr("keras_sae.labeling._suggesting.MOST_ROWS", 50)
     monkeypatch.setattr(_finding, "_MOST_SMOOTHED", 100)
     labels = np.r_[1, 1, np.full(998, -1)]
     rows = labeling.suggest(X, labels, 12, find=1, skip=[2])

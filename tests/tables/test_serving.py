@@ -4,6 +4,7 @@ import http.client
 import io
 import json
 import runpy
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+import uvicorn
 
 from keras_sae import estimators
 from keras_sae._embedding import Embedder, _bert, _encoders
@@ -121,21 +123,27 @@ def test_predict_reads_standard_input(run, saved, monkeypatch, piped):
 
 
 def test_the_example_of_a_service(saved):
-    server = runpy.run_path(f"{ROOT}/examples/service.py")["server_for"](saved, port=0)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    app = runpy.run_path(f"{ROOT}/examples/service.py")["app_for"](saved, seconds_to_send=0.5)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    listening = socket.create_server(("127.0.0.1", 0))
+    address = listening.getsockname()
+    threading.Thread(target=server.run, args=[[listening]], daemon=True).start()
 
-    def post(body):
-        connection = http.client.HTTPConnection(*server.server_address)
-        connection.request("POST", "/", body)
-        response = connection.getresponse()
-        return response.status, json.load(response)
+    def posted(body, **headers):
+        connection = http.client.HTTPConnection(*address)
+        connection.request("POST", "/", body, headers)
+        return connection
 
-    with server:
-        status, answer = post(TABLE.iloc[2].to_json(date_format="iso"))
-        assert (status, answer["prediction"]) == (200, "top")
-        status, answer = post('{"town": "Oslo"}')
-        assert status == 400 and "'height' is missing" in answer["error"]
-        server.shutdown()
+    try:
+        stalled = [posted("{", **{"Content-Length": "50"}) for _ in range(50)]  # past its threads
+        response = posted(TABLE.iloc[2].to_json(date_format="iso")).getresponse()
+        assert (response.status, json.load(response)["prediction"]) == (200, "top")
+        response = posted('{"town": "Oslo"}').getresponse()
+        assert response.status == 400 and "'height' is missing" in json.load(response)["error"]
+        assert posted("", **{"Content-Length": "100001"}).getresponse().status == 413
+        assert {connection.getresponse().status for connection in stalled} == {408}
+    finally:
+        server.should_exit = True
 
 
 @pytest.mark.pretrained

@@ -158,7 +158,11 @@ export class Labeler {
       return;
     }
     const reasons = await ask("reasons", { row: card.row, of: card.ranking[0] });
-    content.replaceWith(rowContent(card, "large", reasons));
+    if (reasons.words.length || reasons.columns.length) {
+      const subject = card.ranking.length ? `speaks for ${card.ranking[0]}` : "moves the guess";
+      content.previousElementSibling?.append(element("span", {}, `Marked: what ${subject}`));
+      content.replaceWith(rowContent(card, "large", reasons));
+    }
   }
 
   #toolbar() {
@@ -286,6 +290,6 @@ function caption(card) {
     "p",
     { class: "caption" },
     element("span", {}, `Row ${card.id}`),
-    element("strong", {}, note),
+    note !== "" && element("strong", {}, note),
   );
 }

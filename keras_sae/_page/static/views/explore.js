@@ -67,7 +67,7 @@ async function showGroups(body, signal) {
   /** @type {{groups: Group[]} | null} */
   const answer = await awaited("groups", {}, body, signal);
   const entries = (answer?.groups ?? []).map((group, place) => {
-    const title = group.telling || `Group ${place + 1}`;
+    const title = (!group.typical[0].pixels && group.telling) || `Group ${place + 1}`;
     const open = () => showRows(title, group.rows, body, signal, () => showGroups(body, signal));
     return element(
       "li",

@@ -58,7 +58,8 @@ function skippedLink() {
 
 /** @param {() => void} whenChosen */
 function taskChoice(whenChosen) {
-  const suitable = project.overview.targets.length > 1 ? TASKS.slice(1) : TASKS;
+  const { targets, classes } = project.overview;
+  const suitable = targets.length > 1 ? TASKS.slice(1) : TASKS.slice(0, classes.length ? 2 : 3);
   const options = suitable.map(([task, title]) => {
     const input = element("input", { type: "radio", name: "task", checked: task === project.task });
     input.addEventListener("change", () => {
