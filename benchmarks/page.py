@@ -73,7 +73,8 @@ def _waits(rows: pd.DataFrame, truth: pd.Series, rounds: int) -> Result:
                 page.close()
     quantiles = {wait: np.quantile(own, [0.5, 0.95, 1]) for wait, own in seconds.items() if own}
     summary = {wait: own.round(4).tolist() for wait, own in quantiles.items()}
-    return {"median_p95_most": summary, "peak_mb": round(max(memory) / 1e6)}
+    proportional, resident = (np.max(memory, axis=0) / 1e6).round().astype(int).tolist()
+    return {"median_p95_most": summary, "peak_mb": proportional, "resident_mb": resident}
 
 
 def _label(page: Page, truth: pd.Series) -> dict[str, list[float]]:
@@ -120,19 +121,23 @@ def _label(page: Page, truth: pd.Series) -> dict[str, list[float]]:
 
 
 @contextlib.contextmanager
-def _command(data: Path, project: Path) -> Iterator[tuple[str, list[int]]]:
-    """The link, and samples of the memory of all the command's processes. No vector is cached."""
+def _command(data: Path, project: Path) -> Iterator[tuple[str, list[tuple[int, int]]]]:
+    """The link, and samples of the memory of all the command's processes. No vector is cached.
+
+    Each sample counts the libraries that they share once (PSS), and then for each process (RSS).
+    """
     arguments = ["label", str(data), "--target", "y", "--project", str(project), "--no-browser"]
     environment = os.environ | {"KERAS_SAE_CACHE": f"{project}.cache"}
     command = [sys.executable, "-m", "keras_sae", *arguments]
     process = psutil.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-    memory: list[int] = []
+    memory: list[tuple[int, int]] = []
     is_done = threading.Event()
 
     def sample() -> None:
-        while not is_done.wait(0.1):
+        while not is_done.wait(0.25):
             with contextlib.suppress(psutil.NoSuchProcess):
-                memory.append(sum(own.memory_info().rss for own in [process, *process.children()]))
+                parts = [own.memory_full_info() for own in [process, *process.children()]]
+                memory.append((sum(own.pss for own in parts), sum(own.rss for own in parts)))
 
     threading.Thread(target=sample).start()
     try:

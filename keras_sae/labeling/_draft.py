@@ -19,6 +19,7 @@ from keras_sae.labeling._pool import Pool
 from keras_sae.labeling._state import State
 
 _SUGGESTIONS = 30
+_CANDIDATES = 1000  # fewer than a sheet's, since the next draft draws others
 _TREES = 40
 _MOST_LEAVES = 300  # of a tree; each holds a value for every class
 _GRAPH_SHARE = 0.25  # beside the forest's; chosen on the unlabeled rows of six tables
@@ -106,7 +107,9 @@ def of(state: State, pool: Pool) -> Draft:
     if names and state.task == "classification":
         weights = _suggesting.weights_of_ties(scores + 1e-9)
     rng = np.random.default_rng([state.settings.seed, is_known.sum()])
-    chosen = _suggesting.choose(pool.points, is_known, is_void, weights, _SUGGESTIONS, rng)
+    chosen = _suggesting.choose(
+        pool.points, is_known, is_void, weights, _SUGGESTIONS, rng, _CANDIDATES
+    )
 
     ids = state.rows.cells.index[pool.rows]
     is_guessed = (~state.is_labeled & ~state.is_blind)[pool.rows] & ~pool.space.has_no_point

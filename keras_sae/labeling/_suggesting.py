@@ -272,10 +272,11 @@ def choose(
     weights: np.ndarray,
     count: int,
     rng: np.random.Generator,
+    most_candidates: int = _MOST_CANDIDATES,
 ) -> np.ndarray:
     """The positions in `x` of `count` rows that are neither labeled nor blank."""
     open_rows = np.flatnonzero(~known & ~is_blank)
-    candidates = rng.permutation(open_rows)[:_MOST_CANDIDATES]
+    candidates = rng.permutation(open_rows)[:most_candidates]
     if len(candidates) == 0:
         return candidates
     herded = _herd(x, known, candidates, np.where(is_blank, 0, weights), count)

@@ -286,6 +286,9 @@ def test_status_counts_what_each_round_changed_and_says_when_to_stop():
     surest = rows["id"].iloc[rows["a"].argmax()]
     project.add_labels({surest: "rise"})
     assert project.predict()["labeled"].sum() == 73  # which fits again
+    assert "still changing" in project.status().next_step  # one more label shows nothing
+    project.add_labels(dict.fromkeys(rows.nlargest(12, "a")["id"], "rise"))
+    project.fit()
     assert "Stop, and label the random rows" in str(project.status())
 
 
