@@ -19,6 +19,7 @@ nav:
       - tables.md
       - text_and_photos.md
       - command_line.md
+      - page.md
       - labeling.md
       - projects.md
       - finding.md

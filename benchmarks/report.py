@@ -101,6 +101,23 @@ def table_limits() -> Table:
     return [["Work", "Time", "Peak memory, MB"], *rows]
 
 
+def page_waits() -> Table:
+    titles = {
+        "first_row": "From the command to the first row",
+        "key": "From a key to the next row",
+        "key_while_training": "The same, while the model trains",
+        "learning": "From a key until the tab has suggestions that know its label",
+        "learning_while_reading": "The same, while rows are still being read",
+    }
+    results = [_result("page_of_texts"), _result("page_of_a_table")]
+    table = [["Median, 95th percentile and most", "10,003 texts", "200,000 rows of a table"]]
+    for wait, title in titles.items():
+        times = [own["median_p95_most"].get(wait, []) for own in results]
+        table.append([title, *(", ".join(map(_time, own)) for own in times)])
+    memory = [f"{own['peak_mb']} or {own['resident_mb']}" for own in results]
+    return [*table, ["Peak memory, MB", *memory]]
+
+
 def project_waits() -> Table:
     titles = {
         "open": "Open the project and print it",

@@ -59,6 +59,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "unfamiliar": trust.unfamiliar,
     "wrong_labels": trust.wrong_labels,
     "first_rows": trust.first_rows,
+    "labeler": trust.simulated_labeler,
     "recall": finding.recall,
     "remaining": finding.remaining,
     "rare_accepted": finding.accepting,
@@ -72,6 +73,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "scale": benchmarks.scale,
     "search_memory": benchmarks.search_memory,
     "table_limits": benchmarks.table_limits,
+    "page_waits": benchmarks.page_waits,
     "project_waits": benchmarks.project_waits,
 }
 

@@ -114,3 +114,14 @@ def first_rows() -> Table:
     suggested = _over_tables("suggested", tables.SUGGESTED_SPLITS)
     table.append(["Mean of the ten tables", "100 to 260", random, "", suggested])
     return table
+
+
+def simulated_labeler() -> Table:
+    ways = {
+        "page": "The page's suggestions",
+        "bulk": "The same, and grids",
+        "random": "Random rows",
+    }
+    columns = ["labels", "bulk", "keys", "keys_without_guesses"]
+    table = [["Rows", "Labels", "Labels in bulk", "Keys", "Keys with no guesses"]]
+    return table + [[title, *_cells("labeler", way, columns, 0)] for way, title in ways.items()]
