@@ -164,7 +164,7 @@ class Api:
             receipt=fields.text("receipt"),
         )
         self._learning.keep_up()
-        return {"step": step}
+        return {"step": step, "count": self._project.ledger.step(step).details["count"]}
 
     def undo(self, fields: Fields) -> Json:
         """A step by its number; or a label by its receipt, which may be asked for twice."""

@@ -61,6 +61,10 @@ class Job(Generic[Key, Value]):
         """Why the latest work gave no value, or ""."""
         return self._outcome.failure
 
+    def failure_of(self, key: Key | None) -> str:
+        outcome = self._outcome
+        return outcome.failure if outcome.key == key else ""
+
     def want(self, key: Key) -> None:
         with self._changed:
             self._wanted = key

@@ -28,6 +28,7 @@ _GROWTH_A_ROUND = 0.25
 _FOUND_ROWS = 30
 _SEARCHED_ROWS = 48
 _MOST_NOTES = 20
+_SCREENS = {"audit": '"Audit"', "suggest": '"Label"'}
 
 
 class Search(NamedTuple):
@@ -41,6 +42,19 @@ class Search(NamedTuple):
 class Found(NamedTuple):
     name: str
     positions: np.ndarray
+
+
+class _OnThePage(Spelling):
+    """An option is still the command's, but an action has its screen."""
+
+    def __init__(self, of_command: Spelling) -> None:
+        self._of_command = of_command
+
+    def option(self, name: str, value: object) -> str:
+        return self._of_command.option(name, value)
+
+    def action(self, name: str) -> str:
+        return _SCREENS.get(name) or self._of_command.action(name)
 
 
 class Learning:
@@ -57,12 +71,13 @@ class Learning:
         self.part = (0, 0)
         self.notes: list[str] = []
         self._project = project
-        self._spelling = spelling
+        self._spelling = _OnThePage(spelling)
         self._versions = itertools.count(1)
-        self._trainer = Trainer(project, spelling)
+        self._trainer = Trainer(project, self._spelling)
         self._files = tempfile.TemporaryDirectory(prefix="keras-sae-")
         self._step = 0
         self._photos: tuple[str, str | None] = ("", None)
+        self._round_step: int | None = None
         self._next_round: float | None = None
         self._jobs: list[Job[Any, Any]] = []
 
@@ -82,6 +97,16 @@ class Learning:
         """In this thread, messages are in the command's words and notes are kept."""
         with spelled(self._spelling), sent_to(self._keep):
             yield
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Of the work that nobody asked for. That of any other is told to whoever did."""
+        failures = {
+            "Reading the rows": self.reading.failure,
+            "Suggesting": self.drafting.failure,
+            "Training": self.fitting.failure_of(self._round_step),
+        }
+        return {title: failure for title, failure in failures.items() if failure}
 
     def keep_up(self) -> int:
         """Start what the latest step calls for, whoever took it, and return its number."""
@@ -168,6 +193,7 @@ class Learning:
         labels = (state.is_teaching & ~state.is_bulk).sum()
         if labels >= self._next_round and not self.fitting.is_busy:
             self._next_round = _next_round(labels)
+            self._round_step = self._step
             self.fitting.want(self._step)
 
     def _fit(self, step: int) -> pd.DataFrame:

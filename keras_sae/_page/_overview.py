@@ -1,9 +1,7 @@
 """Where the project and the work behind the page stand."""
 
 from dataclasses import asdict
-from typing import Any
 
-from keras_sae._page._background import Job
 from keras_sae._page._cards import Json
 from keras_sae._page._learning import Learning
 from keras_sae._utils.progress import Progress
@@ -16,11 +14,6 @@ _LATEST_STEPS = 12
 
 def of_work(learning: Learning) -> Json:
     """It reads no row and no label."""
-    jobs: dict[str, Job[Any, Any]] = {
-        "Reading the rows": learning.reading,
-        "Suggesting": learning.drafting,
-        "Training": learning.fitting,
-    }
     return {
         "step": learning.keep_up(),
         "version": learning.version,
@@ -28,9 +21,7 @@ def of_work(learning: Learning) -> Json:
         "part": learning.part,
         "progress": of_progress(learning.reading.progress),
         "isTraining": learning.fitting.is_busy,
-        "failures": [
-            f"{title} failed. {job.failure}" for title, job in jobs.items() if job.failure
-        ],
+        "failures": [f"{title} failed. {why}" for title, why in learning.failures.items()],
     }
 
 
@@ -42,6 +33,8 @@ def of_project(project: Project, state: State) -> Json:
     assert project.folder
     settings = state.settings
     pool = project.exploring.pool
+    searches = project.ledger.searches()
+    counted = [str(step.details["name"]) for step in searches if step.details.get("ranks")]
     has_several = len(settings.targets) > 1
     is_waiting = state.is_shown & ~state.is_labeled
     return {
@@ -57,15 +50,19 @@ def of_project(project: Project, state: State) -> Json:
         "labels": int(state.is_labeled.sum()),
         "skipped": int((is_waiting & ~state.is_blind).sum()),
         "auditOpen": int((is_waiting & state.is_blind).sum()),
-        "auditDone": int((state.is_labeled & state.is_blind).sum()),
+        "scoreOpen": int((is_waiting & state.is_audit).sum()),
+        "scoreDone": int((state.is_labeled & state.is_audit).sum()),
+        "counted": next(reversed(counted), None),
+        "formerNames": [str(step.details["old"]) for step in searches if "old" in step.details],
     }
 
 
 def of_status(project: Project, learning: Learning) -> Json:
     status = project.status()
     history = project.history.iloc[_FIRST_STEPS:].tail(_LATEST_STEPS)
-    fits = [step.number for step in project.ledger.steps("fit")]
-    history = history.assign(canUndo=~history["undone"] & ~history.index.isin(fits))
+    # The page takes a setting's step along with a label, which depends on it.
+    fixed = [step.number for step in project.ledger.steps("fit", "configure")]
+    history = history.assign(canUndo=~history["undone"] & ~history.index.isin(fixed))
     return {
         "byOrigin": status.by_origin,
         "rounds": status.rounds.to_dict("records"),
@@ -80,7 +77,7 @@ def of_status(project: Project, learning: Learning) -> Json:
 
 
 def _classes(state: State) -> list[Json]:
-    """The named ones first, and then by their first labels, so that each keeps its key."""
+    """In the order that they were named in, or else of their first labels."""
     settings = state.settings
     if state.task == "multilabel" and len(settings.targets) > 1:
         counts = state.labels()[state.is_labeled].sum()

@@ -13,6 +13,7 @@ import pandas as pd
 
 from keras_sae import _tables
 from keras_sae._tables.labels import arrays, inference, tag_input
+from keras_sae._tables.labels.marks import DOUBTFUL_MARKS
 from keras_sae._utils.warnings import option, silenced, warn
 from keras_sae.labeling._settings import Settings
 
@@ -136,6 +137,8 @@ def repeated(answer: object, rows: np.ndarray, settings: Settings) -> list[Answe
         if not isinstance(answer, Mapping) or set(answer) != set(targets):
             raise ValueError(f"Give the label as a dict with the keys {targets}.")
         values = [answer[target] for target in targets]
+    if settings.has_tags and isinstance(answer, list):
+        _require_writable_tags(answer, settings)
     answers = []
     for target, value in enumerate(values):
         with silenced():
@@ -144,6 +147,24 @@ def repeated(answer: object, rows: np.ndarray, settings: Settings) -> list[Answe
             raise ValueError(f"{value!r} marks a row with no label, so it cannot be one.")
         answers += [Answer(row, target, label) for row in rows.tolist()]
     return answers
+
+
+def is_doubtful(name: object) -> bool:
+    """Whether a file could mean a class by it, or no label."""
+    return _tables.spelling_key(name) in (*DOUBTFUL_MARKS, "-1")
+
+
+def _require_writable_tags(tags: list[object], settings: Settings) -> None:
+    """In a sheet, these would read as other tags."""
+    for tag in map(str, tags):
+        if tag in settings.class_names:
+            continue
+        if tag_input.SEPARATOR in tag:
+            raise ValueError(
+                f"{tag!r} cannot be one tag, since {tag_input.SEPARATOR!r} parts tags."
+            )
+        if _tables.spelling_key(tag) in tag_input.NO_TAGS:
+            raise ValueError(f"{tag!r} means that a row has no tags, so it cannot be one.")
 
 
 def items_of(label: Label, settings: Settings) -> list[str]:

@@ -72,6 +72,8 @@ def labeled_rows(state: State) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Their cells and labels, and those labels' origins."""
     positions = np.flatnonzero(state.is_labeled)
     cells = state.rows.keyed.cells.iloc[positions]
+    if not (state.settings.id or state.rows.are_photos or "row" in cells):
+        cells = pd.concat([cells.index.to_frame(name="row"), cells], axis=1)
     labels = pd.DataFrame(state.labels()).iloc[positions].set_axis(state.settings.targets, axis=1)
     if state.task == "multilabel" and labels.shape[1] == 1:
         labels = labels.map(lambda tags: "; ".join(map(str, tags)) or "none")

@@ -12,7 +12,6 @@ from keras_sae._prediction import Predictor, how_to_audit
 from keras_sae._prediction.provenance import Provenance
 from keras_sae._utils.warnings import warn
 from keras_sae.labeling import _answers, _bulk, _predicting
-from keras_sae.labeling._settings import ClassName
 from keras_sae.labeling._sheets import keys
 from keras_sae.labeling._state import State
 
@@ -74,23 +73,12 @@ def fitted(state: State, is_held_out: np.ndarray, search: int, verbose: bool) ->
     if state.task == "regression":
         estimator = estimators.SAERegressor(unlabeled=None, **arguments)
     elif state.task == "classification":
-        estimator = estimators.SAEClassifier(
-            classes=_classes_of(state), unlabeled=None, **arguments
-        )
+        estimator = estimators.SAEClassifier(classes=state.classes, unlabeled=None, **arguments)
     else:
-        estimator = estimators.SAEMultiLabelClassifier(classes=_classes_of(state), **arguments)
+        estimator = estimators.SAEMultiLabelClassifier(classes=state.classes, **arguments)
     estimator.fit(x, y)
     estimator.set_provenance(_provenance(state, training))
     return estimator
-
-
-def _classes_of(state: State) -> dict[ClassName, str] | None:
-    """Where only some classes were named, those of the labels join them."""
-    named = state.classes
-    if not (named and state.settings.takes_other_classes):
-        return named
-    labeled = state.class_counts.index.difference(state.settings.class_names)
-    return named | dict.fromkeys(labeled, "")
 
 
 def calibrate(estimator: Estimator, state: State) -> None:

@@ -236,6 +236,8 @@ class Ledger:
             answers = [] if answer is None else _answers.repeated(answer, numbers, settings)
             answers = _renamed(answers, log, settings)
             self._check(answers, log, settings, names)
+            if answers and isinstance(answer, str):
+                self._name_if_doubtful(log, answer.strip(), settings)
             if how.find is not None:
                 self._begin_search(log, how.find)
 
@@ -246,6 +248,10 @@ class Ledger:
                 log.add_shown(step, self._not_yet_shown(log, numbers, settings, how.find))
             log.add_labels(step, self._entries(log, answers, how.origin == _state.BULK))
         return step
+
+    def step(self, number: int) -> Step:
+        with self.store.reading() as log:
+            return log.step(number)
 
     def step_with(self, receipt: str) -> int | None:
         with self.store.reading() as log:
@@ -292,10 +298,12 @@ class Ledger:
                 _require_class(
                     old, _state.classes_in(_state.labels_of(log, settings), settings), settings
                 )
-            if kind == "add_class" and not settings.classes:
-                log.append("configure", self.labeler, classes=new, takes_other_classes=True)
-            else:
-                log.append(kind, self.labeler, old=old, new=new)
+            if kind == "add_class":
+                self._name_classes(log, new, settings)
+                return
+            if kind == "rename_class":
+                self._name_if_doubtful(log, new[0][0], settings)
+            log.append(kind, self.labeler, old=old, new=new)
 
     def undo(self, number: int | None) -> str:
         """Return what was undone."""
@@ -320,6 +328,19 @@ class Ledger:
             if restored and min(restored) < max(before):
                 raise ValueError("Other rows were added since, so add those rows again instead.")
         return _described(step)
+
+    def _name_classes(self, log: Log, new: list[tuple[ClassName, str]], settings: Settings) -> None:
+        if settings.classes:
+            log.append("add_class", self.labeler, old=None, new=new)
+        else:
+            log.append("configure", self.labeler, classes=new, takes_other_classes=True)
+
+    def _name_if_doubtful(self, log: Log, name: ClassName, settings: Settings) -> None:
+        """Unless it is a named class, a label such as "none" may be read as a mark of no label."""
+        is_named = any(settings.are_one_class(name, own) for own in settings.class_names)
+        has_classes = settings.task in ("classification", None) and not settings.is_closed
+        if has_classes and not is_named and _answers.is_doubtful(name):
+            self._name_classes(log, [(name, "")], settings)
 
     def _begin_search(self, log: Log, name: ClassName) -> None:
         """Unless the latest search was for that class."""

@@ -238,8 +238,17 @@ class State:
 
     @property
     def classes(self) -> dict[ClassName, str] | None:
-        """An estimator's argument."""
-        return dict(self.settings.classes) or None
+        """An estimator's argument.
+
+        Where only some were named, the labels' join them; or it is None, if the names add nothing.
+        """
+        named = dict(self.settings.classes)
+        if not self.settings.takes_other_classes:
+            return named or None
+        counts = self.class_counts
+        if counts.all() and not any(named.values()):
+            return None
+        return named | dict.fromkeys(counts.index.difference(self.settings.class_names), "")
 
     @property
     def arguments(self) -> dict[str, Any]:

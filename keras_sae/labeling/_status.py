@@ -12,6 +12,7 @@ from keras_sae.labeling._state import State
 
 _SETTLED = 0.03  # a rule of thumb: the share of predictions that a late round still changes
 _LATE_SHARE = 0.1  # of the labels, which such a round has brought; a few more never change much
+_LEAST_LATE = 10
 _ROUND_ROWS = 20  # where rows were handed out one at a time, the latest so many are a round
 _MOST_CLASSES = 12  # in a line
 _MOST_ROUNDS = 8  # that are shown
@@ -109,7 +110,7 @@ def _latest_change(rounds: pd.DataFrame) -> float | None:
     if rounds.empty:
         return None
     added = (rounds["own"].iloc[-1] - rounds["own"]).abs()
-    starts = rounds.index[added >= _LATE_SHARE * rounds["own"].iloc[-1]]
+    starts = rounds.index[added >= max(_LEAST_LATE, _LATE_SHARE * rounds["own"].iloc[-1])]
     late = rounds.loc[starts.max() + 1 :] if len(starts) else rounds[:0]
     if late.empty or not late["compared"].all():
         return None

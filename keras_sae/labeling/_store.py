@@ -76,6 +76,10 @@ class Log:
         query = "SELECT step FROM steps WHERE kind != ? ORDER BY step DESC LIMIT 1"
         return self._connection.execute(query, [but]).fetchone()[0]
 
+    def step(self, number: int) -> Step:
+        (step,) = self._steps("step = ?", number)
+        return step
+
     def step_with(self, receipt: str) -> int | None:
         """The number of the step that has this receipt, undone or not."""
         query = "SELECT step FROM steps WHERE json_extract(details, '$.receipt') = ?"

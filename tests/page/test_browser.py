@@ -87,6 +87,25 @@ def test_many_classes_give_their_keys_to_the_guesses_and_take_a_new_one(serve, v
     assert [labels[row] for row in [*guessed, typed, new]] == [*KINDS[guessed], "tree 10", "yew"]
 
 
+def test_a_new_class_is_not_taken_for_another(serve, visit):
+    client = serve()
+    client.project.add_labels({0: "not spam", 1: "old"})
+    client.project.rename_class("old", "new")
+    page = visit(client.link)
+    rows = [press(page, *"spam", "Enter"), press(page, *"old", "Enter")]
+    refused = press(page, *"N/A", "Enter")
+    page.get_by_role("alert").get_by_text("was not saved").wait_for()
+    assert row_on(page) == refused and page.locator(".choice").count() == 4
+    assert client.project.labels[rows].tolist() == ["spam", "old"]
+
+
+def test_classes_that_are_numbers_are_typed_as_they_are(serve, visit):
+    client = serve(classes=list(range(1, 13)))
+    page = visit(client.link)
+    rows = [press(page, *"12", "Enter"), press(page, "1", "Enter")]
+    assert saved_labels(page, client.project) == dict(zip(rows, [12, 1], strict=True))
+
+
 def test_tags_and_numbers(serve, visit):
     client = serve()
     page = visit(client.link)
@@ -100,6 +119,11 @@ def test_tags_and_numbers(serve, visit):
     page.get_by_label("a number").check()
     rows = [press(page, *"-1", "Enter"), press(page, *"2.5", "Enter")]
     assert saved_labels(page, client.project) == dict(zip(rows, [-1, 2.5], strict=True))
+    press(page, "ArrowLeft")
+    press(page, *"7", "Enter")
+    for key in (*"1,5", "Enter"):
+        page.keyboard.press(key)
+    assert saved_labels(page, client.project) == dict(zip(rows, [-1, 7], strict=True))
 
 
 def test_a_label_is_saved_only_once_it_is_on_the_disk_and_outlasts_a_reload(serve, visit):
@@ -160,7 +184,9 @@ def test_a_grid_takes_all_but_the_struck_rows_and_can_be_undone(taught, visit):
     labels = pd.Series(saved_labels(page, taught.project))[15:]
     assert len(labels) == 23 and (labels == KINDS[labels.index]).all()
     assert taught.project.status().by_origin["bulk"] == 23
-    page.get_by_role("button", name="Undo").click()
+    page.get_by_text("23 rows labeled in bulk.").wait_for()
+    page.wait_for_selector(".tile:focus")
+    page.keyboard.press("Control+z")
     assert len(saved_labels(page, taught.project)) == 15
 
 
@@ -221,7 +247,10 @@ def test_an_audit_hides_guesses_and_ends_in_the_project_s_score(taught, visit):
     page.get_by_text("Start an audit").click()
     page.get_by_label("Rows").fill("12")
     page.keyboard.press("Enter")
-    for _ in range(12):
+    press(page, "ArrowRight")
+    for number in range(12):
+        if number == 11:
+            page.get_by_text("Label them now").click()
         page.wait_for_selector("article")
         assert page.locator(".usual, mark").count() == 0
         label_rightly(page)

@@ -188,3 +188,22 @@ def test_written_labels_stay_text_and_can_be_added_again():
     other = Project.create("q", rows, target="y", id="id", task="multilabel")
     other.add_labels("labels.csv")
     assert other.labels.dropna().to_dict() == labels
+
+
+@pytest.mark.parametrize("others", [["1", "2"], ["mild", "severe"]])
+@pytest.mark.parametrize("renames", [False, True])
+def test_a_class_named_none_stays_one(others, renames):
+    project = create(TREES[:12])
+    labels = [*others, "none"] * 4
+    for row, label in enumerate(labels):
+        project.label(row, "nil" if renames and label == "none" else label)
+    if renames:
+        project.rename_class("nil", "none")
+    assert project.labels.tolist() == labels
+    assert project.fit().classes_.tolist() == sorted(labels[:3])
+
+
+@pytest.mark.parametrize("tag", ["none", "a;b"])
+def test_a_tag_that_a_sheet_would_misread_is_refused(tag):
+    with pytest.raises(ValueError, match="cannot be one"):
+        create(task="multilabel").label(0, [tag])

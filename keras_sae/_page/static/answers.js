@@ -25,6 +25,8 @@ import { Typeahead } from "./typeahead.js";
  * @property {(event: KeyboardEvent) => boolean} onKey Whether it took the key.
  */
 
+/** @typedef {Map<string, string>} Keyed The classes that are shown, each with its key or "". */
+
 const KEYS = [..."1234567890"];
 const SHORT_NAME = 10; // characters
 
@@ -40,16 +42,23 @@ export function controlsFor(card, answer, pinned) {
     return numberControls(card, answer);
   }
   const keyed = keyedClasses(card, pinned);
+  /** @param {Answer} given */
+  const give = (given) => {
+    for (const name of pinned.filter((own) => [given].flat().includes(own))) {
+      project.makeClass(name);
+    }
+    answer(given);
+  };
   return project.task === "multilabel"
-    ? tagControls(card, answer, keyed)
-    : classControls(card, answer, keyed);
+    ? tagControls(card, give, keyed)
+    : classControls(card, give, keyed);
 }
 
 /**
  * Up to ten classes keep their keys from row to row. Of more, the likeliest get them.
  * @param {Card} card
  * @param {string[]} pinned
- * @returns {Map<string, string>} Each key's class.
+ * @returns {Keyed}
  */
 function keyedClasses(card, pinned) {
   const all = [...new Set([...pinned, ...project.classes])];
@@ -57,28 +66,37 @@ function keyedClasses(card, pinned) {
   const likeliest = [...new Set([...pinned, ...own, ...card.ranking])].filter((name) =>
     all.includes(name),
   );
-  if (all.length > KEYS.length) {
-    return new Map(likeliest.slice(0, KEYS.length - 1).map((name, place) => [KEYS[place], name]));
-  }
-  const free = KEYS.filter((digit) => !all.includes(digit)); // a digit is its own key
-  return new Map(all.map((name) => [KEYS.includes(name) ? name : (free.shift() ?? ""), name]));
+  const shown = all.length > KEYS.length ? likeliest.slice(0, KEYS.length - 1) : all;
+
+  // A digit that starts a name is that class's key, or else starts to type it.
+  const startedBy = (/** @type {string} */ digit) => all.filter((name) => name.startsWith(digit));
+  const areNumbered = 2 * KEYS.flatMap(startedBy).length > all.length;
+  const free = areNumbered ? [] : KEYS.filter((digit) => !startedBy(digit).length);
+  return new Map(
+    shown.map((name) => {
+      const isOwnKey = KEYS.includes(name[0]) && startedBy(name[0]).length === 1;
+      return [name, isOwnKey ? name[0] : (free.shift() ?? "")];
+    }),
+  );
 }
 
 /**
  * @param {Card} card
  * @param {(answer: Answer) => void} answer
- * @param {Map<string, string>} keyed
+ * @param {Keyed} keyed
  * @returns {Controls}
  */
 function classControls(card, answer, keyed) {
   const usual = String(card.label ?? card.guess ?? "");
-  const hasUsual = [...keyed.values()].includes(usual);
-  const choices = [...keyed].map(([digit, name]) => {
+  const hasUsual = keyed.has(usual);
+  const choices = [...keyed].map(([name, digit]) => {
     const note = name === usual ? (card.label === null ? "guess ↵" : "your label ↵") : "";
     return choice(name, digit, () => answer(name), note);
   });
   const box = new Typeahead(
-    project.classes.length ? "Type a class, or a new one" : "Type the first class",
+    project.classes.length
+      ? "Type a class, or a new one (before a digit, press /)"
+      : "Type the first class",
     answer,
     true,
   );
@@ -91,7 +109,7 @@ function classControls(card, answer, keyed) {
 /**
  * @param {Card} card
  * @param {(answer: Answer) => void} answer
- * @param {Map<string, string>} keyed
+ * @param {Keyed} keyed
  * @returns {Controls}
  */
 function tagControls(card, answer, keyed) {
@@ -123,7 +141,7 @@ function tagControls(card, answer, keyed) {
     fill(save, tags.size ? `Save ${answerText([...tags])}` : "Save with no tags", key("Enter"));
   }
 
-  for (const [digit, name] of keyed) {
+  for (const [name, digit] of keyed) {
     add(name, digit);
   }
   update();
@@ -141,13 +159,13 @@ function tagControls(card, answer, keyed) {
 /**
  * A digit picks its class, and any other character starts the search for one.
  * @param {KeyboardEvent} event
- * @param {Map<string, string>} keyed
+ * @param {Keyed} keyed
  * @param {Typeahead} box
  * @param {(name: string) => void} pick
  * @param {() => void} confirm
  */
 function onClassKey(event, keyed, box, pick, confirm) {
-  const name = keyed.get(event.key);
+  const [name] = [...keyed].find(([, digit]) => digit === event.key) ?? [];
   if (event.key === "Enter" && !box.input.value && !isOnControl(event, box)) {
     confirm();
     return true;
@@ -181,13 +199,11 @@ function isOnControl(event, box) {
 }
 
 /**
- * @param {Map<string, string>} keyed
+ * @param {Keyed} keyed
  * @param {HTMLElement[]} choices
  */
 function choiceList(keyed, choices) {
-  const areShort = [...project.classes, ...keyed.values()].every(
-    (name) => name.length <= SHORT_NAME,
-  );
+  const areShort = [...project.classes, ...keyed.keys()].every((name) => name.length <= SHORT_NAME);
   return element("div", { class: areShort ? "choices short" : "choices" }, ...choices);
 }
 
@@ -219,7 +235,7 @@ function choice(name, digit, pick, note) {
 function numberControls(card, answer) {
   const inputs = numberInputs(card.label);
   const save = element("button", { class: "primary" }, "Save", key("Enter"));
-  const submit = () => answer(inputs.map((input) => input.valueAsNumber));
+  const submit = () => answer(inputs.map((input) => Number(input.value)));
   const fields = inputs.map((input, place) => field(project.overview.targets[place], input));
   const guess = card.guess !== null && hint(`The model guesses ${answerText(card.guess)}.`);
   return {
@@ -234,9 +250,19 @@ function numberControls(card, answer) {
   };
 }
 
-/** @param {Answer | null} label */
+/** @param {Answer | null} label A browser's own box for numbers would read 1,5 as 15. */
 export function numberInputs(label) {
-  return project.overview.targets.map((_, place) =>
-    element("input", { type: "number", step: "any", required: true, value: label?.[place] }),
-  );
+  const attributes = {
+    type: "text",
+    required: true,
+    size: 10,
+    autocomplete: "off",
+    pattern: String.raw`\s*[\-+]?(\d+\.?\d*|\.\d+)([eE][\-+]?\d+)?\s*`,
+    title: "A number such as 1250.5, with no comma",
+  };
+  return project.overview.targets.map((_, place) => {
+    const input = element("input", { ...attributes, value: label?.[place] });
+    input.addEventListener("focus", () => input.select());
+    return input;
+  });
 }

@@ -14,6 +14,7 @@ import {
   key,
   setAttributes,
 } from "./dom.js";
+import { outbox } from "./outbox.js";
 import { project } from "./project.js";
 import { answerText, rowContent } from "./rows.js";
 import { Typeahead } from "./typeahead.js";
@@ -23,7 +24,7 @@ import { Typeahead } from "./typeahead.js";
 /**
  * @typedef {object} Options
  * @property {string} [name] The class to give. Without it the user chooses.
- * @property {(accepted: Card[], struck: Card[], receipt: string | null) => void} whenAccepted
+ * @property {(struck: Card[], receipt: string | null) => void} whenAccepted
  */
 
 export class Grid {
@@ -154,7 +155,7 @@ export class Grid {
   /** @returns {Answer | undefined} */
   get #answer() {
     if (project.task === "regression") {
-      return this.#inputs.map((input) => input.valueAsNumber);
+      return this.#inputs.map((input) => Number(input.value));
     }
     return project.task === "multilabel" && this.#names.length ? this.#names : this.#names[0];
   }
@@ -169,7 +170,7 @@ export class Grid {
     }
     const receipt =
       kept.length && answer !== undefined ? project.label(kept, answer, { origin: "bulk" }) : null;
-    this.#options.whenAccepted(kept, [...this.#struck], receipt);
+    this.#options.whenAccepted([...this.#struck], receipt);
   }
 
   /** @param {KeyboardEvent} event */
@@ -179,6 +180,9 @@ export class Grid {
       (tile) => tile.offsetTop === this.#tiles[0].offsetTop,
     ).length;
     const move = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+    if ((event.ctrlKey || event.metaKey) && event.key === "z") {
+      document.querySelector(".done button")?.dispatchEvent(new Event("click"));
+    }
     if (place < 0 || isTyping(event) || event.altKey || event.ctrlKey || event.metaKey) {
       return;
     }
@@ -202,24 +206,27 @@ function isOpen(card) {
 
 /**
  * A line that says what a grid did, and takes it back.
- * @param {Card[]} accepted
  * @param {string | null} receipt
  * @param {() => void} whenUndone
  */
-export function undoLine(accepted, receipt, whenUndone) {
+export function undoLine(receipt, whenUndone) {
   if (receipt === null) {
     return null;
   }
   const undo = () => {
     project.undo(receipt);
     line.remove();
-    whenUndone();
+    outbox.emptied().then(whenUndone);
   };
+  const text = element("span", {}, "Saving…");
   const line = element(
     "p",
     { class: "done" },
-    `${counted(accepted.length, "row")} labeled in bulk.`,
-    button("Undo", undo),
+    text,
+    button("Undo", undo, { "aria-keyshortcuts": "Control+Z" }),
   );
+  outbox.answerTo(receipt).then((saved) => {
+    text.textContent = `${counted(saved?.count ?? 0, "row")} labeled in bulk.`;
+  });
   return line;
 }

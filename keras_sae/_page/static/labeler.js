@@ -117,14 +117,22 @@ export class Labeler {
       return;
     }
     this.#controls = null;
-    fill(
-      this.root,
-      isDone ? this.#options.whenDone() : hint("Choosing the next rows…"),
-      this.#toolbar(),
-    );
+    fill(this.root, isDone ? this.#ending() : hint("Choosing the next rows…"), this.#toolbar());
     if (!isDone) {
       this.#fetch();
     }
+  }
+
+  /** An audit is not over while rows were passed over. */
+  #ending() {
+    if (this.#options.mode !== "audit" || !this.#passed.size) {
+      return this.#options.whenDone();
+    }
+    const again = button("Label them now", () => {
+      this.#passed.clear();
+      this.#moveTo(this.#place);
+    });
+    return element("p", { class: "empty" }, "Only the rows that you skipped are left. ", again);
   }
 
   redraw() {
@@ -200,15 +208,30 @@ export class Labeler {
     const receipt = isKept ? project.label([card], answer, { origin: card.origin, find }) : null;
     if (answer === null) {
       this.#passed.add(card.row);
+    } else {
+      this.#passed.delete(card.row);
     }
-    this.#steps.push({
+    const step = {
       card,
       before: card.label,
       receipt,
       isNew: this.#place === this.#trail.length - 1,
-    });
+    };
+    this.#steps.push(step);
+    if (receipt) {
+      outbox.answerTo(receipt).then((saved) => saved || this.#forget(step));
+    }
     card.label = answer ?? card.label;
     this.#moveTo(this.#place + 1);
+  }
+
+  /** @param {Step} step The server has refused it. */
+  #forget(step) {
+    step.card.label = step.before;
+    this.#steps = this.#steps.filter((own) => own !== step);
+    if (!this.#options.signal.aborted) {
+      this.#moveTo(this.#trail.lastIndexOf(step.card));
+    }
   }
 
   #forward() {
@@ -247,8 +270,7 @@ export class Labeler {
   #onKey(event) {
     const target = /** @type {HTMLElement} */ (event.target);
     const isOurs = this.root.contains(target) || target.matches("body, main");
-    const isEditing =
-      target instanceof HTMLInputElement && (target.value !== "" || target.validity.badInput);
+    const isEditing = target instanceof HTMLInputElement && target.value !== target.defaultValue;
     const isCommand = event.ctrlKey || event.metaKey;
     if (!isOurs || project.isGone || event.isComposing) {
       return;

@@ -16,6 +16,8 @@ class Outbox extends EventTarget {
   #prefix = "";
   #lastTime = 0;
   #isSending = false;
+  /** @type {Map<unknown, (answer: any) => void>} */
+  #waiting = new Map();
 
   /** @param {string} identity The project's. What its earlier pages left is sent first. */
   open(identity) {
@@ -46,6 +48,14 @@ class Outbox extends EventTarget {
     return receipt;
   }
 
+  /**
+   * @param {string} receipt Of a letter that was just posted.
+   * @returns {Promise<any>} The server's answer, or null if it refuses.
+   */
+  answerTo(receipt) {
+    return new Promise((resolve) => this.#waiting.set(receipt, resolve));
+  }
+
   /** The rows whose labels are on their way. */
   get rows() {
     return this.letters.flatMap((letter) => /** @type {number[]} */ (letter.fields.rows ?? []));
@@ -74,11 +84,10 @@ class Outbox extends EventTarget {
   /** @param {Letter} letter */
   async #deliver(letter) {
     try {
-      await ask(letter.name, letter.fields);
-      this.#settle(letter, "saved", letter.what);
+      this.#settle(letter, await ask(letter.name, letter.fields), letter.what);
     } catch (error) {
       if (error instanceof Refusal) {
-        this.#settle(letter, "refused", `${letter.what} was not saved. ${error.message}`);
+        this.#settle(letter, null, `${letter.what} was not saved. ${error.message}`);
         return;
       }
       this.failure = error instanceof Gone ? "" : messageOf(error);
@@ -88,14 +97,16 @@ class Outbox extends EventTarget {
 
   /**
    * @param {Letter} letter
-   * @param {"saved" | "refused"} outcome
+   * @param {object | null} answer Null for a refusal.
    * @param {string} message
    */
-  #settle(letter, outcome, message) {
+  #settle(letter, answer, message) {
     this.letters.shift();
     this.failure = "";
     storage()?.removeItem(letter.key);
-    this.dispatchEvent(new CustomEvent(outcome, { detail: message }));
+    this.dispatchEvent(new CustomEvent(answer ? "saved" : "refused", { detail: message }));
+    this.#waiting.get(letter.fields.receipt)?.(answer);
+    this.#waiting.delete(letter.fields.receipt);
   }
 }
 

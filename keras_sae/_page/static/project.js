@@ -17,6 +17,8 @@ class Project extends EventTarget {
   chosenTask = null;
   /** @type {Set<string>} Classes that were made here, and that the server has yet to list. */
   #newClasses = new Set();
+  /** @type {string[]} */
+  #order = [];
 
   async start() {
     this.overview = await ask("overview");
@@ -29,9 +31,23 @@ class Project extends EventTarget {
     return (this.overview.isTaskOpen && this.chosenTask) || this.overview.task;
   }
 
+  /** Each keeps its place while the page is open, and so its key. */
   get classes() {
-    const known = this.overview.classes.map((own) => own.name);
-    return [...new Set([...known, ...this.#newClasses])];
+    const all = new Set([...this.overview.classes.map((own) => own.name), ...this.#newClasses]);
+    this.#order = [...new Set([...this.#order.filter((name) => all.has(name)), ...all])];
+    return this.#order;
+  }
+
+  /** @param {string} name Of a class that may be new, and is about to be a label. */
+  makeClass(name) {
+    if (this.classes.includes(name)) {
+      return;
+    }
+    this.#newClasses.add(name);
+    const isFormer = this.overview.formerNames.some((old) => folded(old) === folded(name));
+    if (this.overview.isClosed || isFormer) {
+      outbox.post("add_class", { name }, `The class ${name}`);
+    }
   }
 
   /** Whether there is one column of classes or tags, which can be made, renamed and found. */
@@ -51,13 +67,6 @@ class Project extends EventTarget {
    * @returns {string} The receipt, by which it is undone.
    */
   label(cards, label, how) {
-    const names = this.hasClasses ? [label ?? []].flat().map(String) : [];
-    for (const name of names.filter((own) => !this.classes.includes(own))) {
-      this.#newClasses.add(name);
-      if (this.overview.isClosed) {
-        outbox.post("add_class", { name }, `The class ${name}`);
-      }
-    }
     const rows = cards.map((card) => card.row);
     const which = cards.length === 1 ? `row ${cards[0].id}` : `${cards.length} rows`;
     const what = label === null ? `Skipping ${which}` : `The label of ${which}`;
@@ -94,6 +103,11 @@ class Project extends EventTarget {
     this.dispatchEvent(new Event("work"));
     setTimeout(() => this.#poll(), MILLISECONDS_TO_POLL);
   }
+}
+
+/** @param {string} name Spellings of one class differ in case alone. */
+export function folded(name) {
+  return name.toLowerCase().replace(/\s+/g, " ");
 }
 
 export const project = new Project();

@@ -1,8 +1,9 @@
 // A box that finds a class as its name is typed, or makes a new one.
 
 import { element, fill, setAttributes } from "./dom.js";
-import { project } from "./project.js";
+import { folded, project } from "./project.js";
 
+const FEW = 10;
 const MOST_MATCHES = 8;
 const LONGEST_NAME = 200;
 
@@ -58,10 +59,16 @@ export class Typeahead {
 
   #open() {
     const typed = this.input.value.trim();
-    const found = matching(typed, project.classes);
-    const isNew = typed && this.#makesNew && !found.some((name) => folded(name) === folded(typed));
+    const { starting, holding } = matching(typed, project.classes);
+    const isNew =
+      typed && this.#makesNew && !starting.some((name) => folded(name) === folded(typed));
+    const made = isNew ? [typed] : [];
+    const found = [...starting, ...holding].slice(0, typed ? MOST_MATCHES : undefined);
+    // Among few classes, which all have keys, whoever types "spam" does not mean "not spam".
+    const meansNew =
+      !starting.length && !project.overview.isClosed && project.classes.length <= FEW;
     this.#active = typed ? 0 : -1;
-    this.#show([...(typed ? found.slice(0, MOST_MATCHES) : found), ...(isNew ? [typed] : [])]);
+    this.#show(meansNew ? [...made, ...found] : [...found, ...made]);
   }
 
   /** @param {KeyboardEvent} event */
@@ -90,6 +97,7 @@ export class Typeahead {
   /** @param {string} name */
   #choose(name) {
     this.clear();
+    project.makeClass(name);
     this.#pick(name);
   }
 
@@ -116,24 +124,24 @@ export class Typeahead {
 }
 
 /**
- * The names that start so come first, and then those that hold each typed word.
+ * The names that start so, and the others that hold each typed word.
  * @param {string} typed
  * @param {string[]} names
  */
 function matching(typed, names) {
-  const start = folded(typed);
+  const start = spaced(typed);
   const sorted = names.toSorted((a, b) =>
-    folded(a).localeCompare(folded(b), "en", { numeric: true }),
+    spaced(a).localeCompare(spaced(b), "en", { numeric: true }),
   );
-  const starting = sorted.filter((name) => folded(name).startsWith(start));
+  const exact = sorted.filter((name) => name === typed);
+  const starting = new Set([...exact, ...sorted.filter((name) => spaced(name).startsWith(start))]);
   const holding = sorted.filter((name) =>
-    start.split(" ").every((word) => folded(name).includes(word)),
+    start.split(" ").every((word) => spaced(name).includes(word)),
   );
-  const exact = starting.filter((name) => name === typed);
-  return [...new Set([...exact, ...starting, ...holding])];
+  return { starting: [...starting], holding: holding.filter((name) => !starting.has(name)) };
 }
 
 /** @param {string} name */
-function folded(name) {
-  return name.toLowerCase().replace(/[\s_]+/g, " ");
+function spaced(name) {
+  return folded(name.replaceAll("_", " "));
 }

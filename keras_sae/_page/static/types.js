@@ -35,8 +35,11 @@
  * @property {number} rows
  * @property {number} labels
  * @property {number} skipped
- * @property {number} auditOpen
- * @property {number} auditDone
+ * @property {number} auditOpen Rows of any audit that have no label.
+ * @property {number} scoreOpen Those of the random audits, which score the model.
+ * @property {number} scoreDone
+ * @property {string | null} counted The class that the latest of the other audits counts.
+ * @property {string[]} formerNames Of renamed classes. A label by such a name means the new one.
  */
 
 /** @typedef {{title: string, done: number, total: number}} Progress */

@@ -12,8 +12,8 @@ import numpy as np
 from keras_sae._tables.parsing.cells import MISSING, Cells
 from keras_sae._utils.warnings import option, warn
 
-_DOUBTFUL_MARKS = ("none", "-", "--")  # each may be a class
-CLEAR_MARKS = tuple(mark for mark in MISSING if mark not in _DOUBTFUL_MARKS)
+DOUBTFUL_MARKS = ("none", "-", "--")  # each may be a class
+CLEAR_MARKS = tuple(mark for mark in MISSING if mark not in DOUBTFUL_MARKS)
 
 
 def is_auto(unlabeled: object) -> bool:
@@ -78,8 +78,8 @@ def _with_doubtful_classes(labels: Cells, named_keys: set[str]) -> Cells:
     It is, if something else marks a gap. So is "-" beside "+".
     """
     unmarked = Cells(labels.values, ())
-    is_doubtful = unmarked.text.str.lower().isin(set(_DOUBTFUL_MARKS) - named_keys).to_numpy()
-    clear_marks = [mark for mark in labels.missing if mark not in _DOUBTFUL_MARKS]
+    is_doubtful = unmarked.text.str.lower().isin(set(DOUBTFUL_MARKS) - named_keys).to_numpy()
+    clear_marks = [mark for mark in labels.missing if mark not in DOUBTFUL_MARKS]
     with_classes = Cells(labels.values, clear_marks)
     if is_doubtful.any() and (with_classes.codes >= 0).all() and not (labels.text == "+").any():
         mark = unmarked.text[is_doubtful].iloc[0]

@@ -8,7 +8,7 @@ import { awaited } from "../server.js";
 
 /** @import { Screen } from "../types.js" */
 
-/** @param {Screen} screen Its argument is the class that a search counts, if any. */
+/** @param {Screen} screen */
 export function showAudit(screen) {
   screen.root.classList.add("narrow");
   (project.overview.auditOpen ? showRows : showStart)(screen);
@@ -47,15 +47,16 @@ function showStart(screen) {
     hint(
       "From 100 rows, an accuracy near 85% is known to about 7 points either way; from 400, to about 4.",
     ),
-    project.overview.auditDone > 0 && hint("A further audit narrows ", earlier, "."),
+    project.overview.scoreDone > 0 && hint("A further audit narrows ", earlier, "."),
     form(draw, { class: "line" }, field("Rows", count), start),
     errors,
   );
 }
 
 /** @param {Screen} screen */
-function showRows({ root, argument, signal }) {
-  const labeler = new Labeler({ mode: "audit", signal, whenDone: () => whenDone(argument) });
+function showRows({ root, signal }) {
+  const sought = project.overview.scoreOpen ? null : project.overview.counted;
+  const labeler = new Labeler({ mode: "audit", signal, whenDone: () => whenDone(sought) });
   const total = project.overview.auditOpen;
   const bar = element("progress", { max: total });
   const count = element("span");
@@ -74,12 +75,14 @@ function showRows({ root, argument, signal }) {
       element("h2", {}, "Audit"),
       element("label", { class: "progress" }, count, bar),
     ),
-    hint("Predictions are hidden. Label the hard rows too, or the score will be too high."),
+    hint(
+      `Predictions are hidden. Label the hard rows too, or the ${sought ? `count of ${sought}` : "score"} will be off.`,
+    ),
     labeler.root,
   );
 }
 
-/** @param {string} sought */
+/** @param {string | null} sought The class that the audit counts, if it is no score's. */
 function whenDone(sought) {
   const href = sought ? `#find/${encodeURIComponent(sought)}` : "#status";
   const result = element("a", { href }, sought ? "See how many remain" : "See the score");

@@ -44,7 +44,7 @@ export function showBulk({ root, argument, signal }) {
       AbortSignal.any([signal, loading.signal]),
     );
     if (!answer?.cards.length) {
-      const advice = `The model gives ${name} to no other row. It needs labels of two classes or more.`;
+      const advice = `The model gives ${name} to no unlabeled row.`;
       body.append(answer ? element("p", { class: "empty" }, advice) : "");
       return;
     }
@@ -56,17 +56,13 @@ export function showBulk({ root, argument, signal }) {
   }
 
   /**
-   * @param {Card[]} accepted
    * @param {Card[]} struck
    * @param {string | null} receipt
    */
-  function whenAccepted(accepted, struck, receipt) {
+  function whenAccepted(struck, receipt) {
     const earlier = struckRows.get(select.value) ?? [];
     struckRows.set(select.value, [...earlier, ...struck.map((card) => card.row)]);
-    fill(
-      done,
-      undoLine(accepted, receipt, () => outbox.emptied().then(() => load())),
-    );
+    fill(done, undoLine(receipt, load));
     fill(body);
     scrollTo(0, 0);
     load();

@@ -155,10 +155,10 @@ function showRows(title, rows, body, signal, back) {
     const answer = await awaited("cards", { rows: rows.slice(start, stop) }, place, signal);
     if (answer) {
       const grid = new Grid(answer.cards, {
-        whenAccepted(accepted, _struck, receipt) {
+        whenAccepted(_struck, receipt) {
           fill(
             done,
-            undoLine(accepted, receipt, () => outbox.emptied().then(() => showFrom(start))),
+            undoLine(receipt, () => showFrom(start)),
           );
           showFrom(stop);
         },

@@ -3,7 +3,7 @@
 import { button, counted, element, field, fill, form, hint } from "../dom.js";
 import { Labeler } from "../labeler.js";
 import { outbox } from "../outbox.js";
-import { project } from "../project.js";
+import { folded, project } from "../project.js";
 import { ask, awaited } from "../server.js";
 
 /** @import { Remaining, Screen } from "../types.js" */
@@ -45,7 +45,12 @@ function showChoice(root, signal) {
   const errors = element("div");
 
   async function start() {
-    const fields = { name: name.value.trim(), description: description.value.trim() };
+    const typed = name.value.trim();
+    const known = project.classes.find((own) => folded(own) === folded(typed));
+    const fields = {
+      name: project.classes.includes(typed) ? typed : (known ?? typed),
+      description: description.value.trim(),
+    };
     const isNamed =
       fields.description || (project.overview.isClosed && !project.classes.includes(fields.name));
     if (!isNamed || (await awaited("add_class", fields, errors, signal))) {
@@ -100,7 +105,7 @@ function showHunt(name, root, signal) {
     await outbox.emptied();
     if (await awaited("audit", { count: AUDIT_ROWS, find: name }, errors, signal)) {
       await project.refresh();
-      location.hash = `#audit/${encodeURIComponent(name)}`;
+      location.hash = "#audit";
     }
   }
   async function update() {

@@ -77,25 +77,31 @@ function panel(title, ...children) {
  */
 function score({ audit, isModelCurrent, byOrigin }, training) {
   const title = "How good is the model?";
-  const open = project.overview.auditOpen;
+  const open = project.overview.scoreOpen;
   const link = element(
     "a",
     { href: "#audit" },
     open ? `Label the audit's ${counted(open, "open row")}` : "Start an audit",
   );
   if (!audit) {
-    const why = byOrigin.audited
-      ? "A score takes a trained model, 10 audited labels, and as many others. "
-      : "Suggested rows are the hard ones, so only random rows can tell. ";
+    const { labels, rows } = project.overview;
+    let why = "Suggested rows are the hard ones, so only random rows can tell. ";
+    if (byOrigin.audited && !isModelCurrent) {
+      why = "The model has yet to learn the latest labels. ";
+    } else if (byOrigin.audited) {
+      why = "A score takes 10 audited labels, and as many others. ";
+    } else if (labels === rows) {
+      why = "Every row has a label, so none is left to audit. The report has a cross-validation. ";
+    }
     return panel(
       title,
       element("p", { class: "figure" }, "Not known yet"),
-      element("p", {}, why, link),
+      element("p", {}, why, labels < rows && link),
       training,
     );
   }
   /** @param {number} value */
-  const shown = (value) => (audit.measure === "accuracy" ? percent(value) : value.toFixed(3));
+  const shown = (value) => (audit.measure === "R²" ? value.toFixed(3) : percent(value));
   const isKnown = audit.low !== null && audit.high !== null && !audit.uncovered_rows;
   const interval = ` ${audit.measure}, ${shown(audit.low ?? 0)} to ${shown(audit.high ?? 0)}`;
   return panel(

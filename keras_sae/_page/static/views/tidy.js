@@ -109,6 +109,7 @@ function entry(own, change) {
     maxlength: 2000,
     value: own.description,
     placeholder: "Description",
+    required: own.description !== "",
     "aria-label": `Description of ${own.name}`,
   });
   const save = element("button", { disabled: true }, "Save");
