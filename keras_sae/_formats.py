@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, TypeAlias
 
-FORMAT = 12
+FORMAT = 13
 KEY = "format"  # under which a configuration, notes, a record or a pickle holds its number
 
 Stored: TypeAlias = dict[str, Any]

@@ -4,7 +4,7 @@ from keras_sae._embedding import windows
 from keras_sae._embedding._cache import memoized, uncached
 from keras_sae._embedding._defaults import Mix, for_captions, for_photos, for_texts, mixes_of
 from keras_sae._embedding._embedder import PRESETS, Embedder, Preset, wrong_encoder
-from keras_sae._embedding._images import SUFFIXES, UNREADABLE, opened, whole_images
+from keras_sae._embedding._images import SUFFIXES, UNREADABLE, digest, opened, whole_images
 from keras_sae._embedding._legibility import warn_of_unread
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Embedder",
     "Mix",
     "Preset",
+    "digest",
     "for_captions",
     "for_photos",
     "for_texts",

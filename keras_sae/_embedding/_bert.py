@@ -1,22 +1,23 @@
 """BERT text encoders on ONNX Runtime, which starts in a fraction of torch's time.
 
 The graph is put together here and takes the published weights, so no encoder needs an ONNX file of
-its own, or torch to convert it. Its vectors are torch's, to float32's rounding.
+its own, or torch to convert it. In float32 its vectors are torch's, to within rounding.
 """
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_sae._embedding import _cache, _vocabulary
+from keras_sae._embedding import _cache, _int8, _machine, _vocabulary
 from keras_sae._embedding._weights import Setup, modules, read_json
 from keras_sae._numerics.geometry import unit_length
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-_GRAPH_VERSION = 1  # of the cached graphs; raise it when `_bert_graph` changes
+_GRAPH_VERSION = 2  # of the cached graphs; raise it when `_bert_graph` changes
 _POOLINGS = {"mean_tokens": "mean", "cls_token": "cls"}
 
 # The settings that this module knows, by file. Each has the values that it may take, or None for
@@ -95,7 +96,9 @@ class Recipe(NamedTuple):
 
 
 class Bert:
-    """Threads may share one."""
+    """Threads may share one. Each call takes one core, which beats sharing a batch among cores."""
+
+    batch_size = 16
 
     def __init__(self, setup: Setup, recipe: Recipe) -> None:
         from safetensors.numpy import load_file
@@ -110,24 +113,22 @@ class Bert:
         self._words = weights["embeddings.word_embeddings.weight"]
         first_type = weights["embeddings.token_type_embeddings.weight"][0]
         self._places = weights["embeddings.position_embeddings.weight"] + first_type
-        self._session = _session(recipe.architecture, weights)
+        self._session = _session(recipe.architecture, weights, setup.precision == "int8")
+
+    def workers(self, batches: int) -> contextlib.AbstractContextManager[int]:
+        return contextlib.nullcontext(_machine.threads() if batches > 1 else 1)
 
     def encode(self, texts: list[str]) -> np.ndarray:
         vocabulary = _vocabulary.of(self._setup)
         assert vocabulary is not None
         pieces = vocabulary.ids(texts)
-        ids = np.zeros((len(texts), max(map(len, pieces))), int)
-        is_piece = np.arange(ids.shape[1]) < np.array([len(own) for own in pieces])[:, None]
-        ids[is_piece] = np.concatenate(pieces)
-        inputs = {
-            "embeddings": self._words[ids] + self._places[: ids.shape[1]],
-            "mask": np.where(is_piece, 0, -1e30).astype("float32")[:, None, None],
-        }
-        (states,) = self._session.run(None, inputs)
-        vectors = states[:, 0]
-        if self._recipe.pooling == "mean":
-            shares = np.divide(is_piece, is_piece.sum(1, keepdims=True), dtype="float32")
-            vectors = np.einsum("tp,tpw->tw", shares, states)
+        lengths = np.array([len(own) for own in pieces])
+        vectors = np.empty((len(texts), self._recipe.architecture.width), "float32")
+        for length in np.unique(lengths):  # padding would cost time, and change the rounding
+            rows = np.flatnonzero(lengths == length)
+            embeddings = self._words[[pieces[row] for row in rows]] + self._places[:length]
+            (states,) = self._session.run(None, {"embeddings": embeddings})
+            vectors[rows] = states.mean(1) if self._recipe.pooling == "mean" else states[:, 0]
         return unit_length(vectors) if self._recipe.normalizes else vectors
 
 
@@ -170,26 +171,31 @@ def _has_known_settings(folder: Path) -> bool:
     return True
 
 
-def _session(architecture: Architecture, weights: dict[str, np.ndarray]) -> "InferenceSession":
+def _session(
+    architecture: Architecture, weights: dict[str, np.ndarray], is_int8: bool
+) -> "InferenceSession":
     import onnxruntime
 
-    names = [name for name in weights if name.startswith(("encoder.", "embeddings.LayerNorm"))]
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
+    parts = ("encoder.", "embeddings.LayerNorm")
+    weights = {name: array for name, array in weights.items() if name.startswith(parts)}
+    if is_int8:
+        weights = _int8.weights(weights)
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
     options = onnxruntime.SessionOptions()
-    options.add_external_initializers(names, values)
-    # Idle threads that spin would slow the next encoder, and NumPy.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(_graph(architecture), options, ["CPUExecutionProvider"])
+    options.add_external_initializers(list(weights), values)
+    options.intra_op_num_threads = 1  # its own threads would ignore the user's limits
+    graph = _graph(architecture, is_int8)
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def _graph(architecture: Architecture) -> bytes:
+def _graph(architecture: Architecture, is_int8: bool) -> bytes:
     """Cached, since `onnx` is slow to import."""
-    key = f"bert {_GRAPH_VERSION} {tuple(architecture)}"
+    key = f"bert {_GRAPH_VERSION} {tuple(architecture)} {is_int8}"
     with _cache.opened() as cache:
         if graph := cache.get_note(key):
             return graph
         from keras_sae._embedding import _bert_graph
 
-        graph = _bert_graph.serialized(*architecture)
+        graph = _bert_graph.serialized(*architecture, is_int8)
         cache.put_note(key, graph)
     return graph

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from keras_sae._embedding import _fingerprints, _vocabulary, _weights, windows
+from keras_sae._embedding import _fingerprints, _machine, _vocabulary, _weights, windows
 from keras_sae._embedding._encoders import TextEncoder
 from keras_sae._embedding._fingerprints import E5_REVISION, KNOWN, Fingerprint
 from keras_sae._embedding._run import EmbeddingRun
@@ -20,6 +20,7 @@ from keras_sae._embedding._weights import Setup, read_json
 Preset: TypeAlias = str | os.PathLike[str]  # a name on the hub, or a folder
 PRESETS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 _CHARACTERS_OF_A_START = 10_000  # no more need be tokenised, where only the start is read
+_LEAST_SIDE = 320  # pixels; the quick encoder of images scales the short side to 256
 _snapshot_checksum = functools.cache(_weights.checksum)  # a revision's files do not change
 
 E5_PREFIX = "query: "  # the family's cards ask for it wherever vectors serve as features
@@ -41,6 +42,8 @@ class Embedder:
         prefix: What is put before each text.
         most_pieces: How many word pieces it reads at once, if fewer than it could.
         reads_all: Whether a longer text is read in passages. Before format 8 it is cut.
+        is_quick: Whether it may run in a lower precision, where the CPU has one, and decode large
+            photos small. Before format 13 it never does.
     """
 
     kind: str
@@ -52,6 +55,7 @@ class Embedder:
     prefix: str = ""
     most_pieces: int | None = None
     reads_all: bool = False
+    is_quick: bool = False
 
     @classmethod
     def find(cls, kind: str, preset: Preset | None = None, most_pieces: int | None = None) -> Self:
@@ -67,7 +71,9 @@ class Embedder:
         prefix = _prefix(Setup(kind, folder, checksum))
         fingerprint = _fingerprint(Setup(kind, folder, checksum, prefix, most_pieces))
         found = cls(kind, name, revision, digest, checksum, fingerprint, prefix, most_pieces)
-        return replace(found, reads_all=kind == "text")
+        is_quick = any(known.is_quick for known in KNOWN.values() if known.checksum == checksum)
+        is_quick = is_quick and _machine.allows_shortcuts()
+        return replace(found, reads_all=kind == "text", is_quick=is_quick)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -112,6 +118,10 @@ class Embedder:
         setup = self.setup()
         if not self._with_known_fingerprint()._is_computed_by(setup):
             raise wrong_encoder(self.preset)
+        if self.is_quick and _machine.allows_shortcuts():
+            least_side = _LEAST_SIDE if self.kind == "image" else None
+            precision = _machine.quick_precision(self.kind)
+            setup = setup._replace(precision=precision, least_side=least_side)
         if self.kind != "text":
             return EmbeddingRun(setup, items).vectors(verbose)
         texts = TextEncoder.checked(items)

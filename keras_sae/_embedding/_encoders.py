@@ -1,17 +1,18 @@
 """Encoders of text and of images, each opened with the library that it was published for."""
 
 import abc
+import contextlib
 import functools
 import shutil
 import threading
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from keras_sae._embedding import _bert, _images, _vocabulary
+from keras_sae._embedding import _bert, _images, _machine, _vocabulary
 from keras_sae._embedding._weights import Setup
 from keras_sae._utils.warnings import warn
 
@@ -23,6 +24,8 @@ Input = TypeVar("Input")  # what the network takes: a text, or an opened image
 
 _LEAST_GPU_BYTES = 2**30  # a rule of thumb for the default encoders and a batch
 _LEAST_GPU_TEXTS = 1000  # another: a CPU embeds so many short ones while torch starts
+_MOST_WORKERS = 8  # bounds the memory of the photos that are open
+_SHARING_THREADS = threading.Lock()  # torch has one setting for the whole process
 _LOADING = threading.Lock()  # or each thread would load its own
 
 
@@ -42,6 +45,10 @@ class Encoder(abc.ABC, Generic[Item, Input]):
     def encode(self, batch: list[Input]) -> np.ndarray:
         """A vector for each input."""
 
+    def workers(self, batches: int) -> contextlib.AbstractContextManager[int]:
+        """How many of so many batches to open and encode at once, each in a thread."""
+        return contextlib.nullcontext(1)
+
     @staticmethod
     @abc.abstractmethod
     def lengths(items: list[Item], setup: Setup, /) -> list[int]:
@@ -59,7 +66,7 @@ class Encoder(abc.ABC, Generic[Item, Input]):
 
     @staticmethod
     @abc.abstractmethod
-    def opened(item: Item, /) -> Input:
+    def opened(item: Item, setup: Setup, /) -> Input:
         """The item as the network takes it."""
 
     @staticmethod
@@ -112,7 +119,7 @@ class TextEncoder(Encoder[str, str]):
         return item.encode()
 
     @staticmethod
-    def opened(item: str) -> str:
+    def opened(item: str, setup: Setup) -> str:
         return item
 
     @staticmethod
@@ -123,16 +130,18 @@ class TextEncoder(Encoder[str, str]):
 class ImageEncoder(Encoder[_images.Source, Image.Image]):
     """A vision model of Transformers, or the vision tower of one such as CLIP."""
 
-    batch_size = 8  # bounds memory
+    batch_size = 4  # bounds memory
 
     def __init__(self, setup: Setup) -> None:
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
         self._device = device() or "cpu"
+        is_bfloat16 = setup.precision == "bfloat16" and self._device == "cpu"
+        self._dtype = torch.bfloat16 if is_bfloat16 else torch.float32
         self._processor = AutoImageProcessor.from_pretrained(setup.folder, trust_remote_code=False)
         model, report = AutoModel.from_pretrained(
-            setup.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            setup.folder, dtype=self._dtype, trust_remote_code=False, output_loading_info=True
         )
         self._model = model.to(self._device).eval()
         self._has_two_towers = hasattr(model, "get_text_features")
@@ -148,11 +157,29 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
         if self._is_mae:
             model.config.mask_ratio = 0.0
 
+    @contextlib.contextmanager
+    def workers(self, batches: int) -> Iterator[int]:
+        """They share torch's threads, so one decodes photos while another's are encoded."""
+        import torch
+
+        if batches < 2:
+            yield 1
+            return
+        with _SHARING_THREADS:
+            usual = torch.get_num_threads()
+            threads = min(usual, _machine.threads())
+            workers = min(batches, threads, _MOST_WORKERS)
+            torch.set_num_threads(threads // workers)
+            try:
+                yield workers
+            finally:
+                torch.set_num_threads(usual)
+
     def encode(self, batch: list[Image.Image]) -> np.ndarray:
         import torch
 
         with torch.inference_mode():
-            inputs = self._processor(batch, return_tensors="pt").to(self._device)
+            inputs = self._processor(batch, return_tensors="pt").to(self._device, dtype=self._dtype)
             if self._is_mae:  # it shuffles the patches by this, which is otherwise random
                 patches = torch.arange(self._model.embeddings.patch_embeddings.num_patches)
                 inputs["noise"] = patches.repeat(len(batch), 1).to(self._device)
@@ -175,7 +202,10 @@ class ImageEncoder(Encoder[_images.Source, Image.Image]):
 
     checked = staticmethod(_images.checked)
     content = staticmethod(_images.digest)
-    opened = staticmethod(_images.opened)
+
+    @staticmethod
+    def opened(item: _images.Source, setup: Setup) -> Image.Image:
+        return _images.opened(item, setup.least_side)
 
     @staticmethod
     def lengths(items: list[_images.Source], setup: Setup) -> list[int]:
@@ -230,7 +260,7 @@ def load(setup: Setup, items: int) -> Encoder | _bert.Bert:
         return _loaded(setup, on_torch=bool(wants_gpu))
 
 
-@functools.lru_cache(maxsize=4)  # a table may have English text, other text and images
+@functools.lru_cache(maxsize=6)  # a table may have English text, other text and images
 def _loaded(setup: Setup, on_torch: bool) -> Encoder | _bert.Bert:
     if setup.kind == "text" and not on_torch and (recipe := _bert.Recipe.of(setup.folder)):
         return _bert.Bert(setup, recipe)

@@ -21,10 +21,14 @@ _TEXTS = (
 
 
 class Known(NamedTuple):
-    """The checksum of an encoder's files, and its fingerprint without a prefix."""
+    """The checksum of an encoder's files, and its fingerprint without a prefix.
+
+    `is_quick` says that `tuning.experiments.precision` has measured its shortcuts.
+    """
 
     checksum: str
     fingerprint: Fingerprint
+    is_quick: bool = False
 
 
 E5_REVISION = "ffb93f3bd4047442299a41ebb6fa998a38507c52"
@@ -38,6 +42,7 @@ KNOWN: dict[str | None, Known] = {
             -0.6171, 0.1757, 0.0005, -0.6496,
             0.5574, 0.6975, 0.6001, -1.632,
         ),
+        is_quick=True,
     ),
     # intfloat/e5-small-v2
     E5_REVISION: Known(
@@ -47,6 +52,7 @@ KNOWN: dict[str | None, Known] = {
             1.599, 0.0012, 1.0488, -0.8303,
             0.8278, 0.4137, 1.6268, -1.4812,
         ),
+        is_quick=True,
     ),
     # sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
     "e8f8c211226b894fcb81acc59f3b34ba3efd5f42": Known(
@@ -61,6 +67,7 @@ KNOWN: dict[str | None, Known] = {
     "ed25f3a31f01632728cabb09d1542f84ab7b0056": Known(
         "0ac2da8776eef25c4e89aebd01c7be98e4fae338c4cee4e641afd175097323a4",
         (-0.5152, 0.0897, -1.1828, -0.633),
+        is_quick=True,
     ),
 }  # fmt: skip
 

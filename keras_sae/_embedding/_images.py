@@ -62,9 +62,12 @@ def digest(source: Source) -> bytes:
         return content + b"scaled" if _is_deep(image) else content
 
 
-def opened(source: Source) -> Image.Image:
-    """The image, upright, in RGB, and no larger than an encoder needs."""
-    return _shrunk(_whole(source))
+def opened(source: Source, least_side: int | None = None) -> Image.Image:
+    """The image, upright, in RGB, and no larger than an encoder needs.
+
+    A JPEG is decoded at a half, a quarter or an eighth, if its sides keep `least_side` pixels.
+    """
+    return _shrunk(_whole(source, least_side or _LARGEST_SIDE))
 
 
 def whole_images(images: Iterable[object]) -> Iterator[Image.Image]:
@@ -81,11 +84,11 @@ def whole_images(images: Iterable[object]) -> Iterator[Image.Image]:
             raise ValueError(f"{source} cannot be read as an image: {error}") from None
 
 
-def _whole(source: Source) -> Image.Image:
+def _whole(source: Source, least_side: int = _LARGEST_SIDE) -> Image.Image:
     if isinstance(source, np.ndarray):
         return _as_rgb(Image.fromarray(_as_bytes(source)))
     with _opened_file(source) as image:
-        image.draft(None, (_LARGEST_SIDE, _LARGEST_SIDE))  # a JPEG can be decoded smaller
+        image.draft(None, (least_side, least_side))
         return _as_rgb(_upright(image))
 
 

@@ -1,6 +1,8 @@
 """From texts or images to vectors, each of which is computed once."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -29,10 +31,10 @@ class EmbeddingRun:
         with _cache.opened() as cache:
             found = cache.get(self._rows_by_key)
             new_keys = [key for key in self._rows_by_key if key not in found]
-            for keys in self._batches(new_keys, verbose):
-                encoded = self._encode(keys)
-                cache.put(encoded)
-                found |= encoded
+            with contextlib.closing(self._encoded(new_keys, verbose)) as batches:
+                for encoded in batches:
+                    cache.put(encoded)
+                    found |= encoded
         gap = np.zeros(self._width(found), "float32")
         rows = [gap] * len(self._items)
         for key, vector in found.items():
@@ -57,16 +59,23 @@ class EmbeddingRun:
             rows_by_key.setdefault(key, []).append(row)
         return rows_by_key
 
-    def _batches(self, keys: list[bytes], verbose: bool) -> Iterator[list[bytes]]:
-        """The keys in batches, shortest items first, with a progress bar if `verbose`."""
+    def _encoded(self, keys: list[bytes], verbose: bool) -> Generator[dict[bytes, np.ndarray]]:
+        """A batch at a time, shortest items first, with a progress bar if `verbose`."""
         if len(keys) < 2:
-            yield keys
+            yield self._encode(keys)
             return
         lengths = self._encoder_class.lengths([self._item(key) for key in keys], self._setup)
-        with Bar("Embedding", len(keys), verbose, unit=self._setup.kind) as bar:
-            for batch in _of_like_length(lengths, self._encoder_class.batch_size):
-                yield [keys[position] for position in batch]
-                bar.advance(len(batch))
+        positions = _of_like_length(lengths, self._encoder.batch_size)
+        batches = [[keys[position] for position in batch] for batch in positions]
+        bar = Bar("Embedding", len(keys), verbose, unit=self._setup.kind)
+        with bar, self._encoder.workers(len(batches)) as workers:
+            pool = ThreadPoolExecutor(workers)
+            try:
+                for batch, encoded in zip(batches, pool.map(self._encode, batches), strict=True):
+                    yield encoded
+                    bar.advance(len(batch))
+            finally:
+                pool.shutdown(cancel_futures=True)
 
     def _encode(self, keys: list[bytes]) -> dict[bytes, np.ndarray]:
         """The vectors of those items that can be opened."""
@@ -74,7 +83,7 @@ class EmbeddingRun:
         for key in keys:
             item = self._item(key)
             try:
-                inputs[key] = self._encoder_class.opened(item)
+                inputs[key] = self._encoder_class.opened(item, self._setup)
             except _images.UNREADABLE as error:
                 self._note_broken(item, error)
         if not inputs:
@@ -102,7 +111,7 @@ class EmbeddingRun:
 
     def _warn_of_broken(self) -> None:
         count = len(self._broken)
-        lines = [f"{path}: {cause}" for path, cause in self._broken.items()][:_MOST_NAMED]
+        lines = [f"{path}: {cause}" for path, cause in sorted(self._broken.items())][:_MOST_NAMED]
         if count > _MOST_NAMED:
             lines.append(f"and {count - _MOST_NAMED:,} more")
         warn("\n  ".join([f"Could not read {count:,} image(s):", *lines]))

@@ -101,9 +101,13 @@ class Vocabulary:
         return len(pieces) + altered >= _FOREIGN_PIECES * len(words)
 
 
-@functools.lru_cache(maxsize=4)
 def of(setup: Setup) -> Vocabulary | None:
     """None for the few encoders whose tokenizer is not one of the library `tokenizers`."""
+    return _opened(setup._replace(precision="float32"))
+
+
+@functools.lru_cache(maxsize=4)
+def _opened(setup: Setup) -> Vocabulary | None:
     from tokenizers import Tokenizer
 
     if has_usual_tokenizer(setup.folder):

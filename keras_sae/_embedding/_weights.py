@@ -31,13 +31,18 @@ class Location(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """All that decides an encoder's vectors. `checksum` stands for the files in `folder`."""
+    """All that decides an encoder's vectors. `checksum` stands for the files in `folder`.
+
+    With a `least_side`, a large JPEG is decoded at not much more than so many pixels.
+    """
 
     kind: str
     folder: Path
     checksum: str
     prefix: str = ""
     most_pieces: int | None = None
+    precision: str = "float32"
+    least_side: int | None = None
 
     def cache_key(self, content: bytes) -> bytes:
         """Of an item with this content. Equal files in any folder give the same key."""
@@ -46,7 +51,10 @@ class Setup(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def _settings(setup: Setup) -> bytes:
-    return json.dumps([setup.kind, setup.checksum, setup.prefix, setup.most_pieces]).encode()
+    settings = [setup.kind, setup.checksum, setup.prefix, setup.most_pieces]
+    if setup.precision != "float32" or setup.least_side:  # users' caches have keys without these
+        settings += [setup.precision, setup.least_side]
+    return json.dumps(settings).encode()
 
 
 def locate(preset: str, revision: str | None = None, known: tuple[str, ...] = ()) -> Location:

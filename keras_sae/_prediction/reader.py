@@ -24,7 +24,6 @@ Output = Literal[
     "reconstruction_score",
     "unfamiliarity",
     "is_unfamiliar",
-    "key",
 ]
 
 
@@ -167,8 +166,6 @@ def _output(fitted: Fitted, x: np.ndarray, name: Output) -> np.ndarray:
             return tempered(fitted.prediction(x), fitted.record.temperature)
         case "uncalibrated":
             return fitted.prediction(x)
-        case "key":
-            return fitted.labeled_rows.keys_of(x) if fitted.labeled_rows else x[:, :0]
         case "reconstruction_score":
             return -fitted.reconstruction_error(x)
         case "unfamiliarity":

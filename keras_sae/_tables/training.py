@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from keras_sae._tables import class_names
 from keras_sae._tables.class_names import NameRows
 from keras_sae._tables.columns.base import Encoders
-from keras_sae._tables.columns.learning import ColumnTypes, learn
+from keras_sae._tables.columns.learning import ColumnTypes, LearnedTable, learn
 from keras_sae._tables.columns.preparation import Preparation, Reading, Typed
 from keras_sae._tables.columns.selection import with_columns_that_count, with_encoders_weighed
 from keras_sae._tables.frames import as_table, has_column_names, origin_of
@@ -30,13 +30,26 @@ TaskName: TypeAlias = Literal["classification", "multilabel", "regression"]
 class TrainingTable(NamedTuple):
     """A table and its labels, ready to train on."""
 
-    preparation: Preparation
-    typed: Typed
+    learned: LearnedTable
     labels: Labels
     weights: np.ndarray  # one for each label
     names: NameRows  # of the classes, where they serve as further labels
-    row_names: pd.Index
-    has_column_names: bool
+
+    @property
+    def preparation(self) -> Preparation:
+        return self.learned.preparation
+
+    @property
+    def typed(self) -> Typed:
+        return self.learned.typed
+
+    @property
+    def row_names(self) -> pd.Index:
+        return self.learned.table.index
+
+    @property
+    def has_column_names(self) -> bool:
+        return has_column_names(self.learned.table)
 
 
 def read_training(
@@ -84,10 +97,7 @@ def read_training(
     elif task == "classification" and learned.preparation.has_vectors and classes is not None:
         names = class_names.of_photos(learned, labels, classes)
     _require_something_to_learn(labels, names, task)
-    is_named = has_column_names(table)
-    return TrainingTable(
-        learned.preparation, learned.typed, labels, weights, names, table.index, is_named
-    )
+    return TrainingTable(learned, labels, weights, names)
 
 
 def _targets(y: ArrayLike | None, table: pd.DataFrame, task: TaskName) -> pd.DataFrame:

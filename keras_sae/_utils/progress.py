@@ -1,11 +1,14 @@
 """Progress bars. In one thread or task, a listener may hear of them too."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple, TypeAlias
 
 from tqdm.auto import tqdm
+
+_SECONDS_BETWEEN_LOGGED = 60
 
 
 class Progress(NamedTuple):
@@ -24,7 +27,7 @@ class Bar:
 
     def __init__(self, title: str, total: int, verbose: bool, unit: str = "it") -> None:
         self._progress = Progress(title, 0, total)
-        self._drawn = tqdm(total=total, desc=title, unit=unit) if verbose else None
+        self._drawn = _drawn(title, total, unit) if verbose else None
 
     def __enter__(self) -> "Bar":
         tell(self._progress)
@@ -43,6 +46,15 @@ class Bar:
 
     def lengthen(self, steps: int) -> None:
         self._progress = self._progress._replace(total=self._progress.total + steps)
+
+
+def _drawn(title: str, total: int, unit: str) -> tqdm:
+    """A terminal or a notebook draws it in place, but a log keeps every state."""
+    is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+    if is_watched:
+        return tqdm(total=total, desc=title, unit=unit)
+    pause = _SECONDS_BETWEEN_LOGGED
+    return tqdm(total=total, desc=title, unit=unit, mininterval=pause, maxinterval=pause)
 
 
 def tell(progress: Progress) -> None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
-from tqdm import tqdm
 
 from keras_sae import datasets, models
+from keras_sae._utils.progress import Bar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,8 +78,8 @@ def _plain_network() -> models.SupervisedAutoencoder:
 
 
 def _train(model: models.SupervisedAutoencoder, title: str, x: np.ndarray, y: np.ndarray) -> None:
-    with tqdm(total=_EPOCHS, desc=title, unit="epoch", leave=False) as bar:
-        progress = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: bar.update())
+    with Bar(title, _EPOCHS, verbose=True, unit="epoch") as bar:
+        progress = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: bar.advance())
         model.fit(x, y, batch_size=_BATCH_SIZE, epochs=_EPOCHS, callbacks=[progress], verbose=0)
 
 

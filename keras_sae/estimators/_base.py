@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from keras_sae import _tables
 from keras_sae._numerics import scores
 from keras_sae._prediction import Predictor, Table
-from keras_sae._prediction.fitted import Fitted, FittedNetwork
+from keras_sae._prediction.fitted import Fitted, FittedNetwork, rows_at_once
 from keras_sae._prediction.json_values import encoded
 from keras_sae._prediction.labeled_rows import LabeledRows
 from keras_sae._prediction.provenance import Provenance
@@ -81,7 +81,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         training, taught, summaries, network_options = self._train(table, labels)
         self._warn_of_few_labels(training)
 
-        record = self._new_record(table, training, taught, network_options)
+        record = self._new_record(table, labels, training, taught, network_options)
         self._set_fitted(FittedNetwork(record, taught.network.weights, summaries))
         self.network_ = network_options
 
@@ -98,10 +98,11 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         They should be of rows drawn at random. Rows with no label are left out, and so are those
         whose labels `fit` saw. No predicted class, tag or value changes.
         """
-        outputs = self._outputs(X, ["uncalibrated", "key"])
+        table = self.read_table(X)
         known, labels, _ = self.read_labels(y, _tables.origin_of(X))
-        check_consistent_length(outputs["key"], known)
-        is_new = ~self._were_labeled(outputs["key"])[known]
+        check_consistent_length(table.table, known)
+        outputs = outputs_of(self._fitted, table.typed, np.arange(len(known)), ["uncalibrated"])
+        is_new = ~self._were_labeled(table)[known]
         if not is_new.all():
             warn(f"The model trained on {(~is_new).sum():,} of these labels. They are left out.")
         if is_new.sum() < LEAST_SCORABLE_LABELS:
@@ -124,7 +125,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         Each training label accounts for one row at most. Where rows are often equal by chance, they
         are recognised only if `X` has them all.
         """
-        return self._were_labeled(self._run(X, "key"))
+        return self._were_labeled(self.read_table(X))
 
     def transform(self, X: Table) -> np.ndarray:
         """The network's codes."""
@@ -269,6 +270,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def _new_record(
         self,
         table: TrainingTable,
+        labels: DistinctLabels,
         training: TrainingSet,
         taught: Taught,
         network_options: dict[str, Any],
@@ -279,7 +281,7 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         member_weights = dict(taught.member_weights)
         if self.steps:
             member_weights.setdefault(NETWORK, 0.0)
-        labeled = training.x[training.labeled]
+        labeled = table.learned.identities(labels.rows[training.label_numbers])
         return Record(
             estimator=self._stored_name,
             arguments=encoded(arguments),
@@ -323,15 +325,18 @@ class SAEEstimator(Predictor, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         weights = None if sample_weight is None else np.asarray(sample_weight)[labels.known]
         return scores.score(self.task, labels.values, predictions[labels.known], weights)
 
-    def _were_labeled(self, keys: np.ndarray) -> np.ndarray:
+    def _were_labeled(self, table: _tables.LearnedTable) -> np.ndarray:
         labeled_rows = self._fitted.labeled_rows
         if labeled_rows is None:
             warn(
                 "An earlier release wrote this model, which cannot tell the rows it trained on. "
                 "All are taken to be new, so leave those out."
             )
-            return np.zeros(len(keys), bool)
-        return labeled_rows.among(keys)
+            return np.zeros(len(table.table), bool)
+        rows = np.arange(len(table.table))
+        blocks = np.array_split(rows, 1 + len(rows) // rows_at_once(table.preparation.width))
+        keys = [labeled_rows.keys_of(table.identities(block)) for block in blocks]
+        return labeled_rows.among(np.concatenate(keys))
 
 
 def _label_weights(

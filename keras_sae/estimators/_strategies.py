@@ -25,7 +25,7 @@ from keras_sae.estimators._members import (
     pseudo_labels,
 )
 from keras_sae.estimators._members.network import BATCH_SIZE, DEFAULTS
-from keras_sae.estimators._tasks import Classification
+from keras_sae.estimators._tasks import MANY_CLASSES, Classification
 from keras_sae.estimators._training_set import TrainingSet
 
 NETWORK = "network"
@@ -34,6 +34,7 @@ BASELINE = "linear"
 # Until the labels show otherwise, the network is trusted this far, and the baseline for the rest.
 # Chosen on training rows of SST-2, TREC and Banking77.
 _NETWORK_PRIOR = 0.6
+_FEW_LABELS_A_CLASS = 8
 _FOLDS = 5
 _FOLDS_OF_MANY = 3
 _SEARCH_FOLDS = 3  # of which one is held out
@@ -297,10 +298,16 @@ def default_voters(
 ) -> list[str]:
     """On a small table `kernel` gains nothing, and `network` too little for doubling the time.
 
+    Many classes with few labels each are as good as a small table, and more than a forest's leaves.
     For tags, cross-validating the network would take most of the time too.
     """
-    is_small = not table.preparation.is_wide and len(table.labels.values) < MANY_LABELS
+    labels, outputs = table.labels.values.shape
+    has_many_classes = task == "classification" and outputs > MANY_CLASSES
+    are_few = labels < (_FEW_LABELS_A_CLASS * outputs if has_many_classes else MANY_LABELS)
+    is_small = are_few and not table.preparation.is_wide
     voters = list(_NAMES)
+    if has_many_classes:
+        voters.remove("forest")
     if is_small:
         voters.remove("kernel")
     if not steps or ((is_small or task == "multilabel") and not asks_for_network):

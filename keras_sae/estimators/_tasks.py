@@ -26,6 +26,7 @@ _DEFAULT_PLATT = (8.0, -4.0)  # slope and intercept: a half at 0.5, where labels
 # How far the network may fall behind the ensemble, whose held-out results stand for its own.
 _MOST_LOST_SCORE = 0.02  # of accuracy or micro-F1
 _MOST_ADDED_ERROR = 0.2  # as a share of the ensemble's held-out squared error
+MANY_CLASSES = 200  # past so many, a fit spares what would grow with labels times classes
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 Factors: TypeAlias = np.ndarray | Literal["balanced"] | None

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import linalg, optimize
 
 from keras_sae._numerics.folds import Fold
-from keras_sae.estimators._tasks import Task
+from keras_sae.estimators._tasks import MANY_CLASSES, Task
 
 _PRIOR_LABELS = 15  # the pull towards the prior weights is worth about so many labeled rows
 _LEAST_WEIGHT = 0.01  # a lighter member is not worth its fit
 _MOST_VALUES = 2**21  # of one member's scores, to bound the memory
+_MOST_LABELS_OF_MANY = 500  # classes; more would cost far more than they tell of a few weights
 
 
 class Blend(NamedTuple):
@@ -40,7 +41,8 @@ class HeldOutScores:
     def blend(self, rows: np.ndarray) -> Blend:
         """The one that suits the labels at `rows` best."""
         rows = rows[self.task.scorable[rows]]
-        rows = rows[: _MOST_VALUES // self.task.y.shape[1]]
+        outputs = self.task.y.shape[1]
+        rows = rows[: _MOST_LABELS_OF_MANY if outputs > MANY_CLASSES else _MOST_VALUES // outputs]
         if len(rows) < 2:
             return Blend(np.ones(len(self.scores)), self.prior)
         scores = self.scores[:, rows].astype(float)

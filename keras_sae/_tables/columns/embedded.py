@@ -9,7 +9,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from keras_sae._embedding import Embedder, Mix, Preset, for_photos, mixes_of, wrong_encoder
+from keras_sae._embedding import (
+    UNREADABLE,
+    Embedder,
+    Mix,
+    Preset,
+    digest,
+    for_photos,
+    mixes_of,
+    wrong_encoder,
+)
 from keras_sae._numerics.dependence import log_evidence
 from keras_sae._numerics.geometry import unit_length
 from keras_sae._tables.columns.base import Column, Encoders, Oddity, Source, UsedColumn
@@ -116,12 +125,27 @@ class EmbeddedColumn(UsedColumn):
             return np.zeros(len(vectors), bool)
         return (self._unit(vectors) @ self.center < self.least_closeness) & vectors.any(1)
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether its vectors differ from one CPU to another by more than rounding."""
+        return any(embedder.is_quick for embedder in self.embedders)
+
+    def signatures(self, cells: Cells, source: Source) -> np.ndarray:
+        """For each row, a few numbers from 0 to 1 that its content alone decides."""
+        hashes = [self._hash(item) for item in self._items(cells, source)]
+        numbers = np.frombuffer(b"".join([*hashes, bytes(32)]), "<u4").reshape(-1, 8)
+        return numbers[cells.codes] / 2**32  # a gap's code is -1
+
     def oddities(self, values: np.ndarray, cells: Cells) -> dict[Oddity, np.ndarray]:
         return {"gaps": ~np.any(values, axis=1)}
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
         """What the encoder is given for each distinct value."""
         return cells.strings
+
+    def _hash(self, item: str) -> bytes:
+        """Of 32 bytes. It is stored format."""
+        raise NotImplementedError
 
     def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
         raise NotImplementedError
@@ -174,6 +198,12 @@ class ImageColumn(EmbeddedColumn):
 
     def _items(self, cells: Cells, source: Source) -> list[str]:
         return [os.path.join(source.notation.folder, path) for path in cells.strings]
+
+    def _hash(self, item: str) -> bytes:
+        try:
+            return digest(item)[:32]
+        except UNREADABLE:  # it is read as a gap
+            return bytes(32)
 
     def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
         return for_photos(source.has_class_names)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from keras_sae._tables.columns import categorical, inference
@@ -28,6 +29,11 @@ class LearnedTable(NamedTuple):
     typed: Typed
     notation: Notation
     table: pd.DataFrame  # as it was given
+
+    def identities(self, rows: np.ndarray) -> np.ndarray:
+        """Features by which these rows are known again, on any machine."""
+        used = self.table.iloc[:, self.preparation.positions]
+        return self.preparation.identities(used, self.typed, self.notation, rows)
 
 
 def learn(

@@ -264,6 +264,23 @@ class Preparation:
             start += column.width
         return x
 
+    def identities(
+        self, table: pd.DataFrame, typed: Typed, notation: Notation, rows: np.ndarray
+    ) -> np.ndarray:
+        """Their features, with signatures in place of vectors that depend on the CPU.
+
+        `table` has the used columns.
+        """
+        x = self.matrix(typed, rows)
+        for (place, column), span in zip(self._embedded.items(), self.vector_spans(), strict=True):
+            if column.is_quick:
+                cells = column.cells_of(table.iloc[rows, place], notation)
+                signatures = column.signatures(cells, Source(notation, False))
+                # As large as the features were, to which a key's tolerance is scaled.
+                x[:, span] = 0
+                x[:, span][:, : signatures.shape[1]] = column.weight * signatures
+        return x
+
     def matrices(self, typed: Typed, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
         """The same, `size` rows at a time. No rows give one empty matrix."""
         for start in range(0, max(len(rows), 1), size):

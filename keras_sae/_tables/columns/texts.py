@@ -1,5 +1,7 @@
 """Columns of free text. A long text is read in passages, or by the sentences that matter."""
 
+import hashlib
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -75,6 +77,12 @@ class TextColumn(EmbeddedColumn):
                 f"{column_as(self.name, 'ignore')}."
             )
         return texts
+
+    def _hash(self, item: str) -> bytes:
+        """The quick encoders see neither case, nor accents, nor how words are spaced."""
+        signs = unicodedata.normalize("NFD", item.casefold())
+        plain = "".join(sign for sign in signs if unicodedata.category(sign)[0] not in "MZC")
+        return hashlib.sha256(plain.encode()).digest() if plain else bytes(32)
 
     def _default_embedders(self, items: list[str], source: Source) -> list[Embedder]:
         return for_texts(items, f"the texts in {self.name!r}")

@@ -3,6 +3,7 @@
 A row's squared error counts as much as its entry in `row_weights`, if there are any.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 
 STRENGTHS = np.logspace(-4, 1, 11)
+_MOST_TRIED_OUTPUTS = 150  # of more, an even sample chooses the strength
 # Eigenvalues below these fractions of the largest are rounding error, or would magnify it.
 _LEAST_FEATURE_EIGENVALUE = 1e-10
 _LEAST_KERNEL_EIGENVALUE = 1e-6
@@ -82,11 +84,14 @@ def _dual(basis: np.ndarray, eigenvalues: np.ndarray, y: np.ndarray, roots: np.n
     projected = basis.T @ centered
     squared_basis = np.square(basis)
 
-    def fit_at(strength: float) -> Ridge:
+    def fit_at(strength: float, outputs: slice) -> Ridge:
         shrinkage = eigenvalues / (eigenvalues + strength)
-        residuals = centered - basis @ (shrinkage[:, None] * projected)
+        residuals = centered[:, outputs] - basis @ (shrinkage[:, None] * projected[:, outputs])
         leverages = squared_basis @ shrinkage
         left_out = residuals / np.maximum(1 - leverages - 1e-12, 1e-12)[:, None]
         return Ridge(float(np.square(left_out).mean()), roots * residuals / strength, mean)
 
-    return min(map(fit_at, STRENGTHS), key=lambda fit: fit.error)
+    step = math.ceil(y.shape[1] / _MOST_TRIED_OUTPUTS)
+    fits = {strength: fit_at(strength, slice(None, None, step)) for strength in STRENGTHS}
+    best = min(fits, key=lambda strength: fits[strength].error)
+    return fits[best] if step == 1 else fit_at(best, slice(None))
