@@ -101,6 +101,18 @@ def table_limits() -> Table:
     return [["Work", "Time", "Peak memory, MB"], *rows]
 
 
+def embedding() -> Table:
+    table = [["Encoder", "Contender", "A second", "Range", "Against the first", "Least cosine"]]
+    for title, entries in _result("embedding").items():
+        first = next(iter(entries.values()))["median"]
+        for name, entry in entries.items():
+            rate, low, high = (f"{own:.4g}" for own in (entry["median"], *entry["range"]))
+            against = f"{entry['median'] / first:.2f}×"
+            table.append([title, name, rate, f"{low} to {high}", against, f"{entry['cosine']:.4f}"])
+            title = ""  # only an encoder's first row names it
+    return table
+
+
 def page_waits() -> Table:
     titles = {
         "first_row": "From the command to the first row",

@@ -1,6 +1,7 @@
 """Large and wide tables. A command's time and memory include starting Python and the backend."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow
 from pyarrow import csv
 
-from benchmarks.timing import Result, race, run_python
+from benchmarks.timing import Contender, Result, race, run_python
 from keras_sae.estimators import SAEClassifier
 
 _LABELS = 500
@@ -39,6 +40,24 @@ def many_classes(rounds: int) -> Result:
     table = _numbers(50_000, 10)
     model = SAEClassifier(steps=0, random_state=0).fit(table[:2000], np.arange(2000) % 1000)
     return _command(table, "predict", "model.keras", "data.csv", model=model)
+
+
+def fit_many_classes(rounds: int) -> Result:
+    """On 10 columns, with three labeled rows and three unlabeled ones of each class."""
+
+    def fit(classes: int) -> float:
+        rng = np.random.default_rng(0)
+        y = np.arange(6 * classes) % classes
+        x = rng.normal(size=(classes, 10))[y] + rng.normal(size=(len(y), 10)) / 2
+        is_labeled = np.arange(len(y)) < 3 * classes
+        model = SAEClassifier(random_state=0).fit(x, np.where(is_labeled, y, -1))
+        return 1 - model.score(x[~is_labeled], y[~is_labeled])
+
+    fit(10)  # for the imports
+    contenders: dict[str, Contender] = {
+        f"{count:,} classes": partial(fit, count) for count in (100, 1000)
+    }
+    return race(contenders, rounds=1, warm_up=False)
 
 
 def many_categories(rounds: int) -> Result:

@@ -1,4 +1,8 @@
-"""Vectors for text and images, from frozen pretrained encoders. Needs the `pretrained` extra."""
+"""Vectors for text and images, from frozen pretrained encoders. Needs the `pretrained` extra.
+
+The default encoders run in int8 or bfloat16 where the CPU has those. With KERAS_SAE_PRECISION set
+to float32, their vectors are the reference implementations'.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -68,6 +68,11 @@ def own_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def exact_vectors(monkeypatch):
+    monkeypatch.setenv("KERAS_SAE_PRECISION", "float32")
+
+
+@pytest.fixture
 def small_forest(monkeypatch):
     """A whole forest is most of a small fit."""
     monkeypatch.setattr("keras_sae.estimators._members.forest._TREES", 3)

@@ -15,6 +15,7 @@ def cases():
         yield pytest.param(name, marks=[pytest.mark.pretrained] if "text" in name else [])
 
 
+@pytest.mark.usefixtures("exact_vectors")
 @pytest.mark.parametrize("name", list(cases()))
 def test_a_seeded_fit_gives_the_recorded_outputs(name):
     found = seeded_fits.FITS[name]()

@@ -85,6 +85,16 @@ def test_a_classifier_of_texts_opens_with_its_encoders(folder):
         assert_outputs({"prediction": found}, folder, "long_texts")
 
 
+@since_format(13)
+@pytest.mark.pretrained
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_a_model_of_quick_vectors_knows_its_rows_in_any_precision(folder, precision, monkeypatch):
+    monkeypatch.setenv("KERAS_SAE_PRECISION", precision)
+    classifier = estimators.load(folder / "quick.keras")
+    assert classifier.was_labeled(make.TEXTS[:12]).all()
+    assert classifier.predict(make.TEXTS[:12]).tolist() == ["A", "B"] * 6
+
+
 @since_format(8)
 def test_an_estimator_opens_with_its_rare_categories_and_its_time_zone(folder):
     prepared = estimators.load(folder / "shops.keras").prepare(make.NEW_SHOPS)

@@ -89,6 +89,7 @@ def saved_copy(tmp_path_factory):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_text_gets_two_encoders_side_by_side():
     texts = [*TEXTS, "so " * 200 + "terrible " * 40]
     second = reference(SECOND)
@@ -173,6 +174,7 @@ def test_the_known_fingerprints_are_what_the_encoders_compute(preset):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_a_changed_copy_has_its_own_cache_which_needs_no_network(other_pooling, monkeypatch):
     texts = ["a text that no other test embeds"]
     changed = pretrained.embed_text(texts, preset=other_pooling)
@@ -224,6 +226,7 @@ def test_only_a_download_with_a_known_checksum_goes_without_the_hub_s_client(mon
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_encoders_get_their_prefix(tmp_path):
     prompts = {"config_sentence_transformers.json": {"prompts": {"query": "ask: "}}}
     own = linked_copy(folder_of("text"), tmp_path / "own", prompts)
@@ -262,6 +265,7 @@ def test_other_languages_get_an_encoder_that_reads_them(language):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_a_long_text_is_the_mean_of_its_passages_but_an_older_model_reads_its_start():
     english = ["thanks a lot 😀", "Zbigniew Brzezinski Okonkwo", "the atorvastatin is hepatotoxic"]
     long = "so " * 300 + "pizza " * 100

@@ -148,6 +148,7 @@ def mean_token_vectors(texts):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_text_vectors_are_the_models_own_and_are_kept(monkeypatch):
     texts = ["Where is my card?", "very " * 200, "Hi"]
     found = pretrained.embed_text([*texts, " ", None])
@@ -159,6 +160,7 @@ def test_text_vectors_are_the_models_own_and_are_kept(monkeypatch):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_image_vectors_are_the_models_own(tmp_path):
     import torch
     from transformers import AutoModel
@@ -238,6 +240,7 @@ def test_a_folder_of_photos(run):
 
 
 @with_encoders
+@pytest.mark.usefixtures("exact_vectors")
 def test_zoo_entries_take_raw_text_and_pixels():
     name = "banking77_minilm"
     outputs = zoo.load(name).predict_on_batch(["What is the exchange rate today?"])

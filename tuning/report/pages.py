@@ -73,6 +73,8 @@ TABLES: dict[str, Callable[..., Table]] = {
     "scale": benchmarks.scale,
     "search_memory": benchmarks.search_memory,
     "table_limits": benchmarks.table_limits,
+    "embedding": benchmarks.embedding,
+    "precision": texts.precisions,
     "page_waits": benchmarks.page_waits,
     "project_waits": benchmarks.project_waits,
 }

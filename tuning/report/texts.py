@@ -1,10 +1,10 @@
-"""The tables of `tuning.experiments.texts` and `long_texts`."""
+"""The tables of `tuning.experiments.texts`, `long_texts` and `precision`."""
 
 import itertools
 from functools import partial
 
 from tuning.common import Experiment
-from tuning.experiments import long_texts, text_data, texts
+from tuning.experiments import embedded_data, long_texts, text_data, texts
 from tuning.report.cells import Table, with_deviation
 
 
@@ -69,4 +69,13 @@ def tags() -> Table:
     table = [["Method", "Micro-F1"]]
     for column, title in titles.items():
         table.append([title, with_deviation(experiment.column("tags", column), 1)])
+    return table
+
+
+def precisions() -> Table:
+    columns = ("exact", "quick", "moved", "same")
+    table = [["Data", "float32", "Quick", "Quick, then moved", "The same class after moving"]]
+    for name, title in embedded_data.TITLES.items():
+        figures = (Experiment("precision").column(name, column) for column in columns)
+        table.append([title, *(with_deviation(own, 2) for own in figures)])
     return table
