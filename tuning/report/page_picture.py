@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 
 from tuning.common import ROOT
 
-_LABELS = 18
+_LABELS = 60
 _MILLISECONDS_A_LABEL = 700
 
 
