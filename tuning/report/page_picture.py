@@ -20,7 +20,7 @@ def _take(link: str, path: Path) -> None:
     truth = load_digits().target
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1000, "height": 560}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1000, "height": 590}, device_scale_factor=1.5)
         page.goto(link)
         for _ in range(_LABELS):
             title = page.locator("article").get_attribute("aria-label") or ""
