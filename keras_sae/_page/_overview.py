@@ -36,7 +36,6 @@ def of_project(project: Project, state: State) -> Json:
     searches = project.ledger.searches()
     counted = [str(step.details["name"]) for step in searches if step.details.get("ranks")]
     has_several = len(settings.targets) > 1
-    is_waiting = state.is_shown & ~state.is_labeled
     return {
         "identity": project.ledger.identity(),
         "name": project.folder.name.removesuffix(".project"),
@@ -48,9 +47,9 @@ def of_project(project: Project, state: State) -> Json:
         "classes": _classes(state),
         "rows": len(state.rows),
         "labels": int(state.is_labeled.sum()),
-        "skipped": int((is_waiting & ~state.is_blind).sum()),
-        "auditOpen": int((is_waiting & state.is_blind).sum()),
-        "scoreOpen": int((is_waiting & state.is_audit).sum()),
+        "skipped": int((state.is_waiting & ~state.is_blind).sum()),
+        "auditOpen": int((state.is_waiting & state.is_blind).sum()),
+        "scoreOpen": int((state.is_waiting & state.is_audit).sum()),
         "scoreDone": int((state.is_labeled & state.is_audit).sum()),
         "counted": next(reversed(counted), None),
         "formerNames": [str(step.details["old"]) for step in searches if "old" in step.details],

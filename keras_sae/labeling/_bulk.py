@@ -1,7 +1,7 @@
 """Which labels in bulk a model learns from.
 
 One grid gives one class dozens of its easiest rows. A model that took them all would think that
-class far commoner than it is: on Banking77, 24 right labels beside 100 others cost 3 points.
+class far commoner than it is, and lose accuracy though every label were right.
 """
 
 import numpy as np

@@ -16,10 +16,8 @@ _ANY_FRACTION = 0.5  # `suggest` takes fractions for regression targets
 
 def suggested(state: State, count: int, verbose: bool) -> np.ndarray:
     skipped = np.flatnonzero(state.is_shown | state.is_test)
-    # An audit that steered the next labels would no longer be independent of the model.
-    is_independent = state.is_audit | state.is_test
-    if not is_independent[state.is_labeled].all():
-        state = state.with_labels_of(~is_independent)
+    if state.is_teaching.any():
+        state = state.with_labels_of(state.is_teaching)
     labels = _guiding_labels(state)
     # The names of tags guide only the first rows, since the labels do not tell tags apart.
     has_tags = state.task == "multilabel" and labels is not None
@@ -77,8 +75,7 @@ def labeled_rows(state: State) -> tuple[pd.DataFrame, pd.DataFrame]:
     labels = pd.DataFrame(state.labels()).iloc[positions].set_axis(state.settings.targets, axis=1)
     if state.task == "multilabel" and labels.shape[1] == 1:
         labels = labels.map(lambda tags: "; ".join(map(str, tags)) or "none")
-    origins = state.entries["origin"].groupby(level=0).last()[positions]
-    beside = pd.DataFrame({"label_origin": origins.to_numpy()}, cells.index)
+    beside = pd.DataFrame({"label_origin": state.origins.to_numpy()}, cells.index)
     return pd.concat([cells, labels], axis=1), beside
 
 

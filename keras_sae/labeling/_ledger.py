@@ -175,7 +175,7 @@ class Ledger:
         kind = keys.AUDIT if drawn_from else keys.SUGGESTED
         bounds = _importing.numbers_around(drawn_from, rows) if drawn_from else ()
         own_keys = rows.keyed.keys(positions, kind, state.settings.id, drawn_from)
-        shown = [Shown(int(rows.numbers[key.row]), str(key), *bounds) for key in own_keys]
+        shown = _as_shown(own_keys, rows, bounds)
         with self.store.writing() as log:
             step = log.append("audit" if drawn_from else "suggest", self.labeler, count=len(shown))
             log.add_shown(step, shown)
@@ -191,7 +191,7 @@ class Ledger:
         rows = state.rows
         bounds = () if ranks is None else _importing.numbers_around(range(len(rows)), rows)
         own_keys = rows.keyed.keys(positions, keys.FOUND, state.settings.id)
-        shown = [Shown(int(rows.numbers[key.row]), str(key), *bounds) for key in own_keys]
+        shown = _as_shown(own_keys, rows, bounds)
         details = {
             "name": name,
             "count": len(shown),
@@ -354,8 +354,7 @@ class Ledger:
         rows = self._rows(log, settings)
         new = pd.Series([row for row in numbers.tolist() if not log.keys_of(row)], dtype=int)
         kind = keys.SUGGESTED if find is None else keys.FOUND
-        own_keys = rows.keyed.keys(rows.positions(new), kind, settings.id)
-        return [Shown(row, str(key)) for row, key in zip(new.tolist(), own_keys, strict=True)]
+        return _as_shown(rows.keyed.keys(rows.positions(new), kind, settings.id), rows)
 
     def _read_state(self, log: Log) -> _StateAt:
         settings = _state.settings_of(log)
@@ -449,6 +448,10 @@ class Ledger:
                 lambda: _typed(log, settings),
                 _are_quantities(log, settings),
             )
+
+
+def _as_shown(own_keys: list[keys.Key], rows: Rows, bounds: tuple[int, ...] = ()) -> list[Shown]:
+    return [Shown(int(rows.numbers[key.row]), str(key), *bounds) for key in own_keys]
 
 
 def _typed(log: Log, settings: Settings) -> np.ndarray:

@@ -16,11 +16,11 @@ from keras_sae import _embedding, _tables
 from keras_sae._prediction import Predictor
 from keras_sae._utils.files import SCRATCH_PREFIX, scratch_folder
 from keras_sae._utils.warnings import option, silenced
+from keras_sae.labeling._rows import ROWS_TO_FIND_PHOTOS
 from keras_sae.labeling._state import State
 
 # What some file system refuses, and dots that would hide a folder or lead out of it.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
-_ROWS_TO_FIND_PHOTOS = 1000
 _LONGEST_NAME = 60  # characters, of up to four bytes each
 
 
@@ -67,7 +67,7 @@ def of_row(state: State, position: int, column: str, side: int) -> bytes | None:
 
 def column_of(state: State) -> str | None:
     """The first that holds photos."""
-    head = state.rows.table.take(np.arange(min(len(state.rows), _ROWS_TO_FIND_PHOTOS)))
+    head = state.rows.table.take(np.arange(min(len(state.rows), ROWS_TO_FIND_PHOTOS)))
     return next((name for name, kind in kinds_in(state, head).items() if kind == "image"), None)
 
 

@@ -134,7 +134,7 @@ class Project:
         """The rows of `suggest` and `audit` that have no label."""
         with silenced():
             state = self.ledger.state()
-        return _rows_at(state, np.flatnonzero(state.is_shown & ~state.is_labeled))
+        return _rows_at(state, np.flatnonzero(state.is_waiting))
 
     @property
     def log(self) -> pd.DataFrame:

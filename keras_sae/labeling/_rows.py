@@ -26,7 +26,7 @@ PHOTO_TARGET = "label"
 ID_OF_INDEX = "row_id"  # if the index has no name
 _MOST_NAMED = 12  # columns or ids, in a message
 _TYPO_SIMILARITY = 0.8  # a rule of thumb: a name this much like a column's is a slip
-_ROWS_TO_FIND_PHOTOS = 1000
+ROWS_TO_FIND_PHOTOS = 1000
 _EXACT_INTEGER = r"0|-?[1-9]\d{0,17}"
 
 
@@ -188,7 +188,7 @@ def to_store(batch: Batch, first: Source | None) -> Batch:
     for name, values in cells.items():
         if values.dtype == object or isinstance(values.dtype, pd.CategoricalDtype):
             cells[name] = _as_texts(values)
-    head = cells[:_ROWS_TO_FIND_PHOTOS]
+    head = cells[:ROWS_TO_FIND_PHOTOS]
     photo_columns = [name for name in cells if _tables.names_photos(head[[name]])]
     folder = os.path.abspath(batch.source.folder) if photo_columns else ""
     if first and folder not in ("", first.folder):

@@ -166,6 +166,17 @@ class State:
         return ~(self.is_labeled | self.is_shown)
 
     @property
+    def is_waiting(self) -> np.ndarray:
+        """Whether the row was handed out, and has no label."""
+        return self.is_shown & ~self.is_labeled
+
+    @property
+    def origins(self) -> pd.Series:
+        """Of each labeled row's label, by the row's position."""
+        origins = self.entries["origin"].groupby(level=0).last()
+        return origins[self.is_labeled[origins.index]]
+
+    @property
     def is_teaching(self) -> np.ndarray:
         """Whether its label may steer the next ones. An audit's must stay independent of them."""
         return self.is_labeled & ~(self.is_audit | self.is_test)

@@ -54,7 +54,7 @@ class Status:
     @property
     def is_settled(self) -> bool:
         """Whether the predictions change so little that more labels will hardly help."""
-        return self.change is not None and self.change <= _SETTLED
+        return _is_settled(self.change)
 
     def __repr__(self) -> str:
         origins = [f"{count:,} {_ORIGINS[name]}" for name, count in self.by_origin.items() if count]
@@ -87,13 +87,12 @@ def of(
     is_model_current: bool,
     remaining: dict[str, Remaining],
 ) -> Status:
-    origins = state.entries["origin"].groupby(level=0).last()
-    origins = origins[state.is_labeled[origins.index]].value_counts()
+    origins = state.origins.value_counts()
     change = _latest_change(rounds)
     return Status(
         rows=len(state.rows),
         labels=int(state.is_labeled.sum()),
-        waiting=int((state.is_shown & ~state.is_labeled).sum()),
+        waiting=int(state.is_waiting.sum()),
         by_origin={name: int(origins.get(name, 0)) for name in _ORIGINS},
         by_class=state.class_counts,
         rounds=rounds.drop(columns="own"),
@@ -115,6 +114,10 @@ def _latest_change(rounds: pd.DataFrame) -> float | None:
     if late.empty or not late["compared"].all():
         return None
     return min(1.0, float((late["changed"] / late["compared"]).sum()))
+
+
+def _is_settled(change: float | None) -> bool:
+    return change is not None and change <= _SETTLED
 
 
 def _next_in_search(state: State, remaining: dict[str, Remaining]) -> str:
@@ -164,7 +167,7 @@ def _next_step(
     more = f"label another round of {action('suggest')}"
     decision = option("interval", 0.9) if state.task == "regression" else option("accept", 0.95)
     finish = f"{action('predict')} with {decision}"
-    if change is not None and change <= _SETTLED:
+    if _is_settled(change):
         last = finish if audit else f"label the random rows of {action('audit')}"
         return f"The last round changed little, so more labels will hardly help. Stop, and {last}."
     trend = "The predictions are still changing"
