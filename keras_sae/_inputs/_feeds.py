@@ -46,6 +46,11 @@ class TrainingFeed:
         else:
             self.stream = data.checked_stream()
 
+    @property
+    def batch_size(self) -> int:
+        """Of a stream, that of its first batch."""
+        return self.batches.batch_size if self.batches else self.data.rows.size
+
     def labeled_sample(self, epochs: int) -> Data:
         """Rows in memory, on which the labels can be tested. Call it before training starts."""
         self.data, sample = self.data.sampled(self.steps and self.steps * epochs)

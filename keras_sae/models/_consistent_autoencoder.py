@@ -24,6 +24,11 @@ _WANTED_STEPS = 40  # in an epoch
 _LEAST_BATCH_SIZE = 32
 _MOST_BATCH_SIZE = 256
 
+# With so many rows, a classifier has steps enough in large batches, which are less work a row.
+_MANY_ROWS = 40_000
+_LARGE_BATCH_SIZE = 512
+_LABELED_SHARE_OF_LARGE_BATCHES = 0.125
+
 # XLA takes seconds over these terms, and saves a few milliseconds a step. The limit is below
 # where that evens out, since a user may call `fit` again and again.
 _LEAST_XLA_STEPS = 200
@@ -125,7 +130,23 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         return [*super()._head_layers(), self.clusters]
 
     def _default_batch_size(self, rows: int) -> int:
+        if rows >= _MANY_ROWS and self._saves_work_in(_LARGE_BATCH_SIZE):
+            return _LARGE_BATCH_SIZE
         return int(np.clip(rows // _WANTED_STEPS, _LEAST_BATCH_SIZE, _MOST_BATCH_SIZE))
+
+    def _default_labeled_share(self, batch_size: int | None) -> float:
+        if batch_size and self._saves_work_in(batch_size):
+            return _LABELED_SHARE_OF_LARGE_BATCHES
+        return super()._default_labeled_share(batch_size)
+
+    def _saves_work_in(self, batch_size: int) -> bool:
+        """Whether the consistency term takes only the doubtful rows of such a batch.
+
+        Only classes tell which those are. Batch normalisation would find other statistics in them.
+        """
+        is_large = batch_size >= _LARGE_BATCH_SIZE
+        classifies = has_classes(self._pipeline.task)
+        return is_large and classifies and not structure.batch_norms(self)
 
     @contextlib.contextmanager
     def _callbacks(
@@ -144,6 +165,7 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
                 own.append(tracker)
                 shares = tracker.shares
         self._choose_teacher(training.data, shares)
+        self._choose_consistent_rows(training.batch_size)
         self._choose_mirror(sample)
         self._check_warp(sample)
         with self._compiled_if_it_pays(epochs, training), self._annealed(given, epochs) as first:
@@ -182,10 +204,13 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         return int(np.clip(rows, _SPACING_ROWS, _MOST_SAMPLE_ROWS))
 
     def _adapt_to_sample(self, scaled: np.ndarray) -> None:
-        if projection := self._projection():
-            projection.adapt(scaled)
         if self.noise:
             self.noise.adapt(scaled)
+        projection = self._projection()
+        if projection and self.noise and projection.units == self.noise.projection.units:
+            projection.set_weights(self.noise.projection.get_weights())
+        elif projection:
+            projection.adapt(scaled)
         self.spacing.assign(_spacing(scaled[:_SPACING_ROWS]))
 
     def _choose_teacher(self, data: Data, shares: np.ndarray | None) -> None:
@@ -197,6 +222,13 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if line or teacher.line:  # traces hold it as a constant
             teacher.line = line
             self._trainer.forget_traces()
+
+    def _choose_consistent_rows(self, batch_size: int) -> None:
+        takes_doubtful_rows = self._saves_work_in(batch_size)
+        for term in self._objective_for("fit").training_terms:
+            if isinstance(term, Consistency) and term.takes_doubtful_rows != takes_doubtful_rows:
+                term.takes_doubtful_rows = takes_doubtful_rows  # traces hold it as a constant
+                self._trainer.forget_traces()
 
     def _choose_mirror(self, data: Data) -> None:
         warp = self.augmentation

@@ -52,6 +52,7 @@ from keras_sae.objective import (
     get_task,
 )
 
+_LABELED_SHARE = 0.25
 _LEAST_KERNEL_SAMPLE = 2048  # a rule of thumb: rows from which a kernel is adapted
 
 
@@ -69,7 +70,7 @@ class AutoencoderCore(keras.Model):
         kernel: GaussianKernel | None = None,
         reconstruction_weight: float = 1.0,
         reconstruction_loss: LossArgument = "mse",
-        labeled_share: float = 0.25,
+        labeled_share: float | None = None,
         augmentation: keras.Layer | None = None,
         categories: int | dict[str, int] | None = None,
         missing: bool = False,
@@ -92,7 +93,9 @@ class AutoencoderCore(keras.Model):
         self.terms: Sequence[Term] = [_term_state.unshared(term) for term in terms]
         self.reconstruction_weight = non_negative("reconstruction_weight", reconstruction_weight)
         self.reconstruction_loss = reconstruction_loss
-        self.labeled_share = non_negative("labeled_share", labeled_share, below=1)
+        self.labeled_share = labeled_share
+        if labeled_share is not None:
+            self.labeled_share = non_negative("labeled_share", labeled_share, below=1)
         self.l2 = non_negative("l2", l2)
 
         # Keras tracks layers in their order here, which is how files find the scalers.
@@ -332,7 +335,7 @@ class AutoencoderCore(keras.Model):
         if self._pipeline.is_built:
             self._set_notes(notes)
 
-    # A recipe may override these seven.
+    # A recipe may override these eight.
 
     def _build_recipe(self) -> None:
         """Make its own state, once the parts are built."""
@@ -347,6 +350,9 @@ class AutoencoderCore(keras.Model):
 
     def _default_batch_size(self, rows: int) -> int:
         return DEFAULT_BATCH_SIZE
+
+    def _default_labeled_share(self, batch_size: int | None) -> float:
+        return _LABELED_SHARE
 
     def _callbacks(
         self, given: Callbacks, epochs: int, training: TrainingFeed

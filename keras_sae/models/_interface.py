@@ -40,7 +40,7 @@ class Autoencoder(TrainableModel, InputOptions, Protocol):
 
     reconstruction_weight: float
     reconstruction_loss: LossArgument
-    labeled_share: float
+    labeled_share: float | None
     l2: float
 
     @property

@@ -50,7 +50,7 @@ class BuilderOptions:
     dropout: float = 0.0
     noise: float = 0.0
     scaling: ScalingArgument = "auto"
-    labeled_share: float = 0.25
+    labeled_share: float | None = None
     learning_rate: LearningRate = 1e-3
     name: str | None = None
     augmentation: keras.Layer | dict[str, keras.Layer] | None = None

@@ -9,6 +9,7 @@ from keras import ops
 from keras_sae._backend import structure
 from keras_sae._backend.tensors import cast
 from keras_sae._inputs import Converter, Inputs
+from keras_sae._utils import arrays
 from keras_sae._utils.arguments import Tensor
 from keras_sae.models._network import Network
 from keras_sae.objective import View
@@ -20,6 +21,7 @@ class BatchPasses:
     """What a `Step` has as its `passes`, for the batch whose raw inputs are `x`."""
 
     def __init__(self, network: Network, x: Inputs, centered: bool) -> None:
+        self._network = network
         self._model = network.model
         self._pipeline = network.pipeline
         self._x = x
@@ -38,6 +40,10 @@ class BatchPasses:
 
     def perturbed(self, seed: keras.random.SeedGenerator) -> View:
         return self._view(self._scaled_and_swapped(seed))
+
+    def of_rows(self, rows: Tensor) -> "BatchPasses":
+        x = arrays.map_inputs(lambda part: ops.take(part, rows, axis=0), self._x)
+        return BatchPasses(self._network, x, self._centered)
 
     def augmented(self) -> Inputs:
         return self._pipeline.augmented(self._x, self._centered)

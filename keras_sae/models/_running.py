@@ -70,8 +70,11 @@ class RunningAutoencoder(AutoencoderCore):
         data = self._adapter.before_fit(data.weighted(class_weight), steps)
         if data.is_whole and not (batch_size or steps_per_epoch):
             batch_size = self._default_batch_size(data.rows.size)
+        labeled_share = self.labeled_share
+        if labeled_share is None:
+            labeled_share = self._default_labeled_share(batch_size)
         training = TrainingFeed(
-            data, batch_size, steps_per_epoch, shuffle=shuffle, labeled_share=self.labeled_share
+            data, batch_size, steps_per_epoch, shuffle=shuffle, labeled_share=labeled_share
         )
         validation = None
         if held_out:

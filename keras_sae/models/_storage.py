@@ -55,7 +55,7 @@ def config_of(model: Autoencoder, task: Task | None, notes: Notes | None) -> Con
         "task": _serialized_task(task),
         "scaling": model.scaling,
         "reconstruction_weight": model.reconstruction_weight,
-        "labeled_share": model.labeled_share,
+        **({} if model.labeled_share is None else {"labeled_share": model.labeled_share}),
         **{name: value for name, value in optional.items() if value},
     }
 

@@ -45,7 +45,8 @@ class SupervisedAutoencoder(RunningAutoencoder):
             features.
         reconstruction_weight: Used unless `compile` gives another. 0 makes the plain network.
         reconstruction_loss: Used unless `compile` gives another.
-        labeled_share: The least share of labeled rows in batches drawn from arrays.
+        labeled_share: The least share of labeled rows in batches drawn from arrays: by default
+            a quarter, or an eighth in the large batches of `semi_supervised_sae`.
         augmentation: A layer that changes raw rows in training. The reconstruction's target stays
             as it was.
         categories: How many, if the input holds ids, or a dict of that by input. The decoder then

@@ -13,9 +13,14 @@ from keras_sae._backend import adversary
 from keras_sae._utils.arguments import Tensor
 from keras_sae.layers import ClusterPenalty, NeighborNoise
 from keras_sae.objective._tasks import Task
-from keras_sae.objective._terms import Step, Term
+from keras_sae.objective._terms import Passes, Step, Term, Total
 
 _TINY = 1e-20  # keeps the logarithm of a probability of 0, and its gradient, finite
+
+# Which rows of a large batch the consistency term takes. Chosen on held-out training rows.
+_ONE_IN = 3
+_LEAST_TAKEN = 128
+_LEAST_PRIORITY = 0.1  # as a fraction of the mean one, so that no row is left out for good
 
 
 class Consistency(Term):
@@ -24,10 +29,14 @@ class Consistency(Term):
         D(f(x), f(noise(augment(x)) + radius · spacing · r))
 
     The unit vector r is the worst direction at x (Miyato et al. 2018), and f(x) takes no gradient.
+
+    Its passes are most of a step's work, and a row that is far from any border learns little from
+    them. So a `fit` with large batches sets `takes_doubtful_rows`, for a mean over those alone.
     """
 
     name = "consistency"
     needs_labels = True
+    takes_doubtful_rows = False
 
     def __init__(
         self,
@@ -43,10 +52,18 @@ class Consistency(Term):
         self.noise = noise
         self.seed = seed
 
-    def __call__(self, step: Step) -> Tensor:
-        clean = step.passes.clean()
-        perturbed = step.passes.perturbed(self.seed)
-        outputs = _task(step).outputs
+    def __call__(self, step: Step) -> Tensor | Total:
+        task = _task(step)
+        if not self.takes_doubtful_rows:
+            return self._divergences(step.passes, task.outputs)
+        rows = doubtful_rows(task.probabilities(step.prediction), step.row_weights, self.seed)
+        divergences = self._divergences(step.passes.of_rows(rows), task.outputs)
+        weights = ops.take(step.row_weights, rows)
+        return Total(ops.sum(ops.cast(divergences, weights.dtype) * weights), ops.sum(weights))
+
+    def _divergences(self, passes: Passes, outputs: str) -> Tensor:
+        clean = passes.clean()
+        perturbed = passes.perturbed(self.seed)
         x = perturbed.x
         if self.noise:
             x = ops.cast(self.noise(x, training=True), x.dtype)
@@ -56,6 +73,32 @@ class Consistency(Term):
         else:
             before = ops.stop_gradient(clean.predict(clean.x))
         return adversary.divergence(before, perturbed.predict(x), outputs)
+
+
+def doubtful_rows(
+    probabilities: Tensor, row_weights: Tensor, seed: keras.random.SeedGenerator
+) -> Tensor:
+    """The positions, in order, of a third of a batch's rows, or of all of a small batch's.
+
+    A row's chance grows with the square root of the probability that its class is another. Rows
+    of weight 0, which only pad the batch, come last.
+    """
+    probabilities = ops.stop_gradient(ops.cast(probabilities, "float32"))
+    leader = ops.one_hot(ops.argmax(probabilities, axis=1), probabilities.shape[1], dtype="float32")
+    doubt = ops.sqrt(ops.sum(probabilities * (1 - leader), axis=1) + _TINY)
+    priority = doubt + _LEAST_PRIORITY * ops.mean(doubt)
+    draws = 1 - keras.random.uniform(ops.shape(priority), dtype="float32", seed=seed)
+    keys = ops.where(row_weights > 0, priority / draws, 0.0)
+    size = ops.shape(keys)[0]
+    _, rows = ops.top_k(keys, _taken_of(size))
+    return ops.sort(rows)
+
+
+def _taken_of(size: int | Tensor) -> int | Tensor:
+    """A batch's size is a tensor in TensorFlow's traces, and must stay a number in JAX's."""
+    if isinstance(size, int):
+        return min(size, max(_LEAST_TAKEN, size // _ONE_IN))
+    return ops.minimum(size, ops.maximum(_LEAST_TAKEN, size // _ONE_IN))
 
 
 class Entropy(Term):

@@ -63,6 +63,9 @@ class Passes(Protocol):
     def perturbed(self, seed: keras.random.SeedGenerator) -> View:
         """The batch after augmentation, with some of its ids swapped between rows."""
 
+    def of_rows(self, rows: Tensor) -> "Passes":
+        """The passes of the rows at these positions alone."""
+
 
 @dataclass(frozen=True)
 class Step:
