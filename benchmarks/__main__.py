@@ -18,6 +18,8 @@ CASES = {
     "suggest_round": "waits",
     "embedding": "embedding",
     "mnist_epoch": "speed",
+    "recipe": "recipe",
+    "conv_recipe_epoch": "recipe",
     "small_table": "speed",
     "contractive_step": "speed",
     "transformed_step": "speed",

@@ -14,6 +14,7 @@ from torch.nn import functional
 from keras_sae import models
 
 _CLASSES = 10
+_BATCH_SIZE = 512
 _LEARNING_RATE = 5e-3
 _RADIUS = 0.25
 _NOISE = 1.2
@@ -35,7 +36,7 @@ class Recipe(nn.Module):
         self.head = _dense(256, _CLASSES)
         self.decoder = nn.Sequential(_dense(256, 64), _dense(64, features))
 
-    def fit(self, images: np.ndarray, y: np.ndarray, batch_size: int, epochs: int) -> None:
+    def fit(self, images: np.ndarray, y: np.ndarray, epochs: int) -> None:
         x = self._scaled(images)
         z = x @ self.axes - self.offset
         labels = torch.tensor(y, dtype=torch.long)
@@ -43,7 +44,7 @@ class Recipe(nn.Module):
         for epoch in range(epochs):
             progress = (epoch + 0.5) / epochs
             optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - progress))
-            for rows in _order(labels).split(batch_size):
+            for rows in _order(labels).split(_BATCH_SIZE):
                 optimizer.zero_grad()
                 self._loss(x[rows], z[rows], labels[rows]).backward()
                 optimizer.step()
@@ -102,10 +103,10 @@ def _block(features: int, units: int) -> list[nn.Module]:
 
 
 def _order(labels: Tensor) -> Tensor:
-    """Each unlabeled row once, and the labeled ones until they are a quarter of all."""
+    """Each unlabeled row once, and the labeled ones until they are an eighth of all."""
     labeled = torch.nonzero(labels >= 0)[:, 0]
     unlabeled = torch.nonzero(labels < 0)[:, 0]
-    draws = math.ceil(len(unlabeled) / 3)
+    draws = math.ceil(len(unlabeled) / 7)
     rows = torch.cat([unlabeled, labeled[torch.arange(draws) % len(labeled)]])
     return rows[torch.randperm(len(rows))]
 
@@ -114,4 +115,4 @@ def _doubtful_rows(probabilities: Tensor) -> Tensor:
     rivals = probabilities.scatter(1, probabilities.argmax(1, keepdim=True), 0)
     doubt = rivals.sum(1).sqrt()
     keys = (doubt + 0.1 * doubt.mean()) / (1 - torch.rand(len(doubt)))
-    return keys.topk(min(len(keys), max(96, len(keys) // 3))).indices
+    return keys.topk(min(len(keys), max(128, len(keys) // 3))).indices

@@ -35,6 +35,16 @@ def times(*cases: str) -> Table:
     return table
 
 
+def recipe() -> Table:
+    entries = _result("recipe")
+    table = [["Contender", "Median", "Range", "Against the first", "Test error of each draw"]]
+    for name, entry in entries.items():
+        against = f"{entry['median'] / entries['ours']['median']:.2f}×"
+        errors = ", ".join(f"{error:.2f}" for error in entry.get("errors", []))
+        table.append([name, _time(entry["median"]), _range(entry), against, errors])
+    return table
+
+
 def waits() -> Table:
     titles = {
         "row": "`predict_proba` on one row, warm",

@@ -16,6 +16,8 @@ def pytest_configure(config):
 
         # Grappler takes longer over a tiny model than its fit does. Subprocesses still run it.
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+        for gpu in tf.config.list_physical_devices("GPU"):  # workers share it
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def pytest_collection_finish():

@@ -27,7 +27,8 @@ _MOST_BATCH_SIZE = 256
 # With so many rows, a classifier has steps enough in large batches, which are less work a row.
 _MANY_ROWS = 40_000
 _LARGE_BATCH_SIZE = 512
-_LABELED_SHARE_OF_LARGE_BATCHES = 0.125
+_LOW_LABELED_SHARE = 0.125
+_ENOUGH_LABELS_A_CLASS = 5  # in a batch
 
 # XLA takes seconds over these terms, and saves a few milliseconds a step. The limit is below
 # where that evens out, since a user may call `fit` again and again.
@@ -136,7 +137,9 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
 
     def _default_labeled_share(self, batch_size: int | None) -> float:
         if batch_size and self._saves_work_in(batch_size):
-            return _LABELED_SHARE_OF_LARGE_BATCHES
+            labels_a_class = _LOW_LABELED_SHARE * batch_size / self.num_outputs
+            if labels_a_class >= _ENOUGH_LABELS_A_CLASS:
+                return _LOW_LABELED_SHARE
         return super()._default_labeled_share(batch_size)
 
     def _saves_work_in(self, batch_size: int) -> bool:
@@ -145,7 +148,8 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         Only classes tell which those are. Batch normalisation would find other statistics in them.
         """
         is_large = batch_size >= _LARGE_BATCH_SIZE
-        classifies = has_classes(self._pipeline.task)
+        task = self._pipeline.task
+        classifies = task is not None and task.outputs == "classification"
         return is_large and classifies and not structure.batch_norms(self)
 
     @contextlib.contextmanager

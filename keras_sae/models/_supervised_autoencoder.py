@@ -46,7 +46,7 @@ class SupervisedAutoencoder(RunningAutoencoder):
         reconstruction_weight: Used unless `compile` gives another. 0 makes the plain network.
         reconstruction_loss: Used unless `compile` gives another.
         labeled_share: The least share of labeled rows in batches drawn from arrays: by default
-            a quarter, or an eighth in the large batches of `semi_supervised_sae`.
+            a quarter, which `semi_supervised_sae` may halve in large batches.
         augmentation: A layer that changes raw rows in training. The reconstruction's target stays
             as it was.
         categories: How many, if the input holds ids, or a dict of that by input. The decoder then

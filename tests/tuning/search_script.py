@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import keras
 import keras_tuner
@@ -13,6 +14,9 @@ from tests.helpers import blobs
 folder = sys.argv[1]
 if "KERASTUNER_TUNER_ID" in os.environ:  # workers may share a GPU
     assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
+if os.environ.get("KERASTUNER_TUNER_ID") == "chief":  # it looks for the workers' end every 20 s
+    sleep = time.sleep
+    time.sleep = lambda seconds: sleep(min(seconds, 1))
 
 
 class DieInThirdTrial(keras.callbacks.Callback):

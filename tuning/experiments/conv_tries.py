@@ -28,7 +28,8 @@ def held_out_error(variant: str, data: Data, rows: int, epochs: int, draw: int) 
     keras.utils.set_random_seed(draw)
     _, settings = VARIANTS[variant]
     model = models.semi_supervised_sae((28, 28), num_classes=10, encoder="conv", **settings())
-    model.fit(x[:rows], few, epochs=epochs, verbose=0)
+    batches = semi_mnist.SMALL_BATCHES if rows == TRAINING_ROWS else {}
+    model.fit(x[:rows], few, epochs=epochs, verbose=0, **batches)
     return 100 - accuracy(model, x[rows:], y[rows:])
 
 

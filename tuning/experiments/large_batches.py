@@ -14,15 +14,17 @@ from tuning.common import Data, Experiment, Scores, accuracy, grey_cifar10, pars
 from tuning.experiments import semi_other_data
 
 DRAWS = 3
+WRONG_DRAWS = 10  # with wrong labels, a draw may lose a whole class
 EPOCHS = 20
 BATCH_SIZES = (256, 512)
 TITLES = {
     "wrong": "MNIST, 100 labels of which a fifth are wrong",
     "uneven": "MNIST, five classes ten times rarer, 300 labels",
     "grey_cifar10": "Grey CIFAR-10, 1,000 labels",
-    "letters": "Letters, 520 labels",
+    "letters": "Letters, 11,250 rows, 520 labels",
+    "many_letters": "Those rows four times over, 520 labels",
 }
-_LABELS = {"wrong": 100, "uneven": 300, "grey_cifar10": 1000, "letters": 520}
+_LABELS = {"wrong": 100, "uneven": 300, "grey_cifar10": 1000, "letters": 520, "many_letters": 520}
 _HELD_OUT = 5000
 
 
@@ -30,6 +32,9 @@ def load(name: str, folder: Path) -> tuple[Data, Data]:
     """Rows to train on, and further training rows to score on."""
     if name == "letters":
         return semi_other_data.load(name, folder, development=True)
+    if name == "many_letters":
+        (x, y), held_out = load("letters", folder)
+        return (np.tile(x, (4, 1)), np.tile(y, 4)), held_out
     (x, y), _ = grey_cifar10() if name == "grey_cifar10" else datasets.load("mnist")
     if name == "uneven":
         is_kept = (y % 2 == 0) | (np.random.default_rng(0).random(len(y)) < 0.1)
@@ -66,7 +71,8 @@ def main() -> None:
         train, held_out = load(name, options.folder)
         for batch_size in BATCH_SIZES:
             table = f"{name}_{batch_size}"
-            for draw in experiment.missing(table, "draw", range(DRAWS)):
+            draws = WRONG_DRAWS if name == "wrong" else DRAWS
+            for draw in experiment.missing(table, "draw", range(draws)):
                 few = few_labels(name, train[1], draw)
                 found = scores(train, held_out, few, batch_size, draw)
                 experiment.record(table, draw=draw, **found)

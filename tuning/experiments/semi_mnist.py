@@ -23,9 +23,10 @@ from tuning.experiments import semi_rivals
 DRAWS = 3
 FULL_DRAWS = 10
 EPOCHS = 20
+SMALL_BATCHES: Settings = {"batch_size": 256}  # as the zoo's entries were trained
 LONG: dict[int, Settings] = {  # by the number of labels
-    1200: {"epochs": 70, "entropy": 0.2, "balance": 0.5},
-    100: {"epochs": 35},
+    1200: {"epochs": 70, "entropy": 0.2, "balance": 0.5, **SMALL_BATCHES},
+    100: {"epochs": 35, **SMALL_BATCHES},
 }
 CONV: Settings = {"epochs": 15, "encoder": "conv"}
 LABELS = (100, 300, 1200)
@@ -57,11 +58,13 @@ def few_labels(labels: int, draw: int) -> np.ndarray:
     return datasets.hide_labels(y, labels, seed=draw, stratify=labels == 100)
 
 
-def trained(labels: int, draw: int, epochs: int, **options: Any) -> models.SupervisedAutoencoder:
+def trained(
+    labels: int, draw: int, epochs: int, batch_size: int | None = None, **options: Any
+) -> models.SupervisedAutoencoder:
     (x, _), _ = mnist()
     keras.utils.set_random_seed(draw)
     model = models.semi_supervised_sae((28, 28), num_classes=10, **options)
-    model.fit(x, few_labels(labels, draw), epochs=epochs, verbose=0)
+    model.fit(x, few_labels(labels, draw), batch_size, epochs, verbose=0)
     return model
 
 
@@ -71,8 +74,8 @@ def strong_warps() -> Settings:
 
 def long_run_settings(name: str, labels: int) -> Settings:
     if name == "strong":
-        return CONV | strong_warps()
-    return CONV if name == "conv" else LONG[labels]
+        return CONV | SMALL_BATCHES | strong_warps()
+    return CONV | SMALL_BATCHES if name == "conv" else LONG[labels]
 
 
 def long_run(
@@ -93,7 +96,7 @@ def _long_accuracy(experiment: Experiment, name: str, labels: int, draw: int) ->
 
 def _short_accuracy(labels: int, options: Settings, draw: int) -> float:
     _, test = mnist()
-    return accuracy(trained(labels, draw, EPOCHS, **options), *test)
+    return accuracy(trained(labels, draw, **{"epochs": EPOCHS, **options}), *test)
 
 
 def _rival_accuracy(rival: semi_rivals.Rival, labels: int, draw: int) -> float:
@@ -107,6 +110,7 @@ def runs(experiment: Experiment) -> dict[str, Callable[[int], float]]:
     for labels in LONG:
         found[f"long_{labels}"] = partial(_long_accuracy, experiment, "long", labels)
     found["conv_100"] = partial(_long_accuracy, experiment, "conv", 100)
+    found["conv_defaults_100"] = partial(_short_accuracy, 100, CONV)
     found["strong_100"] = partial(_long_accuracy, experiment, "strong", 100)
     for labels in LABELS:
         found[f"defaults_{labels}"] = partial(_short_accuracy, labels, {})

@@ -5,6 +5,7 @@ import numpy as np
 from tuning.common import Experiment
 from tuning.experiments import (
     conv_tries,
+    large_batches,
     methods,
     semi_mnist,
     semi_other_data,
@@ -51,12 +52,25 @@ def variants() -> Table:
 
 def convolutions() -> Table:
     experiment = Experiment("semi_mnist")
-    titles = {"conv_100": "The defaults", "strong_100": conv_tries.VARIANTS["stronger_warp"][0]}
-    table = [["Settings", "Test error", "Each draw", "Minutes on one core"]]
+    titles = {
+        "conv_defaults_100": "The defaults",
+        "conv_100": "`batch_size=256`",
+        "strong_100": "That, with stronger warps and no neighbour noise",
+    }
+    table = [["Settings", "Test error", "Each draw"]]
     for run, title in titles.items():
         errors = experiment.column(run, "error")
-        minutes = experiment.column(run, "cpu_seconds").mean() / 60
-        table.append([title, with_deviation(errors, 2), _each_draw(errors), f"{minutes:.0f}"])
+        table.append([title, with_deviation(errors, 2), _each_draw(errors)])
+    return table
+
+
+def batch_sizes() -> Table:
+    experiment = Experiment("large_batches")
+    table = [["Data", *(f"Batches of {size}" for size in large_batches.BATCH_SIZES)]]
+    for name, title in large_batches.TITLES.items():
+        tables = [f"{name}_{size}" for size in large_batches.BATCH_SIZES]
+        scores = [with_deviation(experiment.column(own, "accuracy"), 2) for own in tables]
+        table.append([title, *scores])
     return table
 
 
