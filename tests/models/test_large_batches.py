@@ -54,6 +54,7 @@ class Spy(keras.layers.Identity):
         return inputs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("head", "norms", "sizes"),
     [
