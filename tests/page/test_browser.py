@@ -92,6 +92,7 @@ def test_a_new_class_is_not_taken_for_another(serve, visit):
     client.project.add_labels({0: "not spam", 1: "old"})
     client.project.rename_class("old", "new")
     page = visit(client.link)
+    page.route(re.compile("overview"), lambda route: None)  # the server is slow to list them
     rows = [press(page, *"spam", "Enter"), press(page, *"old", "Enter")]
     refused = press(page, *"N/A", "Enter")
     page.get_by_role("alert").get_by_text("was not saved").wait_for()

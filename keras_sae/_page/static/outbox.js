@@ -7,7 +7,7 @@ import { ask, Gone, messageOf, Refusal } from "./server.js";
 
 const MILLISECONDS_TO_RETRY = 1000;
 
-/** It tells of "change", and of each letter that is "saved" or "refused". */
+/** It tells of "change", of each letter that is "saved" or "refused", and of "dropped" fields. */
 class Outbox extends EventTarget {
   /** @type {Letter[]} */
   letters = [];
@@ -104,6 +104,9 @@ class Outbox extends EventTarget {
     this.letters.shift();
     this.failure = "";
     storage()?.removeItem(letter.key);
+    if (!answer) {
+      this.dispatchEvent(new CustomEvent("dropped", { detail: letter.fields }));
+    }
     this.dispatchEvent(new CustomEvent(answer ? "saved" : "refused", { detail: message }));
     this.#waiting.get(letter.fields.receipt)?.(answer);
     this.#waiting.delete(letter.fields.receipt);

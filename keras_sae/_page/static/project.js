@@ -23,8 +23,17 @@ class Project extends EventTarget {
   async start() {
     this.overview = await ask("overview");
     outbox.open(this.overview.identity);
-    outbox.addEventListener("refused", () => this.#newClasses.clear());
+    outbox.addEventListener("dropped", (event) =>
+      this.#forgetClassesOf(/** @type {CustomEvent} */ (event).detail),
+    );
     this.#poll();
+  }
+
+  /** @param {{name?: string, label?: Answer | null}} fields Of a change that was refused. */
+  #forgetClassesOf(fields) {
+    for (const name of [fields.name, fields.label].flat()) {
+      this.#newClasses.delete(String(name));
+    }
   }
 
   get task() {
