@@ -235,6 +235,15 @@ def only_at(y: np.ndarray, rows: ArrayLike) -> np.ndarray:
     return np.where(np.isin(np.arange(len(y)), rows), y, -1)
 
 
+def with_a_fifth_wrong(few: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
+    """These labels, with a random other class for a fifth of those that are not -1."""
+    labeled = rng.permutation(np.flatnonzero(few >= 0))
+    changed = labeled[: len(labeled) // 5]
+    wrong = few.copy()
+    wrong[changed] = (few[changed] + rng.integers(1, classes, len(changed))) % classes
+    return wrong
+
+
 def a_few_a_class(y: np.ndarray, count: int, draw: int) -> np.ndarray:
     """`count` random labels of each class, and -1 for all other rows."""
     order = np.random.default_rng(draw).permutation(len(y))

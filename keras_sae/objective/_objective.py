@@ -24,6 +24,7 @@ from keras_sae.objective._terms import (
     Step,
     Term,
     Total,
+    total_of_rows,
 )
 
 _BATCH = "batch"  # among the totals, the whole loss as a mean of the batches' losses
@@ -224,8 +225,7 @@ def _as_total(value: Total | Tensor, row_weights: Tensor) -> Total:
     if isinstance(value, Total):
         return Total(cast(value.sum, dtype), cast(value.count, dtype))
     values = cast(value, dtype)
-    rows = ops.sum(row_weights)
     if len(values.shape) == 0:  # the replicas' values are averaged, whatever their rows
-        rows = replicas.total(rows) / replicas.count()
+        rows = replicas.total(ops.sum(row_weights)) / replicas.count()
         return Total(values * rows, rows)
-    return Total(ops.sum(_scorers.mean_of_each_row(values) * row_weights), rows)
+    return total_of_rows(values, row_weights)

@@ -13,7 +13,7 @@ from keras_sae._backend import adversary
 from keras_sae._utils.arguments import Tensor
 from keras_sae.layers import ClusterPenalty, NeighborNoise
 from keras_sae.objective._tasks import Task
-from keras_sae.objective._terms import Passes, Step, Term, Total
+from keras_sae.objective._terms import Passes, Step, Term, Total, total_of_rows
 
 _TINY = 1e-20  # keeps the logarithm of a probability of 0, and its gradient, finite
 
@@ -58,8 +58,7 @@ class Consistency(Term):
             return self._divergences(step.passes, task.outputs)
         rows = doubtful_rows(task.probabilities(step.prediction), step.row_weights, self.seed)
         divergences = self._divergences(step.passes.of_rows(rows), task.outputs)
-        weights = ops.take(step.row_weights, rows)
-        return Total(ops.sum(ops.cast(divergences, weights.dtype) * weights), ops.sum(weights))
+        return total_of_rows(divergences, ops.take(step.row_weights, rows))
 
     def _divergences(self, passes: Passes, outputs: str) -> Tensor:
         clean = passes.clean()

@@ -228,6 +228,12 @@ class Regularization(Term):
         return _sum(step.regularizers, step)
 
 
+def total_of_rows(values: Tensor, row_weights: Tensor) -> Total:
+    """From a value, or several, for each row."""
+    means = mean_of_each_row(cast(values, row_weights.dtype))
+    return Total(ops.sum(means * row_weights), ops.sum(row_weights))
+
+
 def _sum(losses: Sequence[Tensor], step: Step) -> Tensor | None:
     if not losses:
         return None

@@ -18,26 +18,26 @@ VARIANTS: dict[str, tuple[str, Callable[[], Settings]]] = {
 ON_OTHER_IMAGES = ("defaults", "stronger_warp")
 OTHER_DRAWS = 3
 _OTHER_TRAINING_ROWS = 1300
-_OTHER_EPOCHS = 60
+_OTHER_FITTING: Settings = {"epochs": 60}
 
 
-def held_out_error(variant: str, data: Data, rows: int, epochs: int, draw: int) -> float:
+def held_out_error(variant: str, data: Data, rows: int, fitting: Settings, draw: int) -> float:
     """Of a model that trains on the first `rows`, on the rest."""
     x, y = data
     few = datasets.hide_labels(y[:rows], 100, seed=draw, stratify=True)
     keras.utils.set_random_seed(draw)
     _, settings = VARIANTS[variant]
     model = models.semi_supervised_sae((28, 28), num_classes=10, encoder="conv", **settings())
-    batches = semi_mnist.SMALL_BATCHES if rows == TRAINING_ROWS else {}
-    model.fit(x[:rows], few, epochs=epochs, verbose=0, **batches)
+    model.fit(x[:rows], few, verbose=0, **fitting)
     return 100 - accuracy(model, x[rows:], y[rows:])
 
 
 def on_mnist(experiment: Experiment) -> None:
     data, _ = datasets.load("mnist")
+    fitting = {"epochs": EPOCHS, **semi_mnist.SMALL_BATCHES}
     for variant in VARIANTS:
         if not experiment.rows(variant):
-            error = held_out_error(variant, data, TRAINING_ROWS, EPOCHS, draw=0)
+            error = held_out_error(variant, data, TRAINING_ROWS, fitting, draw=0)
             experiment.record(variant, error=error)
 
 
@@ -46,7 +46,7 @@ def on_other_images(experiment: Experiment, name: str) -> None:
     for variant in ON_OTHER_IMAGES:
         table = f"{variant}_{name}"
         for draw in experiment.missing(table, "draw", range(OTHER_DRAWS)):
-            error = held_out_error(variant, data, _OTHER_TRAINING_ROWS, _OTHER_EPOCHS, draw)
+            error = held_out_error(variant, data, _OTHER_TRAINING_ROWS, _OTHER_FITTING, draw)
             experiment.record(table, draw=draw, error=error)
 
 

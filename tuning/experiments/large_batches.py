@@ -10,11 +10,19 @@ import keras
 import numpy as np
 
 from keras_sae import datasets, models
-from tuning.common import Data, Experiment, Scores, accuracy, grey_cifar10, parser
+from tuning.common import (
+    Data,
+    Experiment,
+    Scores,
+    accuracy,
+    grey_cifar10,
+    parser,
+    with_a_fifth_wrong,
+)
 from tuning.experiments import semi_other_data
 
 DRAWS = 3
-WRONG_DRAWS = 10  # with wrong labels, a draw may lose a whole class
+WRONG_DRAWS = 30  # with wrong labels, a draw may lose a whole class
 EPOCHS = 20
 BATCH_SIZES = (256, 512)
 TITLES = {
@@ -45,9 +53,7 @@ def load(name: str, folder: Path) -> tuple[Data, Data]:
 def few_labels(name: str, y: np.ndarray, draw: int) -> np.ndarray:
     few = datasets.hide_labels(y, _LABELS[name], seed=draw, stratify=name == "wrong")
     if name == "wrong":
-        rng = np.random.default_rng(draw)
-        changed = rng.permutation(np.flatnonzero(few >= 0))[: _LABELS[name] // 5]
-        few[changed] = (few[changed] + rng.integers(1, 10, len(changed))) % 10
+        return with_a_fifth_wrong(few, 10, np.random.default_rng(draw))
     return few
 
 

@@ -14,7 +14,16 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
 from keras_sae import datasets, models
-from tuning.common import LABELS_ONLY, Data, Experiment, Restartable, a_few_a_class, only_at, parser
+from tuning.common import (
+    LABELS_ONLY,
+    Data,
+    Experiment,
+    Restartable,
+    a_few_a_class,
+    only_at,
+    parser,
+    with_a_fifth_wrong,
+)
 from tuning.experiments import embedded_data, semi_other_data
 
 DRAWS = 3
@@ -108,8 +117,7 @@ def problem(name: str, fault: str, draw: int, folder: Path, development: bool = 
         few[np.isin(y, hidden)] = -1
         class_sizes[hidden] = 0
     elif fault == "wrong":
-        changed = rng.permutation(np.flatnonzero(few >= 0))[: labels // 5]
-        few[changed] = (y[changed] + rng.integers(1, classes, len(changed))) % classes
+        few = with_a_fifth_wrong(few, classes, rng)
     return Problem(x, few, x_test, y_test, class_sizes)
 
 

@@ -1,7 +1,7 @@
 // What stands around every screen: the counts, whether all is saved, alerts, and the server's work.
 
 import { announce, button, counted, element, fill, part } from "./dom.js";
-import { outbox } from "./outbox.js";
+import { outbox, outcomeOf } from "./outbox.js";
 import { project } from "./project.js";
 import { ask, progressBar } from "./server.js";
 
@@ -14,19 +14,14 @@ export function showFrame() {
   part("#project").textContent = project.overview.name;
   project.addEventListener("work", update);
   outbox.addEventListener("change", update);
-  outbox.addEventListener("saved", (event) => announce(`${detailOf(event)} is saved.`));
-  outbox.addEventListener("refused", (event) => refusals.push(detailOf(event)));
+  outbox.addEventListener("saved", (event) => announce(`${outcomeOf(event).message} is saved.`));
+  outbox.addEventListener("refused", (event) => refusals.push(outcomeOf(event).message));
   addEventListener("beforeunload", (event) => {
     if (outbox.letters.length && (project.isGone || outbox.failure)) {
       event.preventDefault();
     }
   });
   update();
-}
-
-/** @param {Event} event */
-function detailOf(event) {
-  return /** @type {CustomEvent<string>} */ (event).detail;
 }
 
 function update() {

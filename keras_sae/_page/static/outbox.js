@@ -4,10 +4,11 @@
 import { ask, Gone, messageOf, Refusal } from "./server.js";
 
 /** @typedef {{key: string, name: string, fields: Record<string, unknown>, what: string}} Letter */
+/** @typedef {{message: string, fields: Record<string, unknown>}} Outcome */
 
 const MILLISECONDS_TO_RETRY = 1000;
 
-/** It tells of "change", of each letter that is "saved" or "refused", and of "dropped" fields. */
+/** It tells of "change", and gives the `Outcome` of each letter that is "saved" or "refused". */
 class Outbox extends EventTarget {
   /** @type {Letter[]} */
   letters = [];
@@ -104,13 +105,16 @@ class Outbox extends EventTarget {
     this.letters.shift();
     this.failure = "";
     storage()?.removeItem(letter.key);
-    if (!answer) {
-      this.dispatchEvent(new CustomEvent("dropped", { detail: letter.fields }));
-    }
-    this.dispatchEvent(new CustomEvent(answer ? "saved" : "refused", { detail: message }));
+    const detail = { message, fields: letter.fields };
+    this.dispatchEvent(new CustomEvent(answer ? "saved" : "refused", { detail }));
     this.#waiting.get(letter.fields.receipt)?.(answer);
     this.#waiting.delete(letter.fields.receipt);
   }
+}
+
+/** @param {Event} event One that is "saved" or "refused". */
+export function outcomeOf(event) {
+  return /** @type {CustomEvent<Outcome>} */ (event).detail;
 }
 
 /** It is null where the user has forbidden pages to store anything. */

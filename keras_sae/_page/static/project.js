@@ -1,6 +1,6 @@
 // What the page knows of the project, which it keeps up to date, and how it labels rows.
 
-import { outbox } from "./outbox.js";
+import { outbox, outcomeOf } from "./outbox.js";
 import { ask, Gone } from "./server.js";
 
 /** @import { Answer, Card, Overview, Task, Work } from "./types.js" */
@@ -23,9 +23,7 @@ class Project extends EventTarget {
   async start() {
     this.overview = await ask("overview");
     outbox.open(this.overview.identity);
-    outbox.addEventListener("dropped", (event) =>
-      this.#forgetClassesOf(/** @type {CustomEvent} */ (event).detail),
-    );
+    outbox.addEventListener("refused", (event) => this.#forgetClassesOf(outcomeOf(event).fields));
     this.#poll();
   }
 
