@@ -74,12 +74,13 @@ class Vocabulary:
     def can_read(self, text: str) -> bool:
         """Whether the text's script and language seem to be among the encoder's."""
         characters = "".join(text.split())
-        unknown = self._count_unknown(text)
-        if self._is_latin:  # it spells out some other scripts, but has learned nothing of them
-            unknown = max(unknown, sum(map(_is_of_other_script, characters)))
-        if unknown > _MOST_UNKNOWN * len(characters):
+        most_unknown = _MOST_UNKNOWN * len(characters)
+        if self._count_unknown(text) > most_unknown:
             return False
-        return not (self._is_latin and self._is_other_language(text))
+        # A Latin vocabulary spells out some other scripts, but has learned nothing of them.
+        is_other_script = sum(map(_is_of_other_script, characters)) > most_unknown
+        is_foreign = is_other_script or self._is_other_language(text)
+        return not (is_foreign and self._is_latin)  # in this order, since the latter is slow
 
     def _count_unknown(self, text: str) -> int:
         """How many characters have no piece."""

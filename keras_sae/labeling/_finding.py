@@ -69,7 +69,7 @@ class _Rows(NamedTuple):
     """Some rows, as the kernel compares them."""
 
     points: np.ndarray
-    words: scipy.sparse.csr_array
+    words: "scipy.sparse.csr_array"
     likeness: np.ndarray
 
     def kernel(self, others: "_Rows") -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy  # which imports `sparse` on first use, so that a prediction is spared it
 
 from keras_sae import _tables
 from keras_sae._embedding import for_captions
@@ -113,10 +113,10 @@ class Space:
         x = self.plain_points(rows[:_MOST_SCORED_ROWS])
         return distance_correlation_score(x, y[:_MOST_SCORED_ROWS]) > _COLUMNS_COUNT
 
-    def words(self, rows: np.ndarray) -> sparse.csr_array:
+    def words(self, rows: np.ndarray) -> "scipy.sparse.csr_array":
         """The TF-IDF of each row's words and pairs of words. It has no columns without a text."""
         if not self.preparation.has_text:
-            return sparse.csr_array((len(rows), 0), dtype="float32")
+            return scipy.sparse.csr_array((len(rows), 0), dtype="float32")
         return self._vocabulary.of_rows[rows]
 
     def texts(self, rows: np.ndarray | slice) -> list[str]:
@@ -172,9 +172,9 @@ class _Vocabulary:
             ngram_range=(1, 2), alternate_sign=False, norm=None, dtype=np.float32
         )
         self._weighting = TfidfTransformer(sublinear_tf=True)
-        self.of_rows = sparse.csr_array(
+        self.of_rows = scipy.sparse.csr_array(
             self._weighting.fit_transform(self._counter.transform(texts))
         )
 
-    def of(self, texts: list[str]) -> sparse.csr_array:
-        return sparse.csr_array(self._weighting.transform(self._counter.transform(texts)))
+    def of(self, texts: list[str]) -> "scipy.sparse.csr_array":
+        return scipy.sparse.csr_array(self._weighting.transform(self._counter.transform(texts)))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # which imports `sparse` on first use, so that a prediction is spared it
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from keras_sae import _tables
 from keras_sae._embedding import memoized
@@ -344,7 +344,7 @@ def _k_means(
         squared = SquaredDistances(centers).of(x)
         owned = np.flatnonzero(squared.min(1) <= to_fixed)
         owners = squared.argmin(1)[owned]
-        shares = sparse.csr_array((weights[owned], (owners, owned)), (len(centers), len(x)))
+        shares = scipy.sparse.csr_array((weights[owned], (owners, owned)), (len(centers), len(x)))
         totals = shares.sum(1)[:, None]
         np.divide(shares @ x, totals, out=centers, where=totals > 0)
     return centers

@@ -185,6 +185,7 @@ def test_commands_on_tickets_import_neither_scikit_learn_nor_the_hub_s_client(tm
     program = (
         "import sys; from keras_sae import cli; "
         f"assert not cli.main(['predict', {str(path)!r}, 'row.csv']); "
+        "assert 'scipy.sparse' not in sys.modules; "
         "assert not cli.main(['suggest', 'data.csv', '--target=y', '--out=sheet.csv']); "
         f"{NO_SKLEARN}; {NO_BACKEND}; assert 'huggingface_hub.hf_api' not in sys.modules"
     )
