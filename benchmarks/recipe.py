@@ -75,11 +75,13 @@ def _kernel_values(*widths: int) -> int:
 
 
 def conv_recipe_epoch(rounds: int) -> Result:
-    """One epoch with `encoder="conv"`, on as many rows as MNIST has."""
+    """The last of a fit's epochs with `encoder="conv"`, on as many rows as MNIST has."""
     x, y = images(60000)
     few = datasets.hide_labels(y, _LABELS, seed=0, stratify=True)
     contenders = {}
     for name, batch_size in (("ours", None), ("ours, `batch_size=256`", 256)):
         model = models.semi_supervised_sae((28, 28), num_classes=10, encoder="conv")
-        contenders[name] = fitting(model, x, few, batch_size=batch_size)
+        contenders[name] = fitting(
+            model, x, few, batch_size=batch_size, initial_epoch=_EPOCHS - 1, epochs=_EPOCHS
+        )
     return race(contenders, min(rounds, _DRAWS))

@@ -115,4 +115,4 @@ def _doubtful_rows(probabilities: Tensor) -> Tensor:
     rivals = probabilities.scatter(1, probabilities.argmax(1, keepdim=True), 0)
     doubt = rivals.sum(1).sqrt()
     keys = (doubt + 0.1 * doubt.mean()) / (1 - torch.rand(len(doubt)))
-    return keys.topk(min(len(keys), max(128, len(keys) // 3))).indices
+    return keys.topk(len(keys) // 3).indices

@@ -10,7 +10,7 @@ from keras_sae._inputs._augmentation import augmented_shape, split_augmentation
 from keras_sae._inputs._batches import DEFAULT_BATCH_SIZE, Batches, BatchesDataset
 from keras_sae._inputs._converters import Converter, Converters
 from keras_sae._inputs._data import Data, Unchecked
-from keras_sae._inputs._feeds import ScoringFeed, TrainingFeed
+from keras_sae._inputs._feeds import Batching, ScoringFeed, TrainingFeed
 from keras_sae._inputs._fields import Field, column_names, numeric, numeric_labels, same_rows
 from keras_sae._inputs._gaps import guessed
 from keras_sae._inputs._notes import Notes
@@ -34,6 +34,7 @@ __all__ = [
     "Batch",
     "Batches",
     "BatchesDataset",
+    "Batching",
     "ClassWeight",
     "Converter",
     "Converters",

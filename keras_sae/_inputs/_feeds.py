@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from keras_sae._inputs._batches import Batches, BatchesDataset
 from keras_sae._inputs._data import Data
@@ -11,25 +12,32 @@ from keras_sae._inputs._streams import Stream
 _SAMPLE_BATCHES = 8  # a rule of thumb for estimating batch normalisation's statistics
 
 
+class Batching(NamedTuple):
+    """How a `fit` draws from arrays.
+
+    Attributes:
+        size: None to derive it from the steps of an epoch.
+        is_large: Whether the consistency term takes only the doubtful rows.
+    """
+
+    size: int | None
+    labeled_share: float = 0.25
+    is_large: bool = False
+
+
 class TrainingFeed:
     """The batches of a `fit`.
 
     Attributes:
         batches: Those drawn from arrays, or None for a stream.
+        is_large: See `Batching`.
         stream: A checked stream, or None for arrays.
         steps: Of an epoch, as the user gave them.
     """
 
-    def __init__(
-        self,
-        data: Data,
-        batch_size: int | None,
-        steps: int | None,
-        *,
-        shuffle: bool,
-        labeled_share: float,
-    ) -> None:
+    def __init__(self, data: Data, batching: Batching, steps: int | None, *, shuffle: bool) -> None:
         self.data = data
+        self.is_large = batching.is_large
         self.steps = steps
         self.shuffle = shuffle
         self.batches: Batches | None = None
@@ -38,18 +46,13 @@ class TrainingFeed:
             self.batches = Batches(
                 data.schema,
                 data.rows,
-                batch_size,
+                batching.size,
                 steps,
                 shuffle=bool(shuffle),
-                labeled_share=labeled_share,
+                labeled_share=batching.labeled_share,
             )
         else:
             self.stream = data.checked_stream()
-
-    @property
-    def batch_size(self) -> int:
-        """Of a stream, that of its first batch."""
-        return self.batches.batch_size if self.batches else self.data.rows.size
 
     def labeled_sample(self, epochs: int) -> Data:
         """Rows in memory, on which the labels can be tested. Call it before training starts."""

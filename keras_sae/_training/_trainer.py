@@ -129,16 +129,24 @@ class Trainer:
         weights = self._objective.term_weights
         if weights:
             callbacks = _epochs.followed_by(callbacks, StartClock(weights), self._model)
-        if training.batches and (runner := self._runner("train", training.data.schema)):
+        schema = training.data.schema
+        if training.batches and (runner := self._runner("train", schema, training.is_large)):
             validate = functools.partial(self._validate, validation) if validation else None
             return _epochs.fit(runner, training.batches, epochs, validate, callbacks, verbose)
         if weights:
             callbacks = _epochs.followed_by(callbacks, RefreshWeights(weights), self._model)
         self._validation = validation
+        self._keep_traces_apart(training)
         try:
             return self._keras_loop.fit(training, validation, epochs, callbacks, verbose)
         finally:
             self._validation = None
+            self._keep_traces_apart(training)
+
+    def _keep_traces_apart(self, training: TrainingFeed) -> None:
+        """Keras keeps one trace for all training, but large batches have a step of their own."""
+        if training.is_large:
+            self._keras_loop.forget_traces()
 
     def _refresh_term_weights(self) -> None:
         if self._objective.term_weights:
@@ -147,7 +155,7 @@ class Trainer:
     def _validate(self, feed: ScoringFeed, callbacks: CallbackList) -> Logs:
         return self.evaluate(feed, callbacks, verbose=0)
 
-    def _runner(self, mode: Mode, schema: Schema) -> Runner | None:
+    def _runner(self, mode: Mode, schema: Schema, is_large: bool = False) -> Runner | None:
         """The runner of our own loop, or None if Keras's must do the work."""
         model = self._model
         runner_class = backend_runner()
@@ -157,7 +165,8 @@ class Trainer:
             return None
         # A trace holds which layers were frozen, which metrics were built, and what is centred.
         trainable = tuple(weight.trainable for weight in model.weights)
-        key = (mode, model.jit_compile, trainable, len(model.metrics_variables), schema.origins())
+        metrics = len(model.metrics_variables)
+        key = (mode, is_large, model.jit_compile, trainable, metrics, schema.origins())
         if key not in self._runners:
             self._runners[key] = runner_class(
                 model,

@@ -8,27 +8,16 @@ import keras
 import numpy as np
 
 from keras_sae._backend import structure
-from keras_sae._inputs import Data, TrainingFeed
+from keras_sae._inputs import Batching, Data, TrainingFeed
 from keras_sae._numerics.neighbors import nearest_others
 from keras_sae._training import Callbacks
 from keras_sae._utils.arguments import Config, non_negative, one_of
 from keras_sae.layers import ClusterPenalty, NeighborNoise, PrincipalComponents, RandomTimeWarp
-from keras_sae.models import _balance, _linear_teacher, _warp_check
+from keras_sae.models import _balance, _batching, _linear_teacher, _warp_check
 from keras_sae.models._callbacks import Annealing, FreshStatistics
 from keras_sae.models._copies import weights_of
 from keras_sae.models._supervised_autoencoder import SupervisedAutoencoder
 from keras_sae.objective import Balance, Consistency, Entropy, LinearTeacher, Term, has_classes
-
-# Rules of thumb. The balance term wants large batches; a small data set needs its steps.
-_WANTED_STEPS = 40  # in an epoch
-_LEAST_BATCH_SIZE = 32
-_MOST_BATCH_SIZE = 256
-
-# With so many rows, a classifier has steps enough in large batches, which are less work a row.
-_MANY_ROWS = 40_000
-_LARGE_BATCH_SIZE = 512
-_LOW_LABELED_SHARE = 0.125
-_ENOUGH_LABELS_A_CLASS = 5  # in a batch
 
 # XLA takes seconds over these terms, and saves a few milliseconds a step. The limit is below
 # where that evens out, since a user may call `fit` again and again.
@@ -130,27 +119,21 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
     def _head_layers(self) -> list[keras.Layer]:
         return [*super()._head_layers(), self.clusters]
 
-    def _default_batch_size(self, rows: int) -> int:
-        if rows >= _MANY_ROWS and self._saves_work_in(_LARGE_BATCH_SIZE):
-            return _LARGE_BATCH_SIZE
-        return int(np.clip(rows // _WANTED_STEPS, _LEAST_BATCH_SIZE, _MOST_BATCH_SIZE))
+    def _default_batching(self, data: Data, epochs: int) -> Batching:
+        width = self._pipeline.inputs.packed_size
+        if self._can_take_doubtful_rows() and _batching.suits_large(data, width, epochs):
+            return _batching.large(self.num_outputs)
+        return _batching.usual(data.rows.size)
 
-    def _default_labeled_share(self, batch_size: int | None) -> float:
-        if batch_size and self._saves_work_in(batch_size):
-            labels_a_class = _LOW_LABELED_SHARE * batch_size / self.num_outputs
-            if labels_a_class >= _ENOUGH_LABELS_A_CLASS:
-                return _LOW_LABELED_SHARE
-        return super()._default_labeled_share(batch_size)
-
-    def _saves_work_in(self, batch_size: int) -> bool:
-        """Whether the consistency term takes only the doubtful rows of such a batch.
-
-        Only classes tell which those are. Batch normalisation would find other statistics in them.
-        """
-        is_large = batch_size >= _LARGE_BATCH_SIZE
+    def _can_take_doubtful_rows(self) -> bool:
+        """Only classes tell which those are. Batch normalisation would find other statistics."""
         task = self._pipeline.task
         classifies = task is not None and task.outputs == "classification"
-        return is_large and classifies and not structure.batch_norms(self)
+        return classifies and self._consistency() is not None and not structure.batch_norms(self)
+
+    def _consistency(self) -> Consistency | None:
+        terms = self._objective_for("fit").training_terms
+        return next((term for term in terms if isinstance(term, Consistency)), None)
 
     @contextlib.contextmanager
     def _callbacks(
@@ -169,11 +152,26 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
                 own.append(tracker)
                 shares = tracker.shares
         self._choose_teacher(training.data, shares)
-        self._choose_consistent_rows(training.batch_size)
         self._choose_mirror(sample)
         self._check_warp(sample)
-        with self._compiled_if_it_pays(epochs, training), self._annealed(given, epochs) as first:
+        with (
+            self._on_doubtful_rows_if_large(training),
+            self._compiled_if_it_pays(epochs, training),
+            self._annealed(given, epochs) as first,
+        ):
             yield [*first, *own]
+
+    @contextlib.contextmanager
+    def _on_doubtful_rows_if_large(self, training: TrainingFeed) -> Iterator[None]:
+        term = self._consistency()
+        if not (term and training.is_large):
+            yield
+            return
+        term.takes_doubtful_rows = True
+        try:
+            yield
+        finally:
+            term.takes_doubtful_rows = False
 
     @contextlib.contextmanager
     def _annealed(self, given: Callbacks, epochs: int) -> Iterator[list[keras.callbacks.Callback]]:
@@ -226,13 +224,6 @@ class ConsistentAutoencoder(SupervisedAutoencoder):
         if line or teacher.line:  # traces hold it as a constant
             teacher.line = line
             self._trainer.forget_traces()
-
-    def _choose_consistent_rows(self, batch_size: int) -> None:
-        takes_doubtful_rows = self._saves_work_in(batch_size)
-        for term in self._objective_for("fit").training_terms:
-            if isinstance(term, Consistency) and term.takes_doubtful_rows != takes_doubtful_rows:
-                term.takes_doubtful_rows = takes_doubtful_rows  # traces hold it as a constant
-                self._trainer.forget_traces()
 
     def _choose_mirror(self, data: Data) -> None:
         warp = self.augmentation

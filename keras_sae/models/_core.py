@@ -16,6 +16,8 @@ import numpy as np
 from keras_sae._inputs import (
     DEFAULT_BATCH_SIZE,
     MODES,
+    Batching,
+    Data,
     InputPipeline,
     Inputs,
     Notes,
@@ -52,7 +54,6 @@ from keras_sae.objective import (
     get_task,
 )
 
-_LABELED_SHARE = 0.25
 _LEAST_KERNEL_SAMPLE = 2048  # a rule of thumb: rows from which a kernel is adapted
 
 
@@ -335,7 +336,7 @@ class AutoencoderCore(keras.Model):
         if self._pipeline.is_built:
             self._set_notes(notes)
 
-    # A recipe may override these eight.
+    # A recipe may override these seven.
 
     def _build_recipe(self) -> None:
         """Make its own state, once the parts are built."""
@@ -348,11 +349,8 @@ class AutoencoderCore(keras.Model):
         layers = (self.head, self._target_scaler, self._term_state)
         return [layer for layer in layers if layer is not None]
 
-    def _default_batch_size(self, rows: int) -> int:
-        return DEFAULT_BATCH_SIZE
-
-    def _default_labeled_share(self, batch_size: int | None) -> float:
-        return _LABELED_SHARE
+    def _default_batching(self, data: Data, epochs: int) -> Batching:
+        return Batching(DEFAULT_BATCH_SIZE)
 
     def _callbacks(
         self, given: Callbacks, epochs: int, training: TrainingFeed

@@ -10,6 +10,7 @@ import numpy as np
 from keras_sae._backend import keras_compat
 from keras_sae._backend.tensors import cast, to_numpy
 from keras_sae._inputs import (
+    Batching,
     ClassWeight,
     Inputs,
     ScoringFeed,
@@ -68,18 +69,16 @@ class RunningAutoencoder(AutoencoderCore):
         )
         steps = steps_per_epoch and steps_per_epoch * (epochs - initial_epoch)
         data = self._adapter.before_fit(data.weighted(class_weight), steps)
+        batching = Batching(batch_size)
         if data.is_whole and not (batch_size or steps_per_epoch):
-            batch_size = self._default_batch_size(data.rows.size)
-        labeled_share = self.labeled_share
-        if labeled_share is None:
-            labeled_share = self._default_labeled_share(batch_size)
-        training = TrainingFeed(
-            data, batch_size, steps_per_epoch, shuffle=shuffle, labeled_share=labeled_share
-        )
+            batching = self._default_batching(data, epochs)
+        if self.labeled_share is not None:
+            batching = batching._replace(labeled_share=self.labeled_share)
+        training = TrainingFeed(data, batching, steps_per_epoch, shuffle=shuffle)
         validation = None
         if held_out:
             validation = ScoringFeed(
-                held_out, validation_batch_size or batch_size, validation_steps
+                held_out, validation_batch_size or batching.size, validation_steps
             )
         if data.has_y:
             self._fits.before_fit(self)
@@ -97,7 +96,7 @@ class RunningAutoencoder(AutoencoderCore):
                 self,
                 self._compile_arguments,
                 epochs=len(getattr(history, "epoch", range(initial_epoch, epochs))),
-                batch_size=batch_size,
+                batch_size=None if batching.is_large else batching.size,  # a size would undo that
                 steps_per_epoch=steps_per_epoch,
                 class_weight=class_weight,
             )

@@ -56,8 +56,8 @@ def semi_supervised_sae(
 
     Beside the two losses of an SAE, it has three over all rows: consistency under noise and
     virtual adversarial training (Miyato et al. 2018), entropy minimisation (Grandvalet and Bengio
-    2004), and class balance. Its `fit` takes batches of up to 256 rows by default, or to
-    classify 40,000 rows or more, of 512.
+    2004), and class balance. Its `fit` takes batches of up to 256 rows by default, or 512 in a
+    long fit of a classifier on many wide rows.
 
     Args:
         input_shape: The shape of one row, or a dict of the shapes of several inputs.

@@ -19,7 +19,6 @@ _TINY = 1e-20  # keeps the logarithm of a probability of 0, and its gradient, fi
 
 # Which rows of a large batch the consistency term takes. Chosen on held-out training rows.
 _ONE_IN = 3
-_LEAST_TAKEN = 128
 _LEAST_PRIORITY = 0.1  # as a fraction of the mean one, so that no row is left out for good
 
 
@@ -31,7 +30,7 @@ class Consistency(Term):
     The unit vector r is the worst direction at x (Miyato et al. 2018), and f(x) takes no gradient.
 
     Its passes are most of a step's work, and a row that is far from any border learns little from
-    them. So a `fit` with large batches sets `takes_doubtful_rows`, for a mean over those alone.
+    them. So a `fit` in large batches sets `takes_doubtful_rows`, for a mean over those alone.
     """
 
     name = "consistency"
@@ -77,7 +76,7 @@ class Consistency(Term):
 def doubtful_rows(
     probabilities: Tensor, row_weights: Tensor, seed: keras.random.SeedGenerator
 ) -> Tensor:
-    """The positions, in order, of a third of a batch's rows, or of all of a small batch's.
+    """The positions, in order, of a third of a batch's rows.
 
     A row's chance grows with the square root of the probability that its class is another. Rows
     of weight 0, which only pad the batch, come last.
@@ -88,16 +87,8 @@ def doubtful_rows(
     priority = doubt + _LEAST_PRIORITY * ops.mean(doubt)
     draws = 1 - keras.random.uniform(ops.shape(priority), dtype="float32", seed=seed)
     keys = ops.where(row_weights > 0, priority / draws, 0.0)
-    size = ops.shape(keys)[0]
-    _, rows = ops.top_k(keys, _taken_of(size))
+    _, rows = ops.top_k(keys, ops.shape(keys)[0] // _ONE_IN)
     return ops.sort(rows)
-
-
-def _taken_of(size: int | Tensor) -> int | Tensor:
-    """A batch's size is a tensor in TensorFlow's traces, and must stay a number in JAX's."""
-    if isinstance(size, int):
-        return min(size, max(_LEAST_TAKEN, size // _ONE_IN))
-    return ops.minimum(size, ops.maximum(_LEAST_TAKEN, size // _ONE_IN))
 
 
 class Entropy(Term):

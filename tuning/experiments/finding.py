@@ -142,6 +142,13 @@ def _simulated_audits(project: Project, pile: Pile, draw: int) -> Scores:
     return dict(zip(("left", "error", "width", "held"), np.mean(runs, 0).tolist(), strict=True))
 
 
+def first_recall(pile: Pile, draw: int) -> float:
+    """Ours alone, at the least budget."""
+    with _project(pile, draw) as project:
+        _label_up_to(project, pile, min(BUDGETS), _name(pile))
+        return _recall(pile, np.flatnonzero(project.labels.notna()))
+
+
 def finding(pile: Pile, draw: int) -> Scores:
     """The recall at each budget, and how well `remaining` does there."""
     with _project(pile, draw) as project:

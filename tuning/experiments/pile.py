@@ -35,6 +35,7 @@ _EXPLAINED_ROWS = 60
 _MOST_CLASSES = 25
 _UNSEEN_CLASSES = 0.2  # as a share, and at least one
 _PHOTOS = 2000
+_PHOTO_KINDS = {"path": "image"}
 
 
 def _pile(name: str, folders: tuple[Path, Path], draw: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -119,18 +120,28 @@ def one_pile(name: str, folders: tuple[Path, Path], draw: int) -> Scores:
     }
 
 
+def photos(folder: Path, draw: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A pile, and test photos."""
+    train = embedded_data.cifar10_files("train", folder).sample(_PHOTOS, random_state=draw)
+    return train, embedded_data.cifar10_files("test", folder)
+
+
+def fitted_on_names(train: pd.DataFrame, draw: int) -> SAEClassifier:
+    names = sorted(set(train["label"]))
+    model = SAEClassifier(classes=names, column_types=_PHOTO_KINDS, random_state=draw)
+    return model.fit(train[["path"]], None)
+
+
 def photos_by_name(folder: Path, draw: int) -> Scores:
     """With no label. SigLIP alone takes the likeliest name by `Project.search`."""
-    train = embedded_data.cifar10_files("train", folder).sample(_PHOTOS, random_state=draw)
-    test = embedded_data.cifar10_files("test", folder)
-    names = sorted(set(test["label"]))
-    kinds = {"path": "image"}
-    model = SAEClassifier(classes=names, column_types=kinds, random_state=draw)
-    model.fit(train[["path"]], None)
+    train, test = photos(folder, draw)
+    model = fitted_on_names(train, draw)
     with tempfile.TemporaryDirectory() as scratch:
         rows = train[["path"]].reset_index(drop=True)
-        project = Project.create(Path(scratch, "project"), rows, target="y", column_types=kinds)
-        found = {name: project.search(name, count=_PHOTOS)["similarity"] for name in names}
+        project = Project.create(
+            Path(scratch, "project"), rows, target="y", column_types=_PHOTO_KINDS
+        )
+        found = {name: project.search(name, count=_PHOTOS)["similarity"] for name in model.classes_}
     by_name = pd.DataFrame(found).sort_index().idxmax(axis=1).to_numpy()
     truth = train["label"].to_numpy()
     return {

@@ -77,6 +77,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "table_limits": benchmarks.table_limits,
     "embedding": benchmarks.embedding,
     "precision": texts.precisions,
+    "paired_precision": texts.paired_precisions,
     "page_waits": benchmarks.page_waits,
     "project_waits": benchmarks.project_waits,
 }

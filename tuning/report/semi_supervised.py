@@ -15,7 +15,7 @@ from tuning.experiments import (
     transfer,
     untidy,
 )
-from tuning.report.cells import Table, with_deviation
+from tuning.report.cells import Table, paired_difference, with_deviation
 
 
 def _mnist_error(run: str) -> str:
@@ -66,11 +66,15 @@ def convolutions() -> Table:
 
 def batch_sizes() -> Table:
     experiment = Experiment("large_batches")
-    table = [["Data", *(f"Batches of {size}" for size in large_batches.BATCH_SIZES)]]
-    for name, title in large_batches.TITLES.items():
-        tables = [f"{name}_{size}" for size in large_batches.BATCH_SIZES]
-        scores = [with_deviation(experiment.column(own, "accuracy"), 2) for own in tables]
-        table.append([title, *scores])
+    table = [["Data", "Default", "Batches of 256", "Large batches", "Difference", "CPU seconds"]]
+    for name, case in large_batches.CASES.items():
+        runs = [f"{name}_{size}" for size in large_batches.BATCH_SIZES]
+        small, large = (experiment.column(run, "accuracy") for run in runs)
+        seconds = [f"{np.median(experiment.column(run, 'cpu_seconds')):.0f}" for run in runs]
+        scores = [with_deviation(own, 2) for own in (small, large)]
+        difference = paired_difference(large, small)
+        default = "large" if case.is_default else "256"
+        table.append([case.title, default, *scores, difference, " and ".join(seconds)])
     return table
 
 

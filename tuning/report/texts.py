@@ -4,8 +4,8 @@ import itertools
 from functools import partial
 
 from tuning.common import Experiment
-from tuning.experiments import embedded_data, long_texts, text_data, texts
-from tuning.report.cells import Table, with_deviation
+from tuning.experiments import embedded_data, long_texts, precision, text_data, texts
+from tuning.report.cells import Table, paired_difference, with_deviation
 
 
 def classes(shape: str) -> Table:
@@ -69,6 +69,15 @@ def tags() -> Table:
     table = [["Method", "Micro-F1"]]
     for column, title in titles.items():
         table.append([title, with_deviation(experiment.column("tags", column), 1)])
+    return table
+
+
+def paired_precisions() -> Table:
+    table = [["Data", "float32", "Quick", "Difference"]]
+    for name, title in precision.PAIRED.items():
+        exact, quick = (Experiment("precision").column(name, kind) for kind in ("exact", "quick"))
+        scores = [with_deviation(exact, 1), with_deviation(quick, 1)]
+        table.append([title, *scores, paired_difference(quick, exact)])
     return table
 
 
