@@ -75,6 +75,12 @@ def _recall(pile: Pile, labeled: np.ndarray) -> float:
     return 100 * float(pile.is_rare[labeled].sum() / pile.is_rare.sum())
 
 
+def _recall_at(project: Project, pile: Pile, budget: int, find: str | None) -> float:
+    """It labels the project up to the budget first."""
+    _label_up_to(project, pile, budget, find)
+    return _recall(pile, np.flatnonzero(project.labels.notna()))
+
+
 def _vectors(pile: Pile) -> np.ndarray:
     """As an estimator prepares the rows. They do not depend on these two labels."""
     any_labels = np.r_[0, 1, np.full(len(pile.rows) - 2, -1)]
@@ -145,8 +151,7 @@ def _simulated_audits(project: Project, pile: Pile, draw: int) -> Scores:
 def first_recall(pile: Pile, draw: int) -> float:
     """Ours alone, at the least budget."""
     with _project(pile, draw) as project:
-        _label_up_to(project, pile, min(BUDGETS), _name(pile))
-        return _recall(pile, np.flatnonzero(project.labels.notna()))
+        return _recall_at(project, pile, min(BUDGETS), _name(pile))
 
 
 def finding(pile: Pile, draw: int) -> Scores:
@@ -154,8 +159,7 @@ def finding(pile: Pile, draw: int) -> Scores:
     with _project(pile, draw) as project:
         scores = _rivals(project, pile)
         for budget in BUDGETS:
-            _label_up_to(project, pile, budget, _name(pile))
-            scores[f"ours_{budget}"] = _recall(pile, np.flatnonzero(project.labels.notna()))
+            scores[f"ours_{budget}"] = _recall_at(project, pile, budget, _name(pile))
             audits = _simulated_audits(project, pile, draw)
             scores |= {f"{name}_{budget}": value for name, value in audits.items()}
     return scores
@@ -165,8 +169,7 @@ def accepting(pile: Pile, draw: int, finds: bool) -> Scores:
     """From 100 labels, and each of some random audits: shares of the rows, and of the class."""
     runs = []
     with _project(pile, draw) as project:
-        _label_up_to(project, pile, min(BUDGETS), _name(pile) if finds else None)
-        found = _recall(pile, np.flatnonzero(project.labels.notna()))
+        found = _recall_at(project, pile, min(BUDGETS), _name(pile) if finds else None)
         for audit in range(ACCEPTING_AUDITS):
             # Undoing the labels alone leaves the rows handed out, so the next audit has others.
             _label(project, pile, project.audit(AUDIT_ROWS).index)
